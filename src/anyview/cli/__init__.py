@@ -1,0 +1,25 @@
+"""The command line. Commands import torch only once they run, so that --help is quick."""
+
+import sys
+
+import typer
+
+from anyview.cli.train import train
+from anyview.errors import AnyviewError
+
+app = typer.Typer(
+    help="Computer vision that keeps working when the camera moves.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for command in (train,):
+    app.command()(command)
+app.callback()(lambda: None)
+
+def main() -> None:
+    try:
+        app(prog_name="anyview")
+    except AnyviewError as error:
+        print("anyview:", " ".join(str(error).splitlines()), file=sys.stderr)
+        sys.exit(2)

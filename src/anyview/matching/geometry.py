@@ -1,0 +1,44 @@
+"""Fitting a homography or a fundamental matrix to matches, and choosing between them."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import poselib
+
+from anyview.matching.matches import Matches
+
+ModelName = Literal["homography", "fundamental"]
+_MIN_MATCHES = 8
+_PLANAR_SHARE = 0.9  # a homography wins when it explains this much of what a fundamental matrix does
+_TRANSFER_PER_EPIPOLAR = 2.5  # a transfer error has two dimensions, and holds both pictures' noise
+
+
+class Fit(NamedTuple):
+    model: ModelName
+    matrix: np.ndarray
+    inliers: Matches
+
+
+def fit_geometry(matches: Matches, tolerance: float, seed: int) -> Fit | None:
+    """`tolerance` is the epipolar error allowed, in pixels of the picture that shows less detail."""
+    if len(matches) < _MIN_MATCHES:
+        return None
+    zoom = float(np.median(matches.zooms))
+    shrink0, shrink1 = min(zoom, 1), min(1 / zoom, 1)
+    points = matches.points0.astype(float) * shrink0, matches.points1.astype(float) * shrink1
+    scale0, scale1 = np.diag([shrink0, shrink0, 1]), np.diag([shrink1, shrink1, 1])
+    options = {
+        "max_epipolar_error": tolerance,
+        "max_reproj_error": _TRANSFER_PER_EPIPOLAR * tolerance,
+        "min_iterations": 50,
+        "max_iterations": 3000,
+        "seed": seed,
+    }
+    bundle = {"max_iterations": 15, "loss_scale": tolerance / 2}
+    homography, planar = poselib.estimate_homography(*points, {**options, "max_iterations": 300}, bundle)
+    fundamental, general = poselib.estimate_fundamental(*points, options, bundle)
+    if planar["num_inliers"] >= max(_PLANAR_SHARE * general["num_inliers"], _MIN_MATCHES):
+        return Fit("homography", np.linalg.inv(scale1) @ homography @ scale0, matches[np.array(planar["inliers"])])
+    if general["num_inliers"] < _MIN_MATCHES:
+        return None
+    return Fit("fundamental", scale1 @ fundamental @ scale0, matches[np.array(general["inliers"])])

@@ -1,0 +1,50 @@
+"""Matches on their way through the pipeline, in working pixels."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.spatial import KDTree
+
+
+@dataclass(frozen=True)
+class Matches:
+    points0: np.ndarray  # (N, 2)
+    points1: np.ndarray  # (N, 2)
+    maps: np.ndarray  # (N, 2, 2): takes a small step about point 0 to the step about point 1
+    scales: np.ndarray  # (N,) the size of the detail that was matched, in picture 0
+    scores: np.ndarray  # (N,) higher is surer
+
+    def __len__(self) -> int:
+        return len(self.points0)
+
+    def __getitem__(self, index: np.ndarray | slice) -> "Matches":
+        return Matches(*(getattr(self, field.name)[index] for field in fields(self)))
+
+    def __add__(self, other: "Matches") -> "Matches":
+        names = (field.name for field in fields(self))
+        return Matches(*(np.concatenate([getattr(self, name), getattr(other, name)]) for name in names))
+
+    @classmethod
+    def none(cls) -> "Matches":
+        return cls(*(np.empty((0, *shape), np.float32) for shape in [(2,), (2,), (2, 2), (), ()]))
+
+    @property
+    def zooms(self) -> np.ndarray:
+        return np.sqrt(np.abs(np.linalg.det(self.maps)))
+
+    @property
+    def turns(self) -> np.ndarray:
+        """Radians, anticlockwise on screen: the rotation nearest to each map."""
+        maps = self.maps
+        return np.arctan2(maps[:, 0, 1] - maps[:, 1, 0], maps[:, 0, 0] + maps[:, 1, 1])
+
+    def swapped(self) -> "Matches":
+        return Matches(self.points1, self.points0, np.linalg.inv(self.maps), self.scales * self.zooms, self.scores)
+
+    def distinct(self, radius: float) -> "Matches":
+        """Best first, without those that lie within `radius` of a better one in either picture."""
+        ranked = self[np.argsort(-self.scores, kind="stable")]
+        keep = np.ones(len(ranked), bool)
+        for points in (ranked.points0, ranked.points1):
+            keep[KDTree(points).query_pairs(radius, output_type="ndarray")[:, 1]] = False
+        return ranked[keep]

@@ -1,0 +1,75 @@
+"""One picture at working size, with what matching has learnt of it so far."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from anyview.matching.describer import Describer
+from anyview.matching.detect import Keypoints, detect
+from anyview.media import GreyPicture
+from anyview.nn.pyramid import Pyramid
+
+WORKING_PIXELS = 2_000_000  # larger pictures are shrunk to this; their coordinates are not
+
+
+class Described(NamedTuple):
+    points: Tensor  # (N, 2) working pixels
+    frames: Tensor  # (N, 2, 2) from patch units to working pixels
+    descriptors: Tensor  # (N, 128)
+    groups: Tensor  # (N, 24, 2, 8)
+
+    def __add__(self, other: "Described") -> "Described":  # type: ignore[override]
+        return Described(*(torch.cat(pair) for pair in zip(self, other, strict=True)))
+
+
+class Photo:
+    def __init__(self, picture: GreyPicture, describer: Describer) -> None:
+        self.picture, self.describer = picture, describer
+        self._strongest: Described | None = None
+        height, width = picture.pixels.shape
+        self.enlargement = np.array(picture.size) / (width, height)
+        # Resizing keeps the picture's outer edges in place, and they lie half a pixel outside (0, 0).
+        self.to_full_size = np.diag([*self.enlargement, 1])
+        self.to_full_size[:2, 2] = (self.enlargement - 1) / 2
+
+    def full_size(self, points: np.ndarray) -> np.ndarray:
+        return ((points + 0.5) * self.enlargement - 0.5).astype(np.float32)
+
+    def working_size(self, points: np.ndarray) -> np.ndarray:
+        return ((points + 0.5) / self.enlargement - 0.5).astype(np.float32)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self.describer.device)
+
+    @cached_property
+    def pyramid(self) -> Pyramid:
+        return Pyramid(self.tensor(self.picture.pixels))
+
+    @cached_property
+    def keypoints(self) -> Keypoints:
+        return detect(self.picture.pixels, None, self.picture.opaque)
+
+    def describe(self, points: np.ndarray, frames: np.ndarray) -> Described:
+        where = self.tensor(points), self.tensor(frames)
+        return Described(*where, *self.describer.network.describe(self.pyramid, *where))
+
+    def strongest(self, count: int) -> Described:
+        """The strongest keypoints, described. Asking for more later costs only the new ones."""
+        have = 0 if self._strongest is None else len(self._strongest.points)
+        points, scales = self.keypoints.points[have:count], self.keypoints.scales[have:count]
+        if self._strongest is None or len(points):
+            more = self.describe(points, scales[:, None, None] * np.eye(2))
+            self._strongest = more if self._strongest is None else self._strongest + more
+        return Described(*(column[:count] for column in self._strongest))
+
+    def shows(self, points: np.ndarray) -> np.ndarray:
+        """Which points lie on the picture's opaque part, and not at its very edge."""
+        height, width = self.picture.pixels.shape
+        inside = ((points > 2) & (points < (width - 3, height - 3))).all(1)
+        if self.picture.opaque is not None:
+            x, y = np.rint(points[inside]).astype(int).T
+            inside[inside] = self.picture.opaque[y, x]
+        return inside

@@ -1,0 +1,80 @@
+"""Subpixel matches: sliding and shearing one picture's patch until it fits the other's."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from anyview.matching.matches import Matches
+from anyview.matching.photo import Photo
+from anyview.nn.pyramid import Pyramid, frame_scale
+
+_REACH = 6  # a patch has 2 * _REACH + 1 samples a side
+_ITERATIONS = 5
+_SHAPE_STIFFNESS = 0.02  # holds the map where the patch says little about it
+_MAX_SHIFT = 4.0  # samples
+
+
+def _read(pyramid: Pyramid, points: Tensor, frames: Tensor, grid: Tensor, pixel: Tensor) -> Tensor:
+    return pyramid.read(points, frames @ grid, grid.new_ones(1), pixel[:, None])[:, 0, 0]
+
+
+def _grid(reach: int, like: Tensor) -> Tensor:
+    axis = torch.arange(-reach, reach + 1).to(like)
+    return torch.stack(torch.meshgrid(axis, axis, indexing="xy")).flatten(1)
+
+
+def _unit(values: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Zero mean and unit variance under the window, and the contrast that was divided out."""
+    centred = values - (values @ weights)[:, None]
+    contrast = (centred.square() @ weights + 1e-8).sqrt()[:, None]
+    return centred / contrast, contrast
+
+
+def refine(matches: Matches, photo0: Photo, photo1: Photo) -> Matches:
+    """Move each point 1, and its map, to where the pictures agree best. Scores become correlations.
+
+    This is inverse compositional Lucas-Kanade with an affine warp. A match that wanders, or whose
+    patch could slide along an edge, scores 0.
+    """
+    points0, points1, maps = (photo0.tensor(a) for a in (matches.points0, matches.points1, matches.maps))
+    # Samples are a pixel apart in whichever picture shows less detail, and wider on large blobs.
+    spacing = photo0.tensor(np.maximum(np.maximum(1, 1 / matches.zooms), matches.scales / 2.5))
+    frames0 = spacing[:, None, None] * torch.eye(2).to(maps)
+    frames1 = maps @ frames0
+    pixel1 = 0.8 * frame_scale(frames1)
+    grid, side = _grid(_REACH, maps), 2 * _REACH + 3
+    weights = torch.softmax(-grid.square().sum(0) / (2 * (0.7 * _REACH) ** 2), 0)
+
+    wide = _read(photo0.pyramid, points0, frames0, _grid(_REACH + 1, maps), 0.8 * spacing)
+    wide = wide.unflatten(1, (side, side))
+    template, contrast = _unit(wide[:, 1:-1, 1:-1].flatten(1), weights)
+    gradient = torch.stack([wide[:, 1:-1, 2:] - wide[:, 1:-1, :-2], wide[:, 2:, 1:-1] - wide[:, :-2, 1:-1]], 1)
+    gradient = gradient.flatten(2) / (2 * contrast[..., None])
+    basis = torch.cat([grid / _REACH, torch.ones_like(grid[:1])])
+    jacobian = (gradient[:, :, None] * basis).flatten(1, 2)  # (N, 6, samples)
+    jacobian -= (jacobian @ weights)[..., None]  # brightness and contrast are free
+    jacobian -= (jacobian * template[:, None] @ weights)[..., None] * template[:, None]
+    weighted = jacobian * weights
+    hessian = weighted @ jacobian.mT
+    shift = hessian[:, 2::3, 2::3]
+    energy = shift[:, 0, 0] + shift[:, 1, 1]
+    stiffness = _SHAPE_STIFFNESS * energy[:, None] * maps.new_tensor([1, 1, 0.1, 1, 1, 0.1]) + 1e-6
+    solver = torch.linalg.inv(hessian + torch.diag_embed(stiffness))
+
+    start, start_frames = points1, frames1
+    for _ in range(_ITERATIONS):
+        patch, _ = _unit(_read(photo1.pyramid, points1, frames1, grid, pixel1), weights)
+        step = (solver @ (weighted * (template - patch)[:, None]).sum(2, keepdim=True)).view(-1, 2, 3)
+        step = frames1 @ step.clamp(-1.5, 1.5)
+        points1, frames1 = points1 + step[..., 2], frames1 + step[..., :2] / _REACH
+
+    patch, _ = _unit(_read(photo1.pyramid, points1, frames1, grid, pixel1), weights)
+    unit = frame_scale(start_frames)
+    is_sound = (points1 - start).norm(dim=1) < _MAX_SHIFT * unit
+    is_sound &= (frame_scale(frames1) / unit).log().abs() < 0.5
+    is_sound &= frame_scale(shift) > 0.2 * energy
+    columns = points1, frames1 / spacing[:, None, None], (patch * template @ weights) * is_sound
+    moved, fitted, scores = (column.cpu().numpy() for column in columns)
+    return replace(matches, points1=moved, maps=fitted, scores=scores * photo1.shows(moved))

@@ -1,0 +1,138 @@
+"""Image files and PIL images -> (H, W, C) arrays: grey or RGB, alpha last, upright, at their own depth."""
+
+import struct
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pillow_heif
+import tifffile
+from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
+
+from anyview.errors import AnyviewError
+
+MAX_PIXELS = 300_000_000
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF", "BMP", "GIF", "PPM", "JPEG2000")
+_SUFFIXES = "jpg jpeg jfif mpo png tif tiff webp heic heif hif avif bmp gif ppm pgm pbm pnm pfm jp2"
+_DECODER_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, LookupError, struct.error, cv2.error)
+_PILLOW_LIMIT = threading.RLock()
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The picture files in a folder and below it, sorted. Hidden files and folders are passed over."""
+    if not folder.is_dir():
+        raise AnyviewError(f"{folder}: not a folder")
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower()[1:] in _SUFFIXES.split()
+        and path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def check_size(name: object, width: int, height: int) -> None:
+    if not width * height:
+        raise AnyviewError(f"{name}: has no pixels")
+    if width * height > MAX_PIXELS:
+        raise AnyviewError(f"{name}: {width}x{height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+@contextmanager
+def _decoding(name: object) -> Iterator[None]:
+    """Name the file in any error, and put our size limit in place of Pillow's lower one meanwhile."""
+    with _PILLOW_LIMIT, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")  # about damaged metadata, without the file's name
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        except UnidentifiedImageError as error:
+            raise AnyviewError(f"{name}: not a picture in a known format, or damaged") from error
+        except _DECODER_ERRORS as error:
+            cause = getattr(error, "strerror", None) or f"damaged or truncated ({str(error).strip()})"
+            raise AnyviewError(f"{name}: {cause}") from error
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def decode_file(path: Path) -> np.ndarray:
+    """The first picture in a file."""
+    pillow_heif.register_heif_opener()
+    with _decoding(path):
+        with path.open("rb") as file:
+            is_tiff = file.read(4) in TiffImagePlugin.PREFIXES
+        if is_tiff and (pixels := _deep_tiff(path)) is not None:
+            return pixels
+        with Image.open(path, formats=_FORMATS) as image:
+            check_size(path, *image.size)
+            pixels = _deep_colour(image, path)
+            return _upright(_pixels(image) if pixels is None else pixels, _orientation(image))
+
+
+def decode_pil(image: Image.Image, name: str) -> np.ndarray:
+    with _decoding(name):
+        check_size(name, *image.size)
+        return _upright(_pixels(image), _orientation(image))
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    image.load()
+    if image.mode.startswith("I") or image.mode == "F":  # converting these would clip them to white
+        return np.asarray(image)
+    if image.mode == "LAB":
+        return np.asarray(image.getchannel("L"))
+    mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + "A" * image.has_transparency_data
+    return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def _deep_colour(image: Image.Image, path: Path) -> np.ndarray | None:
+    """Pictures of several channels and more than 8 bits, of which Pillow keeps only the top byte."""
+    if image.format == "HEIF" and image.info.get("bit_depth", 8) > 8:
+        return np.array(pillow_heif.open_heif(path, convert_hdr_to_8bit=False))
+    if image.format not in ("PNG", "PPM", "JPEG2000") or image.mode not in ("RGB", "RGBA", "LA"):
+        return None
+    tile = getattr(image, "tile")[0]  # noqa: B009
+    if image.format == "PNG" and ";16" not in tile.args:
+        return None
+    if image.format == "PNG":
+        with Image.open(path) as check:
+            check.verify()  # libpng would report damage on standard error
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise ValueError("cannot be decoded")
+    return pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+
+
+def _deep_tiff(path: Path) -> np.ndarray | None:
+    """TIFFs of more than 8 bits: Pillow opens only some of them."""
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        check_size(path, page.imagewidth, page.imagelength)
+        if page.bitspersample <= 8:
+            return None
+        if page.axes not in ("YX", "YXS", "SYX") or page.samplesperpixel > 4 or page.photometric > 2:
+            raise AnyviewError(f"{path}: a TIFF of more than 8 bits must be grey or RGB, with or without alpha")
+        pixels = np.moveaxis(page.asarray(), 0, 2) if page.axes == "SYX" else page.asarray()
+        if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
+            pixels = pixels.max() - pixels
+        return _upright(pixels, page.tags.valueof("Orientation", 1))
+
+
+def _orientation(image: Image.Image) -> int:
+    """What is still to do once the pixels are loaded: Pillow turns TIFF and HEIF itself, and clears the tag."""
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    pixels = np.atleast_3d(pixels)
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return pixels

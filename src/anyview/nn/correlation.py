@@ -1,0 +1,53 @@
+"""Comparing group features, (..., channels, 2 scales, turns): how alike, how turned, how enlarged.
+
+Angles are radians, anticlockwise on screen, from feature 0 to feature 1.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+FINE_TURNS = 32
+_LOG_ZOOM_PER_IMBALANCE = 1.0  # training calibrates the features to this
+
+
+def _interpolator(turns: int, angles: Tensor) -> Tensor:
+    """(...) -> (..., turns, turns): weights that read a correlation between the grid's turns.
+
+    This is Fourier interpolation, less the Nyquist term, whose phase the grid cannot tell.
+    """
+    grid = torch.arange(turns).to(angles) * (2 * math.pi / turns)
+    offset = angles[..., None, None] - (grid[None, :] - grid[:, None])
+    harmonics = torch.arange(1, (turns + 1) // 2).to(angles)
+    return (1 + 2 * torch.cos(offset[..., None] * harmonics).sum(-1)) / turns
+
+
+def fine_angles(like: Tensor) -> Tensor:
+    return torch.arange(FINE_TURNS).to(like) * (2 * math.pi / FINE_TURNS)
+
+
+def correlate(group0: Tensor, groups1: Tensor) -> Tensor:
+    """(N, C, S, T) against K candidates each, (N, K, C, S, T) -> (N, K, FINE_TURNS) cosines."""
+    products = group0.flatten(1, 2).mT[:, None] @ groups1.flatten(2, 3)
+    return products.flatten(2) @ _interpolator(group0.shape[-1], fine_angles(group0)).flatten(1).T
+
+
+def compare_at(group0: Tensor, group1: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
+    """Pairs (N, C, 2, T) at given angles (N,) -> their cosine, and the log zoom between their frames.
+
+    Enlarging moves content to the coarser scale, so the zoom shows as an imbalance between
+    "fine 0 against coarse 1" and "coarse 0 against fine 1".
+    """
+    turned_back = group1.flatten(1, 2) @ _interpolator(group0.shape[-1], angles).mT
+    turned_back = turned_back.view_as(group1)
+    crossed = (group0 * turned_back.flip(2)).sum((1, 3))
+    return (group0 * turned_back).sum((1, 2, 3)), _LOG_ZOOM_PER_IMBALANCE * (crossed[:, 0] - crossed[:, 1])
+
+
+def peak_angle(curves: Tensor) -> Tensor:
+    """(N, FINE_TURNS) -> (N,): where a parabola through the highest three values peaks."""
+    top = curves.argmax(1, keepdim=True)
+    left, middle, right = (curves.gather(1, (top + step) % FINE_TURNS) for step in (-1, 0, 1))
+    offset = 0.5 * (right - left) / (2 * middle - left - right).clamp(min=1e-9)
+    return (top + offset)[:, 0] * (2 * math.pi / FINE_TURNS)

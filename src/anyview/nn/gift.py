@@ -1,0 +1,92 @@
+"""The shipped descriptor: GIFT computed on log-polar patches."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from anyview.nn.group import BilinearPool, GroupConv
+from anyview.nn.logpolar import RINGS, log_polar_patches
+from anyview.nn.pyramid import Pyramid
+
+_LUMA = (0.299, 0.587, 0.114)
+_HEADS = (8, 16, 24)  # channels of the two bilinear factors and of the group feature
+_BARE_SCALE = 1.0  # pixels; a point without a scale is read at this one and at larger ones
+_BARE_RINGS = RINGS + 6
+_CHUNK = 256  # patches a pass: activations stay in the CPU's cache
+
+
+def _block(inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int, int]) -> nn.Sequential:
+    return nn.Sequential(
+        GroupConv(inputs, outputs, kernel, stride=stride, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def _standardise(patches: Tensor) -> Tensor:
+    """Two channels: contrast set over the whole patch, and ring by ring.
+
+    The second keeps the centre legible when something bright or dark lies further out.
+    """
+    patches = patches[:, 0]
+    centred = patches - patches.mean((1, 2), keepdim=True)
+    whole = centred * (centred.square().mean((1, 2), keepdim=True) + 1e-7).rsqrt()
+    ring = whole - whole.mean(2, keepdim=True)
+    ring = ring * (ring.square().mean(2, keepdim=True) + 0.02).rsqrt()
+    return torch.stack([whole, ring], dim=3).permute(0, 3, 1, 2)
+
+
+class GIFT(nn.Module):
+    """Descriptors that do not change when the picture turns, on a grid of 8 turns round the circle.
+
+    A new module has random weights; `anyview.load_model()` gives the trained one.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trunk = nn.Sequential(
+            _block(2, 24, (4, 4), (2, 2)),
+            _block(24, 32, (3, 3), (1, 1)),
+            _block(32, 64, (3, 3), (1, 2)),
+            _block(64, 96, (2, 3), (1, 1)),
+        )
+        self.heads = nn.Sequential(GroupConv(96, sum(_HEADS), (1, 3), bias=False), nn.BatchNorm2d(sum(_HEADS)))
+        self.pool = BilinearPool()
+
+    def forward(self, images: Tensor, points: Tensor, scales: Tensor | None = None) -> Tensor:
+        """(B, 3 or 1, H, W) from 0 to 1 and (B, N, 2) -> (B, N, 128), unit length.
+
+        Points are (x, y) with the centre of the top-left pixel at (0, 0). `scales` (B, N) gives each
+        point's blob scale (sigma) in pixels; without it, the descriptor pools over a range of scales.
+        """
+        if images.ndim != 4 or images.shape[1] not in (1, 3):
+            raise ValueError(f"images must be (B, 3, H, W) or (B, 1, H, W), not {tuple(images.shape)}")
+        if points.ndim != 3 or points.shape[2] != 2 or len(points) != len(images):
+            raise ValueError(f"points must be ({len(images)}, N, 2), not {tuple(points.shape)}")
+        if images.shape[1] == 3:
+            images = (images * images.new_tensor(_LUMA)[:, None, None]).sum(1, keepdim=True)
+        rings = _BARE_RINGS if scales is None else RINGS
+        if scales is None:
+            scales = images.new_full(points.shape[:2], _BARE_SCALE)
+        frames = scales[..., None, None].to(images) * torch.eye(2).to(images)
+        return torch.stack(
+            [
+                self.describe(Pyramid(image[0]), xy, frame, rings)[0]
+                for image, xy, frame in zip(images, points.to(images), frames, strict=True)
+            ]
+        )
+
+    def describe(
+        self, pyramid: Pyramid, points: Tensor, frames: Tensor, rings: int = RINGS
+    ) -> tuple[Tensor, Tensor]:
+        """Internal: `encode` at points (N, 2), seen through frames (N, 2, 2)."""
+        chunks = zip(points.split(_CHUNK), frames.split(_CHUNK), strict=True)
+        encoded = (self.encode(log_polar_patches(pyramid, xy, frame, rings)) for xy, frame in chunks)
+        descriptors, groups = zip(*encoded, strict=True)
+        return torch.cat(descriptors), torch.cat(groups)
+
+    def encode(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """Internal: (N, 1, rings, 32) -> descriptor (N, 128) and group feature (N, 24, scales, 8)."""
+        alpha, beta, group = self.heads(self.trunk(_standardise(patches))).split(_HEADS, dim=1)
+        group = group.contiguous()
+        return self.pool(alpha, beta), F.normalize(group.flatten(1), dim=1).view_as(group)

@@ -1,0 +1,51 @@
+"""Layers on group features: tensors of shape (N, channels, scales, turns).
+
+Turning or enlarging a picture only shifts its group feature. The turns close into a circle; the
+scales do not.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class GroupConv(nn.Conv2d):
+    """Convolution over scales and turns, circular in the turns.
+
+    (N, C, S, T) -> (N, C', S', T / stride). `kernel_size` and `stride` are (scales, turns). Shifting
+    the input by one stride shifts the output by one step. The scale axis shrinks, unless
+    `scale_padding` adds zeros at its ends, where the shift property then holds only approximately.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: int | tuple[int, int] = 3,
+        *,
+        stride: int | tuple[int, int] = 1,
+        scale_padding: int = 0,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(in_channels, out_channels, kernel_size, stride, (scale_padding, 0), bias=bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        turns = input.shape[-1]
+        overlap = max(self.kernel_size[1] - self.stride[1], 0)
+        if turns % self.stride[1] or turns < overlap:
+            raise ValueError(f"{turns} turns do not suit kernel {self.kernel_size} and stride {self.stride}")
+        before, after = overlap // 2, overlap - overlap // 2
+        # Joined channels-last, the layout in which CPU convolutions are fastest.
+        first, middle, last = input.permute(0, 2, 3, 1).split([after, turns - overlap, before], dim=2)
+        ring = torch.cat([last, first, middle, last, first], dim=2)
+        return super().forward(ring.permute(0, 3, 1, 2))
+
+
+class BilinearPool(nn.Module):
+    """d_ij = sum over g of alpha_i(g) beta_j(g), which no common shift of the group changes.
+
+    (N, A, S, T) and (N, B, S, T) -> (N, A * B), unit length.
+    """
+
+    def forward(self, alpha: Tensor, beta: Tensor) -> Tensor:
+        return F.normalize((alpha.flatten(2) @ beta.flatten(2).mT).flatten(1), dim=1)

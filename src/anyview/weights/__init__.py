@@ -1,0 +1,54 @@
+"""The shipped weights, and the versioned safetensors files that hold models and checkpoints."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from anyview.errors import AnyviewError
+from anyview.nn import GIFT
+from anyview.storage import write_atomically
+
+SHIPPED = "gift-polar"
+_MODEL_FORMAT, _MODEL_VERSION = "anyview-descriptor", 1
+
+
+def write_tensors(path: Path, kind: str, version: int, tensors: Mapping[str, Tensor], **notes: str) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    write_atomically(path, safetensors.torch.save(plain, {"format": kind, "version": str(version), **notes}))
+
+
+def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict[str, str]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            notes = file.metadata() or {}
+            if notes.get("format") != kind:
+                raise AnyviewError(f"{path}: not an {kind} file")
+            if notes.get("version") != str(version):
+                raise AnyviewError(
+                    f"{path}: format version {notes.get('version')}, but this anyview reads {version}; upgrade it"
+                )
+            return {name: file.get_tensor(name).clone() for name in file.keys()}, notes  # noqa: SIM118
+    except (OSError, safetensors.SafetensorError) as error:
+        raise AnyviewError(f"{path}: not a readable safetensors file ({error})") from error
+
+
+def save_model(model: GIFT, path: Path, **notes: str) -> None:
+    write_tensors(path, _MODEL_FORMAT, _MODEL_VERSION, model.state_dict(), architecture=SHIPPED, **notes)
+
+
+def load_model(model: str | os.PathLike[str] = SHIPPED) -> GIFT:
+    """A trained descriptor in evaluation mode: the shipped one, or a file from `anyview train`."""
+    path = Path(__file__).with_name(f"{SHIPPED}.safetensors") if model == SHIPPED else Path(model)
+    if not path.is_file():
+        raise AnyviewError(f"{model}: neither a model file nor the name of a shipped model ({SHIPPED})")
+    tensors, notes = read_tensors(path, _MODEL_FORMAT, _MODEL_VERSION)
+    network = GIFT()
+    shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
+    if {name: tensor.shape for name, tensor in tensors.items()} != shapes:
+        raise AnyviewError(f"{path}: its weights ({notes.get('architecture')}) do not fit {SHIPPED}")
+    network.load_state_dict(tensors)
+    return network.eval()
