@@ -4,6 +4,9 @@ import sys
 
 import typer
 
+from anyview.cli.align import align
+from anyview.cli.demo import demo
+from anyview.cli.match import match
 from anyview.cli.train import train
 from anyview.errors import AnyviewError
 
@@ -13,9 +16,9 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (train,):
+for command in (demo, match, align, train):
     app.command()(command)
-app.callback()(lambda: None)
+
 
 def main() -> None:
     try:

@@ -14,7 +14,9 @@ def train(
     out: Annotated[Path, typer.Option(help="Folder for the model. Run the same command again to resume.")],
     steps: Annotated[int, typer.Option(min=1)] = 13000,
     batch_size: Annotated[int, typer.Option(min=16, help="Pairs of keypoints in a step.")] = 384,
-    validate_every: Annotated[int, typer.Option(min=1, help="Steps between validations and checkpoints.")] = 250,
+    validate_every: Annotated[
+        int, typer.Option(min=1, help="Steps between validations and checkpoints.")
+    ] = 250,
     workers: Annotated[
         int | None, typer.Option(min=0, help="Processes that draw the pairs.", show_default="half the cores")
     ] = None,
@@ -23,7 +25,9 @@ def train(
 ) -> None:
     """Train a descriptor on your own photos."""
     if importlib.util.find_spec("lightning") is None:
-        raise AnyviewError('training needs the train extra: run pip install ".[train]" in the anyview checkout')
+        raise AnyviewError(
+            'training needs the train extra: run pip install ".[train]" in the anyview checkout'
+        )
     import torch
 
     from anyview.devices import choose_device

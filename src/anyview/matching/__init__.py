@@ -1,0 +1,1 @@
+"""Detect, describe, pair up, verify, align."""

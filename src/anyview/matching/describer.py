@@ -28,14 +28,20 @@ class Describer:
                 block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()  # type: ignore[type-var]
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def on(self, device: str | torch.device) -> "Describer":
+        moved = copy.deepcopy(self)
+        moved.device = choose_device(device)
+        moved.network.to(moved.device)
+        return moved
+
 
 def get_describer(model: ModelSource, device: str | torch.device | None) -> Describer:
     # Training rewrites its model file, so the file's age is part of the key.
     written = Path(model).stat().st_mtime_ns if model != SHIPPED and Path(model).is_file() else 0
-    return _load(model, written, choose_device(device))
+    return _load(os.fspath(model), written, choose_device(device))
 
 
 @lru_cache(maxsize=4)
-def _load(model: ModelSource, written: int, device: torch.device) -> Describer:
+def _load(model: str, written: int, device: torch.device) -> Describer:
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
         return Describer(load_model(model), device)

@@ -75,12 +75,16 @@ def _candidates(differences: np.ndarray) -> np.ndarray:
     found = []
     for level in range(1, _LEVELS + 1):
         magnitude = np.abs(differences[level])
-        is_peak = (magnitude >= cv2.dilate(magnitude, np.ones((3, 3), np.uint8))) & (magnitude > _MIN_CONTRAST)
+        is_peak = (magnitude >= cv2.dilate(magnitude, np.ones((3, 3), np.uint8))) & (
+            magnitude > _MIN_CONTRAST
+        )
         is_peak[:_BORDER] = is_peak[-_BORDER:] = is_peak[:, :_BORDER] = is_peak[:, -_BORDER:] = False
         found.append(np.flatnonzero(is_peak) + level * height * width)
     at, flat = np.concatenate(found), differences.ravel()
     magnitude = np.abs(flat[at])
-    return at[(magnitude > np.abs(flat[at - height * width])) & (magnitude >= np.abs(flat[at + height * width]))]
+    return at[
+        (magnitude > np.abs(flat[at - height * width])) & (magnitude >= np.abs(flat[at + height * width]))
+    ]
 
 
 def _extrema(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -18,6 +18,10 @@ class Fit(NamedTuple):
     matrix: np.ndarray
     inliers: Matches
 
+    def swapped(self) -> "Fit":
+        matrix = np.linalg.pinv(self.matrix) if self.model == "homography" else self.matrix.T
+        return Fit(self.model, matrix, self.inliers.swapped())
+
 
 def fit_geometry(matches: Matches, tolerance: float, seed: int) -> Fit | None:
     """`tolerance` is the epipolar error allowed, in pixels of the picture that shows less detail."""
@@ -38,7 +42,9 @@ def fit_geometry(matches: Matches, tolerance: float, seed: int) -> Fit | None:
     homography, planar = poselib.estimate_homography(*points, {**options, "max_iterations": 300}, bundle)
     fundamental, general = poselib.estimate_fundamental(*points, options, bundle)
     if planar["num_inliers"] >= max(_PLANAR_SHARE * general["num_inliers"], _MIN_MATCHES):
-        return Fit("homography", np.linalg.inv(scale1) @ homography @ scale0, matches[np.array(planar["inliers"])])
+        return Fit(
+            "homography", np.linalg.inv(scale1) @ homography @ scale0, matches[np.array(planar["inliers"])]
+        )
     if general["num_inliers"] < _MIN_MATCHES:
         return None
     return Fit("fundamental", scale1 @ fundamental @ scale0, matches[np.array(general["inliers"])])

@@ -6,30 +6,49 @@ from scipy.spatial import KDTree
 from anyview.matching.matches import Matches
 from anyview.matching.photo import Photo
 from anyview.matching.refine import refine
+from anyview.matching.surfaces import label_surfaces, settle_claims
 
-MIN_CORRELATION = 0.8
-_REACH = 40.0  # pixels from a sure match, in each round
+_MIN_CORRELATION = 0.8
+_CELLS = 2000  # across the largest overlap that the zoom allows; one keypoint is tried in each
+_MIN_CELL = 4.0
+_REACH = 4  # cells from a match, in each round
 _MAX_SCALE = 4.0
-_CELL = 5
+_PARENTS = 8
+_SAME_GUESS = 2.0  # pixels
+_MAX_GUESSES = 1500  # in a round
 
 
-def grow(seeds: Matches, photo0: Photo, photo1: Photo, rounds: int, per_round: int) -> Matches:
-    """The seeds and their offspring. Picture 0 should be the one that shows less detail."""
+def grow(seeds: Matches, photo0: Photo, photo1: Photo, rounds: int) -> Matches:
+    """The seeds and their offspring, less the surfaces that lose out. Picture 0 should show less detail."""
+    zoom = float(np.median(seeds.zooms))
+    overlap = min(photo0.picture.pixels.size, photo1.picture.pixels.size / zoom**2)
+    cell = max(_MIN_CELL, (overlap / _CELLS) ** 0.5)
     points, scales, _ = (column[photo0.keypoints.scales < _MAX_SCALE] for column in photo0.keypoints)
-    strongest = np.sort(np.unique((points // _CELL).astype(int) @ (1, 1 << 24), return_index=True)[1])
+    strongest = np.sort(np.unique((points // cell).astype(int) @ (1, 1 << 24), return_index=True)[1])
     points, scales = points[strongest], scales[strongest]
-    tried_from = np.full(len(points), _REACH)
-    for _ in range(rounds):
-        distance, nearest = KDTree(seeds.points0).query(points, distance_upper_bound=_REACH)
-        # A failed point gets another try once a much nearer match can predict it.
-        due = np.flatnonzero((distance < tried_from) & (distance > _CELL / 2))[:per_round]
-        tried_from[due] = distance[due] / 2
-        parents = seeds[nearest[due]]
-        predicted = parents.points1 + np.einsum("nij,nj->ni", parents.maps, points[due] - parents.points0)
-        guesses = Matches(points[due], predicted, parents.maps, scales[due], parents.scores)
-        found = refine(guesses[photo1.shows(predicted)], photo0, photo1)
-        found = found[found.scores > MIN_CORRELATION]
-        if not len(found):
-            break
+
+    tried = seeds.places(zoom)
+    for done in range(rounds):
+        guesses = _guesses(seeds, points, scales, cell)
+        is_new = np.isinf(KDTree(tried).query(guesses.places(zoom), distance_upper_bound=_SAME_GUESS)[0])
+        guesses = guesses[is_new & photo1.shows(guesses.points1)][:_MAX_GUESSES]
+        found = refine(guesses, photo0, photo1)
+        found = found[found.scores > _MIN_CORRELATION]
+        tried = np.vstack([tried, guesses.places(zoom), found.places(zoom)])
         seeds += found
+        if done:  # rivals get two rounds to show how far they extend
+            seeds = settle_claims(seeds, cell)
+        if not len(seeds):
+            break
     return seeds
+
+
+def _guesses(seeds: Matches, points: np.ndarray, scales: np.ndarray, cell: float) -> Matches:
+    """Where each surface nearby would put each point that it does not hold yet."""
+    distance, parent = KDTree(seeds.points0).query(points, _PARENTS, distance_upper_bound=_REACH * cell)
+    surface = np.append(label_surfaces(seeds, cell), -1)[parent]
+    is_repeat = np.tril(surface[:, :, None] == surface[:, None], -1).any(2)
+    point, rank = np.nonzero((surface >= 0) & ~is_repeat & (distance > cell / 3))
+    parents = seeds[parent[point, rank]]
+    predicted = parents.points1 + np.einsum("nij,nj->ni", parents.maps, points[point] - parents.points0)
+    return Matches(points[point], predicted, parents.maps, scales[point], parents.scores)

@@ -38,8 +38,14 @@ class Matches:
         maps = self.maps
         return np.arctan2(maps[:, 0, 1] - maps[:, 1, 0], maps[:, 0, 0] + maps[:, 1, 1])
 
+    def places(self, zoom: float | np.floating = 1.0) -> np.ndarray:
+        """(N, 4): both points at picture 0's scale. Matches near here are near in both pictures."""
+        return np.hstack([self.points0, self.points1 / zoom])
+
     def swapped(self) -> "Matches":
-        return Matches(self.points1, self.points0, np.linalg.inv(self.maps), self.scales * self.zooms, self.scores)
+        return Matches(
+            self.points1, self.points0, np.linalg.inv(self.maps), self.scales * self.zooms, self.scores
+        )
 
     def distinct(self, radius: float) -> "Matches":
         """Best first, without those that lie within `radius` of a better one in either picture."""

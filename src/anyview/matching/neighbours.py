@@ -22,7 +22,7 @@ def agreeing(matches: Matches) -> Matches:
         return Matches.none()
     turns, log_zooms = matches.turns, np.log(matches.zooms)
     # Near in both pictures at once, so that wrong matches do not crowd out the few right ones.
-    places = np.hstack([matches.points0, matches.points1])
+    places = matches.places()
     near = KDTree(places).query(places, min(_NEIGHBOURS + 1, len(matches)))[1][:, 1:]
     steps0 = matches.points0[near] - matches.points0[:, None]
     steps1 = matches.points1[near] - matches.points1[:, None]
@@ -35,7 +35,13 @@ def agreeing(matches: Matches) -> Matches:
         slip = _length(steps1 - expected)
         support = alike & (slip < tolerance * _length(expected) + _PIXEL_SLIP)
         keep = support.sum(1) >= _MIN_SUPPORT
-        index, steps0, steps1, alike, support = index[keep], steps0[keep], steps1[keep], alike[keep], support[keep]
+        index, steps0, steps1, alike, support = (
+            index[keep],
+            steps0[keep],
+            steps1[keep],
+            alike[keep],
+            support[keep],
+        )
         maps = _fit_maps(steps0, steps1, support, matches.maps[index])
     # A match whose supporters have all fallen was borne out by chance.
     stands = np.zeros(len(matches), bool)

@@ -35,7 +35,9 @@ def _shortlist(descriptors0: Tensor, descriptors1: Tensor) -> Tensor:
 def _choose(descriptors: Tensor, groups: Tensor, other: Described) -> tuple[Tensor, ...]:
     """Each keypoint's best partner, their cosine, the runner-up's, and their correlation over turns."""
     shortlist = _shortlist(descriptors, other.descriptors)
-    curves = correlate(groups, other.groups.index_select(0, shortlist.flatten()).unflatten(0, shortlist.shape))
+    curves = correlate(
+        groups, other.groups.index_select(0, shortlist.flatten()).unflatten(0, shortlist.shape)
+    )
     cosines = curves.amax(2)
     best, choice = cosines.max(1)
     rows = torch.arange(len(best), device=best.device)
@@ -62,5 +64,11 @@ def pair_up(one: Described, other: Described) -> Matches:
     _, log_zoom = compare_at(one.groups[index0], other.groups[index1], turn)
     rotation = torch.stack([turn.cos(), turn.sin(), -turn.sin(), turn.cos()], dim=1).unflatten(1, (2, 2))
     maps = other.frames[index1] @ (log_zoom.exp()[:, None, None] * rotation) @ one.frames[index0].inverse()
-    columns = one.points[index0], other.points[index1], maps, frame_scale(one.frames[index0]), 1 - ratio[index0]
+    columns = (
+        one.points[index0],
+        other.points[index1],
+        maps,
+        frame_scale(one.frames[index0]),
+        1 - ratio[index0],
+    )
     return Matches(*(column.cpu().numpy() for column in columns))

@@ -1,5 +1,6 @@
 """One picture at working size, with what matching has learnt of it so far."""
 
+import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,9 +32,16 @@ class Photo:
         self._strongest: Described | None = None
         height, width = picture.pixels.shape
         self.enlargement = np.array(picture.size) / (width, height)
+        self.mean_enlargement = float(self.enlargement.prod() ** 0.5)
         # Resizing keeps the picture's outer edges in place, and they lie half a pixel outside (0, 0).
         self.to_full_size = np.diag([*self.enlargement, 1])
         self.to_full_size[:2, 2] = (self.enlargement - 1) / 2
+
+    def without_pyramid(self) -> "Photo":
+        """For keeping: the pyramid is most of the memory, and is quickly made again."""
+        light = copy.copy(self)
+        vars(light).pop("pyramid", None)
+        return light
 
     def full_size(self, points: np.ndarray) -> np.ndarray:
         return ((points + 0.5) * self.enlargement - 0.5).astype(np.float32)
@@ -68,7 +76,7 @@ class Photo:
     def shows(self, points: np.ndarray) -> np.ndarray:
         """Which points lie on the picture's opaque part, and not at its very edge."""
         height, width = self.picture.pixels.shape
-        inside = ((points > 2) & (points < (width - 3, height - 3))).all(1)
+        inside: np.ndarray = np.all((points > 2) & (points < (width - 3, height - 3)), axis=1)
         if self.picture.opaque is not None:
             x, y = np.rint(points[inside]).astype(int).T
             inside[inside] = self.picture.opaque[y, x]

@@ -32,6 +32,18 @@ def _unit(values: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     return centred / contrast, contrast
 
 
+def _sample_frames(matches: Matches) -> np.ndarray:
+    """Steps between samples in picture 0: along each axis of the map, a pixel of whichever picture
+    shows less detail that way, and more on large blobs."""
+    metric = matches.maps.mT @ matches.maps
+    mean, split = (metric[:, 0, 0] + metric[:, 1, 1]) / 2, (metric[:, 0, 0] - metric[:, 1, 1]) / 2
+    angle, spread = np.arctan2(metric[:, 0, 1], split) / 2, np.hypot(metric[:, 0, 1], split)
+    stretch = np.sqrt(np.maximum(np.stack([mean + spread, mean - spread], 1), 0.01))
+    steps = np.maximum(np.maximum(1, 1 / stretch), matches.scales[:, None] / 2.5)
+    axes = np.stack([np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)], 1).reshape(-1, 2, 2)
+    return axes * steps[:, None]
+
+
 def refine(matches: Matches, photo0: Photo, photo1: Photo) -> Matches:
     """Move each point 1, and its map, to where the pictures agree best. Scores become correlations.
 
@@ -39,18 +51,18 @@ def refine(matches: Matches, photo0: Photo, photo1: Photo) -> Matches:
     patch could slide along an edge, scores 0.
     """
     points0, points1, maps = (photo0.tensor(a) for a in (matches.points0, matches.points1, matches.maps))
-    # Samples are a pixel apart in whichever picture shows less detail, and wider on large blobs.
-    spacing = photo0.tensor(np.maximum(np.maximum(1, 1 / matches.zooms), matches.scales / 2.5))
-    frames0 = spacing[:, None, None] * torch.eye(2).to(maps)
+    frames0 = photo0.tensor(_sample_frames(matches))
     frames1 = maps @ frames0
-    pixel1 = 0.8 * frame_scale(frames1)
+    pixel0, pixel1 = 0.8 * frame_scale(frames0), 0.8 * frame_scale(frames1)
     grid, side = _grid(_REACH, maps), 2 * _REACH + 3
     weights = torch.softmax(-grid.square().sum(0) / (2 * (0.7 * _REACH) ** 2), 0)
 
-    wide = _read(photo0.pyramid, points0, frames0, _grid(_REACH + 1, maps), 0.8 * spacing)
+    wide = _read(photo0.pyramid, points0, frames0, _grid(_REACH + 1, maps), pixel0)
     wide = wide.unflatten(1, (side, side))
     template, contrast = _unit(wide[:, 1:-1, 1:-1].flatten(1), weights)
-    gradient = torch.stack([wide[:, 1:-1, 2:] - wide[:, 1:-1, :-2], wide[:, 2:, 1:-1] - wide[:, :-2, 1:-1]], 1)
+    gradient = torch.stack(
+        [wide[:, 1:-1, 2:] - wide[:, 1:-1, :-2], wide[:, 2:, 1:-1] - wide[:, :-2, 1:-1]], 1
+    )
     gradient = gradient.flatten(2) / (2 * contrast[..., None])
     basis = torch.cat([grid / _REACH, torch.ones_like(grid[:1])])
     jacobian = (gradient[:, :, None] * basis).flatten(1, 2)  # (N, 6, samples)
@@ -75,6 +87,6 @@ def refine(matches: Matches, photo0: Photo, photo1: Photo) -> Matches:
     is_sound = (points1 - start).norm(dim=1) < _MAX_SHIFT * unit
     is_sound &= (frame_scale(frames1) / unit).log().abs() < 0.5
     is_sound &= frame_scale(shift) > 0.2 * energy
-    columns = points1, frames1 / spacing[:, None, None], (patch * template @ weights) * is_sound
+    columns = points1, frames1 @ frames0.inverse(), (patch * template @ weights) * is_sound
     moved, fitted, scores = (column.cpu().numpy() for column in columns)
     return replace(matches, points1=moved, maps=fitted, scores=scores * photo1.shows(moved))

@@ -1,16 +1,24 @@
 """Pictures in and out. No other package knows file formats."""
 
 from anyview.media.decode import list_images
-from anyview.media.encode import write_picture
-from anyview.media.pictures import GreyPicture, ImageSource, read_grey, read_picture, read_preview, source_name
+from anyview.media.encode import check_writable, write_picture
+from anyview.media.pictures import (
+    GreyPicture,
+    ImageSource,
+    read_grey,
+    read_picture,
+    read_preview,
+    resamplable,
+)
 
 __all__ = [
     "GreyPicture",
     "ImageSource",
+    "check_writable",
     "list_images",
     "read_grey",
     "read_picture",
     "read_preview",
-    "source_name",
+    "resamplable",
     "write_picture",
 ]

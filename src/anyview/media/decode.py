@@ -18,7 +18,16 @@ from anyview.errors import AnyviewError
 MAX_PIXELS = 300_000_000
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF", "BMP", "GIF", "PPM", "JPEG2000")
 _SUFFIXES = "jpg jpeg jfif mpo png tif tiff webp heic heif hif avif bmp gif ppm pgm pbm pnm pfm jp2"
-_DECODER_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, LookupError, struct.error, cv2.error)
+_DECODER_ERRORS = (
+    OSError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    RuntimeError,
+    LookupError,
+    struct.error,
+    cv2.error,
+)
 _PILLOW_LIMIT = threading.RLock()
 
 
@@ -81,6 +90,8 @@ def decode_pil(image: Image.Image, name: str) -> np.ndarray:
 
 def _pixels(image: Image.Image) -> np.ndarray:
     image.load()
+    if image.mode == "I" and image.format == "PPM":  # 16 bits, which Pillow widens
+        return np.asarray(image).astype(np.uint16)
     if image.mode.startswith("I") or image.mode == "F":  # converting these would clip them to white
         return np.asarray(image)
     if image.mode == "LAB":
@@ -115,7 +126,9 @@ def _deep_tiff(path: Path) -> np.ndarray | None:
         if page.bitspersample <= 8:
             return None
         if page.axes not in ("YX", "YXS", "SYX") or page.samplesperpixel > 4 or page.photometric > 2:
-            raise AnyviewError(f"{path}: a TIFF of more than 8 bits must be grey or RGB, with or without alpha")
+            raise AnyviewError(
+                f"{path}: a TIFF of more than 8 bits must be grey or RGB, with or without alpha"
+            )
         pixels = np.moveaxis(page.asarray(), 0, 2) if page.axes == "SYX" else page.asarray()
         if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
             pixels = pixels.max() - pixels
@@ -123,7 +136,7 @@ def _deep_tiff(path: Path) -> np.ndarray | None:
 
 
 def _orientation(image: Image.Image) -> int:
-    """What is still to do once the pixels are loaded: Pillow turns TIFF and HEIF itself, and clears the tag."""
+    """What is left to do after loading: Pillow turns TIFF and HEIF itself, and clears the tag."""
     return image.getexif().get(ExifTags.Base.Orientation, 1)
 
 

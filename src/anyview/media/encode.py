@@ -41,7 +41,9 @@ def write_picture(path: Path, pixels: np.ndarray) -> None:
         write_atomically(path, buffer.getvalue())
         return
     if max(pixels.shape) > _LONGEST_SIDE.get(suffix, max(pixels.shape)):
-        raise AnyviewError(f"{path}: {suffix} holds at most {_LONGEST_SIDE[suffix]} pixels a side; use .png or .tif")
+        raise AnyviewError(
+            f"{path}: {suffix} holds at most {_LONGEST_SIDE[suffix]} pixels a side; use .png or .tif"
+        )
     order = {1: [0], 2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[channels]
     _, encoded = cv2.imencode(suffix, pixels[..., order[:3] if suffix in _JPEG else order])
     write_atomically(path, encoded.tobytes())

@@ -14,7 +14,7 @@ from anyview.errors import AnyviewError
 from anyview.media.decode import check_size, decode_file, decode_pil
 
 ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray | torch.Tensor
-_NATIVE_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)  # what OpenCV can resample
+_NATIVE_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 _OUTLIER_PERCENT = 0.1
 
 
@@ -29,7 +29,7 @@ class Preview(NamedTuple):
     size: tuple[int, int]
 
 
-def source_name(source: object) -> str:
+def _source_name(source: object) -> str:
     if isinstance(source, str | os.PathLike):
         return str(source)
     return getattr(source, "filename", "") or "the image"
@@ -37,14 +37,16 @@ def source_name(source: object) -> str:
 
 def read_picture(source: ImageSource) -> np.ndarray:
     """(H, W, C) at full size and its own depth, upright: grey or RGB, then alpha if it has any."""
-    name = source_name(source)
+    name = _source_name(source)
     if isinstance(source, str | os.PathLike):
         pixels = decode_file(Path(source))
     elif isinstance(source, Image.Image):
         pixels = decode_pil(source, name)
     elif isinstance(source, torch.Tensor):
         tensor = source.detach().cpu()
-        pixels = _channels_last((tensor.float() if tensor.is_floating_point() else tensor).numpy(), first=True)
+        pixels = _channels_last(
+            (tensor.float() if tensor.is_floating_point() else tensor).numpy(), first=True
+        )
     elif isinstance(source, np.ndarray):
         pixels = _channels_last(source, first=False)
     else:
@@ -52,8 +54,12 @@ def read_picture(source: ImageSource) -> np.ndarray:
     check_size(name, *pixels.shape[1::-1])
     if pixels.dtype.kind not in "biuf":
         raise AnyviewError(f"{name}: pixels must be real numbers, not {pixels.dtype}")
-    native = pixels.dtype.newbyteorder("=")
-    return np.ascontiguousarray(pixels, native if native in _NATIVE_TYPES else np.float32)
+    return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+
+
+def resamplable(pixels: np.ndarray) -> np.ndarray:
+    """The same values in a type that OpenCV can resize and warp."""
+    return pixels if pixels.dtype in _NATIVE_TYPES else pixels.astype(np.float32)
 
 
 def _channels_last(array: np.ndarray, *, first: bool) -> np.ndarray:
@@ -70,8 +76,8 @@ def _channels_last(array: np.ndarray, *, first: bool) -> np.ndarray:
     raise AnyviewError(f"an image must be (H, W), (H, W, C) or (C, H, W) with 1 to 4 channels, not {shape}")
 
 
-def split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """The colour channels, and where they are valid: at least half as opaque as the most opaque, and finite."""
+def _split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """The colour channels, and where they count: finite, and over half as opaque as the most opaque."""
     opaque = None
     if pixels.shape[2] in (2, 4):
         pixels, alpha = pixels[..., :-1], pixels[..., -1]
@@ -83,12 +89,14 @@ def split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     return pixels, None if opaque is None or opaque.all() else opaque
 
 
-def _shrunk(colour: np.ndarray, opaque: np.ndarray | None, factor: float) -> tuple[np.ndarray, np.ndarray | None]:
+def _shrunk(
+    colour: np.ndarray, opaque: np.ndarray | None, factor: float
+) -> tuple[np.ndarray, np.ndarray | None]:
     """Smaller by `factor`, as float32 of about 0 to 1, with what is not opaque set to mid-grey."""
     height, width = colour.shape[:2]
     if opaque is not None:
         colour = np.where(opaque[..., None], colour, 0)
-    coverage = None if opaque is None else opaque.view(np.uint8) * np.uint8(255)
+    coverage: np.ndarray | None = None if opaque is None else opaque.view(np.uint8) * np.uint8(255)
     if factor > 1:
         size = (max(1, round(width / factor)), max(1, round(height / factor)))
         colour = np.atleast_3d(cv2.resize(colour, size, interpolation=cv2.INTER_AREA))
@@ -114,7 +122,7 @@ def _stretched(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
 
 
 def read_grey(source: ImageSource, max_pixels: int) -> GreyPicture:
-    colour, opaque = split_alpha(read_picture(source))
+    colour, opaque = _split_alpha(resamplable(read_picture(source)))
     height, width = colour.shape[:2]
     if colour.shape[2] == 3:
         if colour.dtype not in (np.uint8, np.uint16):
@@ -125,7 +133,7 @@ def read_grey(source: ImageSource, max_pixels: int) -> GreyPicture:
 
 
 def read_preview(source: ImageSource, max_side: int) -> Preview:
-    colour, opaque = split_alpha(read_picture(source))
+    colour, opaque = _split_alpha(resamplable(read_picture(source)))
     height, width = colour.shape[:2]
     colour, _ = _shrunk(colour, opaque, max(width, height) / max_side)
     eight_bit = np.rint(np.clip(colour, 0, 1) * 255).astype(np.uint8)

@@ -50,7 +50,9 @@ class GIFT(nn.Module):
             _block(32, 64, (3, 3), (1, 2)),
             _block(64, 96, (2, 3), (1, 1)),
         )
-        self.heads = nn.Sequential(GroupConv(96, sum(_HEADS), (1, 3), bias=False), nn.BatchNorm2d(sum(_HEADS)))
+        self.heads = nn.Sequential(
+            GroupConv(96, sum(_HEADS), (1, 3), bias=False), nn.BatchNorm2d(sum(_HEADS))
+        )
         self.pool = BilinearPool()
 
     def forward(self, images: Tensor, points: Tensor, scales: Tensor | None = None) -> Tensor:

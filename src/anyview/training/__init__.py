@@ -1,0 +1,1 @@
+"""Training the descriptor: its data, losses and loop."""

@@ -36,7 +36,9 @@ def _unpack(value: Any, tensors: dict[str, Tensor]) -> Any:
 
 
 class SafeCheckpoints(CheckpointIO):
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
+    ) -> None:
         tensors: dict[str, Tensor] = {}
         structure = json.dumps(_pack(checkpoint, tensors))
         write_tensors(Path(path), _FORMAT, _VERSION, tensors, structure=structure)

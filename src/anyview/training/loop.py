@@ -61,7 +61,9 @@ class _RoundSteps(Sampler[int]):
 
 
 class _Run(lightning.LightningModule):
-    def __init__(self, recipe: Recipe, settings: dict[str, Any], held_out: list[PatchPairs], out: Path) -> None:
+    def __init__(
+        self, recipe: Recipe, settings: dict[str, Any], held_out: list[PatchPairs], out: Path
+    ) -> None:
         super().__init__()
         self.network = GIFT()
         self.recipe, self.settings, self.held_out, self.out = recipe, settings, held_out, out
@@ -168,5 +170,7 @@ def train(photos: Sequence[Path], out: Path, recipe: Recipe, device: torch.devic
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        trainer.fit(_Run(recipe, settings, held_out, out), loader, ckpt_path=out / CHECKPOINT_FILE if done else None)
+        trainer.fit(
+            _Run(recipe, settings, held_out, out), loader, ckpt_path=out / CHECKPOINT_FILE if done else None
+        )
     return out / MODEL_FILE

@@ -53,7 +53,9 @@ class PairBatches(Dataset[PatchPairs]):
                 parts.append(part)
                 missing -= len(part.turn)
             elif (barren := barren + 1) > _MAX_BARREN_VIEWS:
-                raise AnyviewError(f"{self.photos[index].parent}: the photos have too little detail to train on")
+                raise AnyviewError(
+                    f"{self.photos[index].parent}: the photos have too little detail to train on"
+                )
         return PatchPairs(*(torch.cat(column) for column in zip(*parts, strict=True)))
 
 
@@ -71,7 +73,9 @@ def _in_photo(view: View, keypoints: Keypoints) -> tuple[np.ndarray, np.ndarray]
     return source[y, x] + np.einsum("nij,nj->ni", jacobian, remainder), jacobian
 
 
-def patch_pairs(view0: View, view1: View, limit: int, photo: int, rng: np.random.Generator) -> PatchPairs | None:
+def patch_pairs(
+    view0: View, view1: View, limit: int, photo: int, rng: np.random.Generator
+) -> PatchPairs | None:
     """Up to `limit` keypoints detected in both views, or None when there is none."""
     found0, found1 = (detect(view.grey, _KEYPOINTS, view.visible) for view in (view0, view1))
     if min(len(found0.points), len(found1.points)) < 2:

@@ -50,7 +50,9 @@ def _depth(rng: np.random.Generator) -> np.ndarray:
     parallax = rng.uniform(0, 9) * np.abs(_smooth_noise(rng, 7)) + rng.uniform(0, 2) * _smooth_noise(rng, 20)
     slabs = np.zeros((SIDE, SIDE), np.float32)
     for _ in range(rng.integers(2, 12)):
-        box = cv2.boxPoints((tuple(rng.uniform(0, SIDE, 2)), tuple(rng.uniform(15, 200, 2)), rng.uniform(0, 90)))
+        box = cv2.boxPoints(
+            (tuple(rng.uniform(0, SIDE, 2)), tuple(rng.uniform(15, 200, 2)), rng.uniform(0, 90))
+        )
         cv2.fillConvexPoly(slabs, box.astype(np.int32), rng.normal(0, 14))
     return parallax + slabs
 
@@ -75,8 +77,10 @@ def _render(
     source = cv2.merge([a * x + b * y + c for a, b, c in rows])
 
     mix = rng.dirichlet(np.array([3.0, 6.0, 1.5]) / (3 * harshness))
-    grey = cv2.transform(photo, mix[None]).astype(np.float32) / 255
-    grey = cv2.remap(_antialias(grey, linear), source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    grey: np.ndarray = cv2.transform(photo, mix[None]).astype(np.float32) / 255
+    grey = cv2.remap(
+        _antialias(grey, linear), source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
     visible = cv2.inRange(source, (2, 2), (photo.shape[1] - 3, photo.shape[0] - 3)) > 0
     if rng.random() < 0.5:
         # Other content in place of the streaks that a picture's border leaves.
@@ -100,9 +104,9 @@ def _relight(grey: np.ndarray, harshness: float, rng: np.random.Generator) -> np
     tones = knots ** np.exp(rng.normal(0, 0.6 * harshness)) + rng.normal(0, 0.12 * harshness**2, 7)
     curve = np.interp(np.linspace(0, 1, 256), knots, np.abs(tones)).astype(np.float32)
     grey = cv2.LUT(cv2.convertScaleAbs(grey, alpha=255), curve)
-    light = 0.4 * harshness * _smooth_noise(rng, rng.integers(3, 14))
+    light = 0.4 * harshness * _smooth_noise(rng, int(rng.integers(3, 14)))
     if rng.random() < 0.5 * harshness:
-        edge = _smooth_noise(rng, rng.integers(4, 16)) * rng.uniform(2, 15)
+        edge = _smooth_noise(rng, int(rng.integers(4, 16))) * rng.uniform(2, 15)
         light -= rng.uniform(0.2, 1.0) * np.clip(edge, 0, 1)
     grey = grey * np.exp(light)
     if rng.random() < 0.3:

@@ -28,9 +28,7 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor]
             if notes.get("format") != kind:
                 raise AnyviewError(f"{path}: not an {kind} file")
             if notes.get("version") != str(version):
-                raise AnyviewError(
-                    f"{path}: format version {notes.get('version')}, but this anyview reads {version}; upgrade it"
-                )
+                raise AnyviewError(f"{path}: format version {notes.get('version')} needs a newer anyview")
             return {name: file.get_tensor(name).clone() for name in file.keys()}, notes  # noqa: SIM118
     except (OSError, safetensors.SafetensorError) as error:
         raise AnyviewError(f"{path}: not a readable safetensors file ({error})") from error

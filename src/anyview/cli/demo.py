@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import anyview
+from anyview.cli.options import Device
+from anyview.cli.output import NO_OVERLAP, summary
+
+_TURN, _ZOOM = 130.0, 2.5
+
+
+def demo(
+    out: Annotated[Path, typer.Option(help="Folder for the pictures.")] = Path("anyview-demo"),
+    device: Device = None,
+) -> None:
+    """Match a sample photo with a turned close-up of it, and draw the result. Works offline."""
+    import cv2
+    import numpy as np
+    from skimage.data import coffee
+
+    from anyview.media import write_picture
+    from anyview.report.matches import plot_matches
+
+    photo = coffee()
+    height, width = photo.shape[:2]
+    truth = cv2.getRotationMatrix2D((width / 2, height / 2), _TURN, _ZOOM)
+    first, second, plot = out / "photo.png", out / "close-up.png", out / "matches.jpg"
+    write_picture(first, photo)
+    write_picture(second, cv2.warpAffine(photo, truth, (width, height), flags=cv2.INTER_CUBIC))
+    print(f"Matching {first} with {second}, which is turned {_TURN:g} degrees and zoomed {_ZOOM:g}x.")
+
+    result = anyview.match(first, second, device=device)
+    print(summary(result))
+    if not result.verified:
+        raise typer.Exit(NO_OVERLAP)
+    errors = np.linalg.norm(result.points0 @ truth[:, :2].T + truth[:, 2] - result.points1, axis=1)
+    print(f"The median match lies {np.median(errors):.2f} pixels from the truth.")
+    plot_matches(first, second, result, summary(result), plot)
+    print(f"See {plot}")

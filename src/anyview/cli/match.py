@@ -1,0 +1,40 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import anyview
+from anyview.cli.options import Device, Effort, Model, Seed
+from anyview.cli.output import NO_OVERLAP, refuse_overwriting, summary
+
+
+def match(
+    a: Annotated[Path, typer.Argument(help="The first picture.")],
+    b: Annotated[Path, typer.Argument(help="The second picture.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    plot: Annotated[Path | None, typer.Option(help="Draw the matches into this file.")] = None,
+    effort: Effort = "auto",
+    model: Model = None,
+    device: Device = None,
+    seed: Seed = 0,
+) -> None:
+    """Match two pictures. Exits with 1 when they do not overlap."""
+    if plot:
+        from anyview.report.matches import check_plot_name, plot_matches
+
+        check_plot_name(plot)
+        refuse_overwriting(plot, a, b)
+    result = anyview.match(a, b, effort=effort, model=model, device=device, seed=seed)
+    if plot:
+        plot_matches(a, b, result, summary(result), plot)
+    matrix = None if result.matrix is None else result.matrix.tolist()
+    if as_json:
+        report = {"verified": result.verified, "matches": len(result.points0), "model": result.model}
+        print(json.dumps({**report, "matrix": matrix, "rotation": result.rotation, "zoom": result.zoom}))
+    else:
+        print(summary(result))
+        for row in matrix or []:
+            print("".join(f"{value:14.6g}" for value in row))
+    if not result.verified:
+        raise typer.Exit(NO_OVERLAP)

@@ -1,0 +1,137 @@
+"""Keypoints and descriptors of one picture."""
+
+import copy
+from numbers import Integral
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from anyview.errors import AnyviewError
+from anyview.matching.describer import Describer, ModelSource, get_describer
+from anyview.matching.photo import WORKING_PIXELS, Photo
+from anyview.matching.search import DEFAULT_KEYPOINTS
+from anyview.media import ImageSource, read_grey
+from anyview.weights import SHIPPED
+
+
+class Features:
+    """What `extract` returns. Pass it to `match` in place of a picture, to describe that picture once.
+
+    It keeps a grey copy of the picture (8 MB at most), on which `match` refines its matches.
+    """
+
+    def __init__(self, photo: Photo, limit: int) -> None:
+        self._described = photo.strongest(limit)
+        self._photo, self._limit = photo.without_pyramid(), limit
+
+    def __len__(self) -> int:
+        return len(self._described.points)
+
+    def __repr__(self) -> str:
+        return f"Features({len(self)} keypoints, image_size={self.image_size}, weights={self.weights!r})"
+
+    @property
+    def keypoints(self) -> np.ndarray:
+        """(N, 2) float32 x, y at full size, the centre of the top-left pixel at (0, 0). Strongest first."""
+        return self._photo.full_size(self._photo.keypoints.points[: len(self)])
+
+    @property
+    def descriptors(self) -> np.ndarray:
+        """(N, 128) float32, unit length."""
+        return self._described.descriptors.cpu().numpy().copy()
+
+    @property
+    def scores(self) -> np.ndarray:
+        """(N,) float32 strength of each keypoint."""
+        return self._photo.keypoints.scores[: len(self)].copy()
+
+    @property
+    def scales(self) -> np.ndarray:
+        """(N,) float32 blob scale (sigma) in pixels."""
+        return self._photo.keypoints.scales[: len(self)] * self._photo.mean_enlargement
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        """(width, height), as a viewer shows the picture."""
+        return self._photo.picture.size
+
+    @property
+    def weights(self) -> str:
+        """A fingerprint of the weights that made the descriptors."""
+        return self._photo.describer.fingerprint
+
+
+def open_photo(source: ImageSource | Features, describer: Describer) -> Photo:
+    if not isinstance(source, Features):
+        return Photo(read_grey(source, WORKING_PIXELS), describer)
+    if source.weights != describer.fingerprint:
+        raise AnyviewError(
+            f"features made by weights {source.weights} cannot be matched with weights "
+            f"{describer.fingerprint}; use one model for both pictures"
+        )
+    if source._photo.describer.device != describer.device:
+        return Photo(source._photo.picture, describer)
+    return copy.copy(source._photo)  # what one match adds to it must not outlive that match
+
+
+@torch.no_grad()
+def extract(
+    image: ImageSource,
+    *,
+    max_keypoints: int = DEFAULT_KEYPOINTS,
+    model: ModelSource = SHIPPED,
+    device: str | torch.device | None = None,
+) -> Features:
+    """Detect and describe the strongest keypoints of a path, PIL image, array or tensor."""
+    if not isinstance(max_keypoints, Integral) or max_keypoints < 1:
+        raise AnyviewError(f"max_keypoints must be a whole number of at least 1, not {max_keypoints!r}")
+    return Features(open_photo(image, get_describer(model, device)), int(max_keypoints))
+
+
+def _numbers(values: ArrayLike | torch.Tensor, name: str) -> np.ndarray:
+    try:
+        array = np.array(
+            values.detach().cpu().tolist() if isinstance(values, torch.Tensor) else values, float
+        )
+    except (TypeError, ValueError) as error:
+        raise AnyviewError(f"{name} must be an array of numbers") from error
+    if not np.isfinite(array).all():
+        raise AnyviewError(f"{name} must be finite")
+    return array
+
+
+@torch.no_grad()
+def describe(
+    image: ImageSource,
+    points: ArrayLike | torch.Tensor,
+    *,
+    scales: ArrayLike | torch.Tensor | None = None,
+    model: ModelSource = SHIPPED,
+    device: str | torch.device | None = None,
+) -> np.ndarray:
+    """Descriptors (N, 128), of unit length, at (N, 2) points x, y from any detector.
+
+    `scales` (N,) are blob scales (sigma) in pixels: half of an OpenCV keypoint's size. With them the
+    descriptors bear any zoom. Without them they pool over a range of scales, and compare only with
+    others made without.
+    """
+    xy = _numbers(points, "points")
+    if xy.size and (xy.ndim != 2 or xy.shape[1] != 2):
+        raise AnyviewError(f"points must be (N, 2), not {xy.shape}")
+    xy = xy.reshape(-1, 2)
+    photo = open_photo(image, get_describer(model, device))
+    width, height = photo.picture.size
+    outside = ((xy < -1) | (xy > (width, height))).any(1)
+    if outside.any():
+        raise AnyviewError(
+            f"point {xy[outside][0].tolist()} lies outside the {width}x{height} picture; points are (x, y)"
+        )
+    sigmas = None
+    if scales is not None:
+        given = _numbers(scales, "scales")
+        if given.shape != (len(xy),) or (given <= 0).any():
+            raise AnyviewError(f"scales must be {len(xy)} positive numbers, one for each point")
+        sigmas = photo.tensor(given / photo.mean_enlargement)[None]
+    pixels, where = photo.tensor(photo.picture.pixels), photo.tensor(photo.working_size(xy))
+    return photo.describer.network(pixels[None, None], where[None], sigmas)[0].cpu().numpy()

@@ -1,0 +1,55 @@
+"""Matching two pictures: the public call."""
+
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from typing import get_args
+
+import torch
+
+from anyview.errors import AnyviewError
+from anyview.matching.describer import ModelSource, get_describer
+from anyview.matching.features import Features, open_photo
+from anyview.matching.photo import Photo
+from anyview.matching.result import MatchResult, full_size_result
+from anyview.matching.search import DEFAULT_KEYPOINTS, Effort, search
+from anyview.media import ImageSource
+from anyview.weights import SHIPPED
+
+
+@torch.no_grad()
+def match(
+    image0: ImageSource | Features,
+    image1: ImageSource | Features,
+    *,
+    effort: Effort = "auto",
+    model: ModelSource | None = None,
+    device: str | torch.device | None = None,
+    seed: int = 0,
+) -> MatchResult:
+    """Match two pictures (paths, PIL images, arrays, tensors or `Features`) and verify the geometry.
+
+    Pictures that do not overlap give a result that is not `verified`; bad input raises `AnyviewError`.
+    `model` and `device` default to those of any `Features` given, else to the shipped weights, on a
+    GPU when there is one.
+    """
+    if effort not in get_args(Effort):
+        raise AnyviewError(f"effort must be one of {', '.join(get_args(Effort))}, not {effort!r}")
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+        raise AnyviewError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
+    images = image0, image1
+    inherited = next((image._photo.describer for image in images if isinstance(image, Features)), None)
+    if inherited is not None and model is None:
+        describer = inherited if device is None else inherited.on(device)
+    else:
+        describer = get_describer(SHIPPED if model is None else model, device)
+
+    def prepare(image: ImageSource | Features) -> Photo:
+        photo = open_photo(image, describer)
+        photo.keypoints  # noqa: B018  (the detector uses one core, so both pictures go at once)
+        return photo
+
+    with ThreadPoolExecutor(2) as pool:
+        photo0, photo1 = pool.map(prepare, images)
+    limit0, limit1 = (image._limit if isinstance(image, Features) else DEFAULT_KEYPOINTS for image in images)
+    fit = search(photo0, photo1, (limit0, limit1), effort, int(seed))
+    return MatchResult(verified=False) if fit is None else full_size_result(fit, photo0, photo1)

@@ -1,0 +1,37 @@
+"""Keypoints from simulated slanted views, for changes of viewpoint past what the descriptor bears."""
+
+import cv2
+import numpy as np
+
+from anyview.matching.photo import Described, Photo
+from anyview.media import GreyPicture
+
+
+def tilted_keypoints(photo: Photo, tilt: float, direction: float, count: int) -> Described:
+    """Detect and describe in the picture squeezed by `tilt` along `direction` (radians).
+
+    Points and frames come back in the photo's own pixels.
+    """
+    pixels, opaque, _ = photo.picture
+    height, width = pixels.shape
+    cos, sin = np.cos(direction), np.sin(direction)
+    turn = np.array([[cos, sin], [-sin, cos]])
+    corners = np.array([[0, 0], [width, 0], [0, height], [width, height]]) @ turn.T
+    origin, turned_size = corners.min(0), np.ceil(np.ptp(corners, axis=0)).astype(int)
+    size = (max(1, round(turned_size[0] / tilt)), int(turned_size[1]))
+    warp = np.column_stack([turn, -origin])
+    turned = cv2.warpAffine(pixels, warp, turned_size.tolist(), borderMode=cv2.BORDER_REPLICATE)
+    squeezed = cv2.resize(turned, size, interpolation=cv2.INTER_AREA)
+
+    squeeze = turned_size / size
+    back = turn.T * squeeze
+    offset = turn.T @ (origin + (squeeze - 1) / 2)
+    shown: np.ndarray = np.ones(pixels.shape, np.uint8) if opaque is None else opaque.view(np.uint8)
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    shown = cv2.warpAffine(shown, np.column_stack([back, offset]), size, flags=flags)
+
+    found = Photo(GreyPicture(squeezed, shown > 0, size), photo.describer).strongest(count)
+    to_photo = photo.tensor(back)
+    return found._replace(
+        points=found.points @ to_photo.T + photo.tensor(offset), frames=to_photo @ found.frames
+    )

@@ -1,0 +1,47 @@
+"""From matches that agree with their neighbours to one geometry, and the evidence for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from anyview.matching.geometry import Fit, fit_geometry
+from anyview.matching.grow import grow
+from anyview.matching.matches import Matches
+from anyview.matching.photo import Photo
+from anyview.matching.refine import refine
+
+_SEED_CORRELATION = 0.7
+_ENOUGH_CONFIRMED = 150
+_TOLERANCE = 0.75  # pixels, for refined matches in a picture of up to half a megapixel
+_SAME_MATCH = 4.0  # pixels
+
+
+class Evidence(NamedTuple):
+    fit: Fit
+    witnesses: int  # separate places where the descriptor, by itself, found an inlier
+
+
+def verify(seeds: Matches, photo0: Photo, photo1: Photo, growth_rounds: int, seed: int) -> Evidence | None:
+    if not len(seeds):
+        return None
+    is_swapped = np.median(seeds.zooms) < 1
+    if is_swapped:  # from here on, picture 0 is the one that shows less detail
+        seeds, photo0, photo1 = seeds.swapped(), photo1, photo0
+    refined = refine(seeds, photo0, photo1)
+    is_confirmed = refined.scores > _SEED_CORRELATION
+    matches = refined[is_confirmed]
+    if len(matches) and growth_rounds:
+        matches = grow(matches, photo0, photo1, growth_rounds)
+    tolerance = _TOLERANCE * max(1, (photo0.picture.pixels.size / 500_000) ** 0.5)
+    if len(matches) < _ENOUGH_CONFIRMED:
+        # Across seasons or from day to night patches do not correlate, and the descriptor is all there is.
+        matches, tolerance = matches + seeds[~is_confirmed], 2 * tolerance
+    fit = fit_geometry(matches.distinct(1.5), tolerance, seed)
+    if fit is None:
+        return None
+    inliers = fit.inliers
+    zoom = np.median(inliers.zooms)
+    distance, _ = KDTree(inliers.places(zoom)).query(seeds.places(zoom))
+    witnesses = len(seeds[distance < _SAME_MATCH].distinct(_SAME_MATCH))
+    return Evidence(fit.swapped() if is_swapped else fit, witnesses)

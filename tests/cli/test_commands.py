@@ -1,0 +1,121 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from scenes import similarity, warped
+from skimage import data
+
+from anyview.matching.align import warp
+from anyview.media import read_picture, write_picture
+
+
+@pytest.fixture
+def pair(photo, tmp_path):
+    paths = tmp_path / "first $x$.png", tmp_path / "deuxième.PNG"
+    write_picture(paths[0], photo)
+    write_picture(paths[1], warped(photo, similarity(photo, -40, 1.5)))
+    return paths
+
+
+def test_help_does_not_import_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "anyview", "match", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Match two pictures" in done.stdout
+    assert "typer" in done.stderr
+    assert "torch" not in done.stderr
+
+
+def test_demo(run, tmp_path):
+    status, out, _ = run("demo", "--out", tmp_path / "new")
+    assert status == 0
+    assert "fit a homography" in out
+    assert read_picture(tmp_path / "new/matches.jpg").std() > 30
+
+
+def test_match_as_json_with_a_plot(run, pair, tmp_path):
+    status, out, err = run("match", *pair, "--json", "--plot", tmp_path / "plots/m.png")
+    report = json.loads(out)
+    assert (status, err) == (0, "")
+    assert set(report) == {"verified", "matches", "model", "matrix", "rotation", "zoom"}
+    assert (report["verified"], report["model"], np.shape(report["matrix"])) == (True, "homography", (3, 3))
+    assert (report["rotation"], report["zoom"]) == pytest.approx((-40, 1.5), rel=0.01)
+    assert read_picture(tmp_path / "plots/m.png").std() > 30
+
+
+def test_match_in_words(run, pair):
+    assert "degrees clockwise and zoomed 1.50x" in run("match", *pair)[1]
+
+
+def test_no_overlap_exits_with_1(run, pair, tmp_path):
+    Image.new("L", (1, 1)).save(tmp_path / "dot.png")
+    status, out, _ = run("match", pair[0], tmp_path / "dot.png", "--json", "--plot", tmp_path / "m.svg")
+    assert status == 1
+    assert json.loads(out) == {"verified": False, "matches": 0} | dict.fromkeys(
+        ["model", "matrix", "rotation", "zoom"]
+    )
+    assert run("align", pair[0], tmp_path / "dot.png", "--out", tmp_path / "out.png")[0] == 1
+    assert not (tmp_path / "out.png").exists()
+
+
+def test_bad_input_exits_with_2_and_one_line(run, pair, tmp_path):
+    write_picture(tmp_path / "deep.png", np.zeros((9, 9, 1), np.uint16))
+    before = pair[0].read_bytes()
+    for arguments, cause in [
+        (["match", pair[0], tmp_path / "gone.jpg"], "gone.jpg: No such file"),
+        (["match", *pair, "--plot", tmp_path / "m.doc"], "m.doc"),
+        (["match", *pair, "--plot", pair[0]], "one of the input"),
+        (["match", *pair, "--plot", pair[0] / "m.png"], "cannot be written"),
+        (["match", *pair, "--model", pair[0]], "not a readable safetensors"),
+        (["align", *pair, "--out", pair[0]], "one of the input"),
+        (["align", tmp_path / "deep.png", pair[0], "--out", tmp_path / "a.jpg"], "cannot hold uint16"),
+    ]:
+        status, out, err = run(*arguments)
+        assert (status, out, err.count("\n")) == (2, "", 1)
+        assert cause in err
+    assert pair[0].read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("dtype", "gain", "name"),
+    [("uint8", 1, "a.png"), ("uint16", 16, "a.png"), ("float32", 0.001, "a.tif"), ("int32", 1000, "a.tif")],
+)
+def test_align_keeps_the_depth_and_takes_the_fixed_frame(run, photo, tmp_path, dtype, gain, name):
+    write_picture(tmp_path / f"moving-{name}", np.rot90(photo).astype(dtype) * gain)
+    write_picture(tmp_path / "fixed.png", photo[50:350, 100:550])
+    status, _, err = run(
+        "align", tmp_path / f"moving-{name}", tmp_path / "fixed.png", "--out", tmp_path / name
+    )
+    assert (status, err) == (0, "")
+    aligned = read_picture(tmp_path / name)
+    assert aligned.dtype == dtype
+    assert np.abs(aligned / gain - photo[50:350, 100:550]).mean() < 0.5
+    assert np.ptp(read_picture(tmp_path / "a-overlay.jpg"), axis=2).mean() < 2
+
+
+def test_align_warns_of_depth(run, tmp_path):
+    for name, picture in zip(("left.png", "right.png"), data.stereo_motorcycle(), strict=False):
+        write_picture(tmp_path / name, picture)
+    status, _, err = run(
+        "align", tmp_path / "left.png", tmp_path / "right.png", "--out", tmp_path / "out.jpg"
+    )
+    assert status == 0
+    assert "not planar" in err
+
+
+def test_shrinking_warps_do_not_alias():
+    stripes = np.tile(np.array([0, 200], np.uint8), (400, 200))[..., None]
+    quarter = np.array([[0.25, 0, -0.25], [0, 0.25, -0.25], [0, 0, 1]])
+    assert np.abs(warp(stripes, quarter, (100, 100), 0.25) - 100.0).max() <= 1
+
+
+def test_nothing_is_painted_past_the_horizon():
+    # Rows of the source beyond y = 50 lie behind the second camera.
+    homography = np.array([[1, 0, 200], [0, 1, 200], [0, 0, 1]]) @ np.array(
+        [[1, 0, -50], [0, 1, 0], [0, -0.02, 1]]
+    )
+    result = warp(np.full((100, 100, 1), 255, np.uint8), homography, (400, 400), 1)
+    assert result[205:].any()
+    assert not result[:195].any()
