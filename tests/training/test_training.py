@@ -41,14 +41,14 @@ def test_pairs_are_labelled_with_the_true_turn(photo):
 
 
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(run, photos, tmp_path):
-    status, out, err = run("train", photos, "--out", tmp_path / "whole", "--workers", 1, *OPTIONS)
+    status, out, err = run("train", photos, "--out", tmp_path / "whole", "--workers", 0, *OPTIONS)
     assert (status, out.strip()) == (0, str(tmp_path / "whole/model.safetensors"))
     assert "broken.jpg" in err
     history = json.loads((tmp_path / "whole/validation.json").read_text())["history"]
     assert [row["step"] for row in history] == [4, 8, 12, 16, 20, 24]
     assert history[-1]["loss"] < history[0]["loss"]
 
-    command = ["train", str(photos), "--out", str(tmp_path / "killed"), "--workers", "1", *OPTIONS]
+    command = ["train", str(photos), "--out", str(tmp_path / "killed"), "--workers", "0", *OPTIONS]
     with subprocess.Popen(
         [sys.executable, "-m", "anyview", *command], stderr=subprocess.PIPE, text=True
     ) as child:

@@ -11,8 +11,8 @@ from anyview.matching.photo import Photo
 from anyview.nn.pyramid import Pyramid, frame_scale
 
 _REACH = 6  # a patch has 2 * _REACH + 1 samples a side
-_ITERATIONS = 5
-_SHAPE_STIFFNESS = 0.02  # holds the map where the patch says little about it
+_ITERATIONS = 4
+_SHAPE_STIFFNESS = 0.05  # holds the map where the patch says little about it
 _MAX_SHIFT = 4.0  # samples
 
 
@@ -32,6 +32,13 @@ def _unit(values: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     return centred / contrast, contrast
 
 
+def _core_is_inside(pyramid: Pyramid, points: Tensor, frames: Tensor) -> Tensor:
+    margin = 0.7 * _REACH * frames.norm(dim=2)
+    return (
+        (points > margin) & (points + margin < points.new_tensor([pyramid.width, pyramid.height]) - 1)
+    ).all(1)
+
+
 def _sample_frames(matches: Matches) -> np.ndarray:
     """Steps between samples in picture 0: along each axis of the map, a pixel of whichever picture
     shows less detail that way, and more on large blobs."""
@@ -39,7 +46,7 @@ def _sample_frames(matches: Matches) -> np.ndarray:
     mean, split = (metric[:, 0, 0] + metric[:, 1, 1]) / 2, (metric[:, 0, 0] - metric[:, 1, 1]) / 2
     angle, spread = np.arctan2(metric[:, 0, 1], split) / 2, np.hypot(metric[:, 0, 1], split)
     stretch = np.sqrt(np.maximum(np.stack([mean + spread, mean - spread], 1), 0.01))
-    steps = np.maximum(np.maximum(1, 1 / stretch), matches.scales[:, None] / 2.5)
+    steps = np.maximum(np.maximum(1, 1 / stretch), matches.scales[:, None] / 4)
     axes = np.stack([np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)], 1).reshape(-1, 2, 2)
     return axes * steps[:, None]
 
@@ -53,7 +60,7 @@ def refine(matches: Matches, photo0: Photo, photo1: Photo) -> Matches:
     points0, points1, maps = (photo0.tensor(a) for a in (matches.points0, matches.points1, matches.maps))
     frames0 = photo0.tensor(_sample_frames(matches))
     frames1 = maps @ frames0
-    pixel0, pixel1 = 0.8 * frame_scale(frames0), 0.8 * frame_scale(frames1)
+    pixel0, pixel1 = 0.65 * frame_scale(frames0), 0.65 * frame_scale(frames1)
     grid, side = _grid(_REACH, maps), 2 * _REACH + 3
     weights = torch.softmax(-grid.square().sum(0) / (2 * (0.7 * _REACH) ** 2), 0)
 
@@ -72,7 +79,7 @@ def refine(matches: Matches, photo0: Photo, photo1: Photo) -> Matches:
     hessian = weighted @ jacobian.mT
     shift = hessian[:, 2::3, 2::3]
     energy = shift[:, 0, 0] + shift[:, 1, 1]
-    stiffness = _SHAPE_STIFFNESS * energy[:, None] * maps.new_tensor([1, 1, 0.1, 1, 1, 0.1]) + 1e-6
+    stiffness = _SHAPE_STIFFNESS * energy[:, None] * maps.new_tensor([1, 1, 0.04, 1, 1, 0.04]) + 1e-6
     solver = torch.linalg.inv(hessian + torch.diag_embed(stiffness))
 
     start, start_frames = points1, frames1
@@ -86,6 +93,9 @@ def refine(matches: Matches, photo0: Photo, photo1: Photo) -> Matches:
     unit = frame_scale(start_frames)
     is_sound = (points1 - start).norm(dim=1) < _MAX_SHIFT * unit
     is_sound &= (frame_scale(frames1) / unit).log().abs() < 0.5
+    is_sound &= _core_is_inside(photo0.pyramid, points0, frames0) & _core_is_inside(
+        photo1.pyramid, points1, frames1
+    )
     is_sound &= frame_scale(shift) > 0.2 * energy
     columns = points1, frames1 @ frames0.inverse(), (patch * template @ weights) * is_sound
     moved, fitted, scores = (column.cpu().numpy() for column in columns)

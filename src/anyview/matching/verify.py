@@ -13,6 +13,7 @@ from anyview.matching.refine import refine
 
 _SEED_CORRELATION = 0.7
 _ENOUGH_CONFIRMED = 150
+_USUAL_CONFIRMED_SHARE = 0.8
 _TOLERANCE = 0.75  # pixels, for refined matches in a picture of up to half a megapixel
 _SAME_MATCH = 4.0  # pixels
 
@@ -34,7 +35,7 @@ def verify(seeds: Matches, photo0: Photo, photo1: Photo, growth_rounds: int, see
     if len(matches) and growth_rounds:
         matches = grow(matches, photo0, photo1, growth_rounds)
     tolerance = _TOLERANCE * max(1, (photo0.picture.pixels.size / 500_000) ** 0.5)
-    if len(matches) < _ENOUGH_CONFIRMED:
+    if len(matches) < _ENOUGH_CONFIRMED and is_confirmed.mean() < _USUAL_CONFIRMED_SHARE:
         # Across seasons or from day to night patches do not correlate, and the descriptor is all there is.
         matches, tolerance = matches + seeds[~is_confirmed], 2 * tolerance
     fit = fit_geometry(matches.distinct(1.5), tolerance, seed)

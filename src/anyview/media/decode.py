@@ -6,12 +6,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-import cv2
+import imagecodecs
 import numpy as np
 import pillow_heif
 import tifffile
-from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
 from anyview.errors import AnyviewError
 
@@ -26,7 +27,6 @@ _DECODER_ERRORS = (
     RuntimeError,
     LookupError,
     struct.error,
-    cv2.error,
 )
 _PILLOW_LIMIT = threading.RLock()
 
@@ -100,22 +100,21 @@ def _pixels(image: Image.Image) -> np.ndarray:
     return np.asarray(image if image.mode == mode else image.convert(mode))
 
 
-def _deep_colour(image: Image.Image, path: Path) -> np.ndarray | None:
+def _deep_colour(image: ImageFile.ImageFile, path: Path) -> np.ndarray | None:
     """Pictures of several channels and more than 8 bits, of which Pillow keeps only the top byte."""
     if image.format == "HEIF" and image.info.get("bit_depth", 8) > 8:
         return np.array(pillow_heif.open_heif(path, convert_hdr_to_8bit=False))
-    if image.format not in ("PNG", "PPM", "JPEG2000") or image.mode not in ("RGB", "RGBA", "LA"):
+    if image.mode not in ("RGB", "RGBA", "LA"):
         return None
-    tile = getattr(image, "tile")[0]  # noqa: B009
-    if image.format == "PNG" and ";16" not in tile.args:
-        return None
-    if image.format == "PNG":
-        with Image.open(path) as check:
-            check.verify()  # libpng would report damage on standard error
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise ValueError("cannot be decoded")
-    return pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+    tile: Any = image.tile[0] if image.tile else None
+    if image.format == "PNG" and ";16" in tile.args:
+        return imagecodecs.png_decode(path.read_bytes())
+    if image.format == "JPEG2000":
+        return imagecodecs.jpeg2k_decode(path.read_bytes())
+    if image.format == "PPM" and tile.codec_name == "ppm" and tile.args[-1] > 255:
+        count = image.height * image.width * 3
+        return np.fromfile(path, ">u2", count, offset=tile.offset).reshape(image.height, image.width, 3)
+    return None
 
 
 def _deep_tiff(path: Path) -> np.ndarray | None:

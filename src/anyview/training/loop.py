@@ -54,7 +54,7 @@ class _RoundSteps(Sampler[int]):
         self.round = epoch
 
     def __iter__(self) -> Iterator[int]:
-        return iter(range(self.round * len(self), (self.round + 1) * len(self)))
+        return iter(range(self.round * len(self), min((self.round + 1) * len(self), self.recipe.steps)))
 
     def __len__(self) -> int:
         return min(self.recipe.validate_every, self.recipe.steps)
@@ -160,7 +160,7 @@ def train(photos: Sequence[Path], out: Path, recipe: Recipe, device: torch.devic
         trainer = lightning.Trainer(
             accelerator=device.type,
             devices=[device.index or 0] if device.type == "cuda" else 1,
-            max_steps=recipe.steps,
+            # Not max_steps: given that, Lightning resumes inside the finished round and cuts the next short.
             max_epochs=math.ceil(recipe.steps / recipe.validate_every),
             gradient_clip_val=5.0,
             plugins=[SafeCheckpoints()],
