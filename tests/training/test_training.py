@@ -10,7 +10,7 @@ from scenes import degrees_apart, similarity, transfer, warped
 from skimage import data
 
 import anyview
-from anyview.training.checkpoints import SafeCheckpoints
+from anyview.runs.checkpoints import SafeCheckpoints
 from anyview.training.pairs import patch_pairs
 from anyview.training.views import View
 

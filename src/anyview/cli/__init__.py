@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from anyview.cli import action
 from anyview.cli.align import align
 from anyview.cli.demo import demo
 from anyview.cli.match import match
@@ -18,6 +19,7 @@ app = typer.Typer(
 )
 for command in (demo, match, align, train):
     app.command()(command)
+app.add_typer(action.app, name="action")
 
 
 def main() -> None:

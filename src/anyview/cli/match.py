@@ -5,14 +5,14 @@ from typing import Annotated
 import typer
 
 import anyview
-from anyview.cli.options import Device, Effort, Model, Seed
+from anyview.cli.options import Device, Effort, Json, Model, Seed
 from anyview.cli.output import NO_OVERLAP, refuse_overwriting, summary
 
 
 def match(
     a: Annotated[Path, typer.Argument(help="The first picture.")],
     b: Annotated[Path, typer.Argument(help="The second picture.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    as_json: Json = False,
     plot: Annotated[Path | None, typer.Option(help="Draw the matches into this file.")] = None,
     effort: Effort = "auto",
     model: Model = None,

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -17,4 +18,13 @@ Model = Annotated[
 ]
 Seed = Annotated[
     int, typer.Option(min=0, max=2**31 - 1, help="The same input and seed give the same result.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Clips = Annotated[
+    Path,
+    typer.Argument(help="A CSV of clips, a folder per class, or an NTU RGB+D or Toyota Smarthome folder."),
+]
+ActionModelFolder = Annotated[Path, typer.Argument(help="A folder from `anyview action train`.")]
+Fps = Annotated[
+    float, typer.Option(min=0.01, help="Frame rate of frame folders and skeletons, which carry no times.")
 ]

@@ -1,4 +1,3 @@
-import importlib.util
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +5,7 @@ from typing import Annotated
 import typer
 
 from anyview.cli.options import Device, Seed
-from anyview.errors import AnyviewError
+from anyview.errors import AnyviewError, require
 
 
 def train(
@@ -24,13 +23,11 @@ def train(
     device: Device = None,
 ) -> None:
     """Train a descriptor on your own photos."""
-    if importlib.util.find_spec("lightning") is None:
-        raise AnyviewError(
-            'training needs the train extra: run pip install ".[train]" in the anyview checkout'
-        )
+    require("train", "lightning")
     import torch
 
     from anyview.devices import choose_device
+    from anyview.runs.rounds import Hardware
     from anyview.training import loop
     from anyview.training.photos import usable_photos
 
@@ -43,4 +40,8 @@ def train(
     cores = torch.get_num_threads()
     workers = min(cores // 2, 8) if workers is None else workers
     torch.set_num_threads(max(1, cores - workers))
-    print(loop.train(usable, out, loop.Recipe(steps, batch_size, validate_every, seed), chosen, workers))
+    print(
+        loop.train(
+            usable, out, loop.Recipe(steps, batch_size, validate_every, seed), Hardware(chosen, workers)
+        )
+    )

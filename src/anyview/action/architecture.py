@@ -1,0 +1,21 @@
+"""The choices that shape a classifier. They are stored with it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from anyview.action.options import ViewLayerName
+
+Input = Literal["motion", "colour", "resnet", "dinov2", "skeleton"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    classes: int
+    input: Input  # "resnet" and "dinov2" are colour, through a pretrained backbone
+    view_layer: ViewLayerName
+    cameras: int
+    after_block: int
+    depth: int
+    width: int
+    frames: int
+    size: int  # pixels a side; for skeletons, joints

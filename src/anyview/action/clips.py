@@ -1,0 +1,35 @@
+"""Labelled clips, and when two of their names are the same."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path  # a video, a folder of frames, or a .npy of joints
+    labels: tuple[str, ...]
+    camera: str | None = None
+    subject: str | None = None
+
+
+def tidy(name: str) -> str:
+    """Names that look the same are the same."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def spelling_key(name: str) -> str:
+    """Equal for names that differ only in letter case, or in how a spreadsheet writes a whole number."""
+    number = re.fullmatch(r"0*([0-9]+?)(?:[.,]0+)?", name)
+    return number[1] if number else name.casefold()
+
+
+def label_matrix(clips: Sequence[Clip], labels: Sequence[str]) -> np.ndarray:
+    """(clips, labels) bool."""
+    keys = [spelling_key(label) for label in labels]
+    held = [{spelling_key(label) for label in clip.labels} for clip in clips]
+    return np.array([[key in own for key in keys] for own in held], bool).reshape(len(clips), len(labels))

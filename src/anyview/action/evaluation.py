@@ -1,0 +1,88 @@
+"""How well a model does, on cameras that were in training and on those that were not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from anyview.action.cache import sample_clip, visit_clips
+from anyview.action.clips import Clip, label_matrix, spelling_key
+from anyview.action.metrics import accuracy, mean_average_precision
+from anyview.action.model import ActionModel
+from anyview.errors import AnyviewError
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: ActionModel
+    clips: Sequence[Clip]
+    truth: np.ndarray  # (clips, classes) bool
+    probabilities: np.ndarray  # (clips, classes)
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints. With several labels a clip, it is right when the likeliest is one of them."""
+        card = self.model._card
+        is_right = self.truth[np.arange(len(self.clips)), self.probabilities.argmax(1)]
+        cameras = np.array([clip.camera or "" for clip in self.clips])
+        trained = {spelling_key(camera) for camera in card.cameras}
+        is_seen = np.array([spelling_key(camera) in trained for camera in cameras])
+        is_known = (cameras != "") & bool(trained)
+        groups = {"all": np.ones_like(is_seen), "seen": is_seen, "unseen": is_known & ~is_seen}
+        per_camera = {str(camera): cameras == camera for camera in sorted(set(cameras) - {""})}
+        per_class = {label: has for label, has in zip(card.labels, self.truth.T, strict=True) if has.any()}
+
+        def each(masks: dict[str, np.ndarray]) -> dict[str, Any]:
+            return {name: accuracy(is_right[mask]) for name, mask in masks.items()}
+
+        def shares(masks: dict[str, np.ndarray]) -> dict[str, float | None]:
+            return {
+                name: float(is_right[mask].mean()) if mask.any() else None for name, mask in masks.items()
+            }
+
+        precision = {
+            name: mean_average_precision(self.probabilities[m], self.truth[m]) for name, m in groups.items()
+        }
+        return {
+            **shares(groups),
+            "per_camera": shares(per_camera),
+            "per_class": shares(per_class),
+            "mean_class_accuracy": float(np.mean([is_right[has].mean() for has in per_class.values()])),
+            "mean_average_precision": precision if card.multi_label else None,
+            "unseen_cameras": sorted(set(cameras[groups["unseen"]].tolist())),
+            "details": {"groups": each(groups), "per_camera": each(per_camera), "per_class": each(per_class)},
+            "warnings": self._warnings(int((~is_known).sum())),
+        }
+
+    def _warnings(self, without_camera: int) -> list[str]:
+        trained = {spelling_key(subject) for subject in self.model._card.subjects}
+        shared = sorted(
+            {clip.subject for clip in self.clips if clip.subject and spelling_key(clip.subject) in trained}
+        )
+        warnings = []
+        if shared:
+            warnings.append(
+                f"subjects in both training and test ({', '.join(shared)}): new people may score lower"
+            )
+        if without_camera:
+            warnings.append(
+                f"{without_camera} clips count as neither seen nor unseen: "
+                "that needs a camera column in both the training and the test list"
+            )
+        return warnings
+
+
+def evaluate(model: ActionModel, clips: Sequence[Clip], fps: float) -> Evaluation:
+    known = {spelling_key(label) for label in model.labels}
+    if unknown := sorted(
+        {label for clip in clips for label in clip.labels if spelling_key(label) not in known}
+    ):
+        raise AnyviewError(
+            f"the model was not trained on {', '.join(unknown)}; it knows {', '.join(model.labels)}"
+        )
+    rows = visit_clips(
+        clips,
+        "Evaluating",
+        lambda clip: model._probabilities(sample_clip(model._network, clip.path, fps)[0][1::2]),
+    )
+    return Evaluation(model, clips, label_matrix(clips, model.labels), np.stack(rows))

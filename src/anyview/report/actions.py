@@ -1,0 +1,52 @@
+"""An evaluation as one HTML file that opens offline."""
+
+import base64
+import io
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from anyview.action.evaluation import Evaluation
+from anyview.action.sampling import WholeClip
+from anyview.media.video import stream_frames
+from anyview.storage import write_atomically
+
+_WORST = 12
+_STRIP_FRAMES, _STRIP_SIZE = 6, 96
+
+
+def _film_strip(path: Path, fps: float) -> str:
+    whole = WholeClip()
+    for frame in stream_frames(path, _STRIP_SIZE, fps):
+        whole.add(frame)
+    buffer = io.BytesIO()
+    Image.fromarray(np.hstack(list(whole.sample(_STRIP_FRAMES)))).save(buffer, "JPEG", quality=85)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def write_report(evaluation: Evaluation, path: Path, fps: float) -> None:
+    labels, truth, probabilities = evaluation.model.labels, evaluation.truth, evaluation.probabilities
+    predicted = probabilities.argmax(1)
+    has_pictures = evaluation.model._network.architecture.input != "skeleton"
+    margin = np.where(truth, probabilities, 1).min(1) - np.where(truth, 0, probabilities).max(1)
+    worst = [
+        {
+            "clip": evaluation.clips[index],
+            "predicted": labels[predicted[index]],
+            "probability": probabilities[index].max(),
+            "strip": _film_strip(evaluation.clips[index].path, fps) if has_pictures else None,
+        }
+        for index in np.argsort(margin)[:_WORST]
+        if margin[index] <= 0
+    ]
+    environment = Environment(
+        loader=PackageLoader("anyview.report", "."), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters["percent"] = lambda share: f"{share:.1%}"
+    confusion = truth.T.astype(int) @ np.eye(len(labels), dtype=int)[predicted]
+    page = environment.get_template("actions.html").render(
+        summary=evaluation.summary(), labels=labels, confusion=confusion.tolist(), worst=worst
+    )
+    write_atomically(path, page.encode(errors="replace"))

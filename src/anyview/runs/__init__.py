@@ -1,0 +1,1 @@
+"""Resumable training runs, for both jobs. Needs the train extra."""

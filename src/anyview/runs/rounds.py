@@ -1,0 +1,165 @@
+"""Lightning's loop in rounds of a fixed number of steps, each ending in a validation and a checkpoint."""
+
+import json
+import logging
+import math
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import lightning
+import torch
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from torch.utils.data import DataLoader, Dataset, Sampler
+
+from anyview.errors import AnyviewError
+from anyview.runs.checkpoints import SafeCheckpoints
+from anyview.storage import write_atomically
+
+CHECKPOINT_FILE, HISTORY_FILE = "checkpoint.safetensors", "validation.json"
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    workers: int = 0  # processes that prepare batches
+    processes: int = 1  # that train, on each machine
+    machines: int = 1
+
+
+class Run(lightning.LightningModule):
+    """`settings` is everything that decides the weights: a run resumes only under those that began it."""
+
+    def __init__(self, out: Path, settings: dict[str, Any], steps: int, round_steps: int) -> None:
+        super().__init__()
+        self.out, self.steps, self.round_steps = out, steps, min(round_steps, steps)
+        self.settings = json.loads(json.dumps(settings))
+        self.history: list[dict[str, float]] = []
+
+    def finish_round(self) -> tuple[dict[str, float], str]:
+        """Validate and save the model. Returns the figures, and the same in words."""
+        raise NotImplementedError
+
+    def with_schedule(self, optimizer: torch.optim.Optimizer, warm_up_share: float) -> OptimizerLRScheduler:
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: min((step + 1) / (1 + warm_up_share * self.steps), 1 - step / self.steps)
+        )
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def on_train_epoch_end(self) -> None:
+        words = ""
+        if self.trainer.is_global_zero:
+            self.eval()
+            with torch.no_grad():
+                figures, words = self.finish_round()
+            self.train()
+            self.history.append({"step": self.global_step, **figures})
+            report = {"version": 1, "history": self.history}
+            write_atomically(self.out / HISTORY_FILE, json.dumps(report, indent=1).encode())
+        self.trainer.save_checkpoint(self.out / CHECKPOINT_FILE)
+        self.print(f"step {self.global_step}: {words}", file=sys.stderr)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(settings=self.settings, history=self.history)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history = checkpoint["history"]
+
+    def steps_done(self) -> int:
+        if not (self.out / CHECKPOINT_FILE).exists():
+            return 0
+        checkpoint = SafeCheckpoints().load_checkpoint(self.out / CHECKPOINT_FILE)
+        changed = [name for name, value in self.settings.items() if checkpoint["settings"].get(name) != value]
+        if changed:
+            raise AnyviewError(
+                f"{self.out}: holds a run with other {', '.join(changed)}; choose another folder"
+            )
+        return int(checkpoint["global_step"])
+
+
+class _RoundBatches(Sampler[int]):
+    """The numbers of this process's batches in a round. Lightning calls a round an epoch."""
+
+    def __init__(self, run: Run, first_round: int) -> None:
+        self.run, self.round = run, first_round
+
+    def set_epoch(self, epoch: int) -> None:
+        self.round = epoch
+
+    def __iter__(self) -> Iterator[int]:
+        steps = range(self.round * len(self), min((self.round + 1) * len(self), self.run.steps))
+        return (step * self.run.trainer.world_size + self.run.global_rank for step in steps)
+
+    def __len__(self) -> int:
+        return self.run.round_steps
+
+
+class _Bar(lightning.Callback):
+    """One bar for the whole run, on standard error; Lightning's own restarts at each round."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self.task = progress, progress.add_task("Training")
+
+    def on_train_start(self, trainer: lightning.Trainer, run: Any) -> None:
+        self.progress.reset(self.task, total=run.steps, completed=trainer.global_step)
+        if trainer.is_global_zero:
+            self.progress.start()
+
+    def on_train_batch_end(self, trainer: lightning.Trainer, *_: Any, **__: Any) -> None:
+        self.progress.update(self.task, completed=trainer.global_step)
+
+
+def _use_one_thread(_: int) -> None:
+    cv2.setNumThreads(0)
+
+
+def fit(run: Run, batches: Dataset[Any], hardware: Hardware) -> None:
+    """Train, or carry on from the checkpoint. For exact resume, a batch must depend only on its number."""
+    done = run.steps_done()
+    if done >= run.steps:
+        return
+    if done:
+        print(f"Resuming at step {done}", file=sys.stderr)
+    loader = DataLoader(
+        batches,
+        batch_size=None,
+        sampler=_RoundBatches(run, done // run.round_steps),
+        num_workers=hardware.workers,
+        persistent_workers=hardware.workers > 0,
+        multiprocessing_context="spawn"
+        if hardware.workers
+        else None,  # OpenCV's threads do not survive a fork
+        worker_init_fn=_use_one_thread,
+    )
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    index = hardware.device.index
+    progress = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")  # advice on settings that users do not hold
+        trainer = lightning.Trainer(
+            accelerator=hardware.device.type,
+            devices=hardware.processes if index is None else list(range(index, index + hardware.processes)),
+            num_nodes=hardware.machines,
+            strategy="ddp" if hardware.processes * hardware.machines > 1 else "auto",
+            use_distributed_sampler=False,
+            # Not max_steps: given that, Lightning resumes inside the finished round and cuts the next short.
+            max_epochs=math.ceil(run.steps / run.round_steps),
+            gradient_clip_val=5.0,
+            plugins=[SafeCheckpoints()],
+            callbacks=[_Bar(progress)],
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        try:
+            trainer.fit(run, loader, ckpt_path=run.out / CHECKPOINT_FILE if done else None)
+        finally:
+            progress.stop()

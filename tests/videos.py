@@ -1,0 +1,33 @@
+"""Encoding small test videos."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+
+
+def ramp(count, step=8):
+    """Flat frames whose brightness tells their number."""
+    return np.broadcast_to(
+        (np.arange(count) * step).astype(np.uint8)[:, None, None, None], (count, 48, 64, 3)
+    )
+
+
+def encode(path, frames, codec="libx264", milliseconds=None, rotation=0, options=None):
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(
+            codec, 10, {"x265-params": "log-level=none"} if codec == "libx265" else {}
+        )
+        stream.height, stream.width = frames.shape[1:3]
+        stream.codec_context.time_base = Fraction(1, 1000)
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for index, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
+            frame.pts, frame.time_base = (
+                100 * index if milliseconds is None else milliseconds[index],
+                Fraction(1, 1000),
+            )
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
