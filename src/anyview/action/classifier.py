@@ -65,7 +65,7 @@ class Classifier(nn.Module):
         return samples if self.frozen is None else self.frozen.embed(samples.to(self.device))
 
     def forward(self, embedded: Tensor, mirror: bool = False) -> tuple[Tensor, Tensor | None]:
-        """(B, T, ...) -> logits, and the published layer's world points. Training moves the camera at random.
+        """(B, T, ...) -> logits. Training moves the camera, and also gives the published layer's world points.
 
         `mirror` says that an action's mirror image is the same action.
         """
@@ -80,5 +80,5 @@ class Classifier(nn.Module):
             return self.body(
                 augment.move_camera(augment.drop_edges(cues) if kind == "motion" else cues, mirror)
             )
-        logits, world = self.body(cues)
-        return ((logits + self.body(cues.flip(-1))[0]) / 2 if mirror else logits), world
+        logits, _ = self.body(torch.cat([cues, cues.flip(-1)]) if mirror else cues)
+        return logits.unflatten(0, (-1, len(cues))).mean(0), None

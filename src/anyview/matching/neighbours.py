@@ -14,6 +14,8 @@ _MAX_LOG_ZOOM = 0.45
 _LOOSE_SLIP = 0.6  # of the distance to the neighbour: a turn and a zoom cannot express foreshortening
 _TIGHT_SLIP = 0.15
 _PIXEL_SLIP = 2.0
+_MODES_TRIED = 300
+_PERSPECTIVE_LATITUDE = 2.0  # times what neighbours may differ by
 
 
 def agreeing(matches: Matches) -> Matches:
@@ -48,6 +50,17 @@ def agreeing(matches: Matches) -> Matches:
     stands[index] = True
     keep = ((support & stands[near[index]]).sum(1) >= _MIN_SUPPORT - 1) & (np.linalg.det(maps) > 0)
     return replace(matches[index], maps=maps)[keep]
+
+
+def prevailing(matches: Matches) -> Matches:
+    """Those turned and zoomed roughly as most are. Perspective varies both, but only so far."""
+    if not len(matches):
+        return matches
+    turns, log_zooms = matches.turns, np.log(matches.zooms)
+    tried = slice(0, _MODES_TRIED)
+    turn_gaps = np.abs((turns - turns[tried, None] + np.pi) % (2 * np.pi) - np.pi) / _MAX_TURN
+    gaps = np.maximum(turn_gaps, np.abs(log_zooms - log_zooms[tried, None]) / _MAX_LOG_ZOOM)
+    return matches[gaps[(gaps < 1).sum(1).argmax()] < _PERSPECTIVE_LATITUDE]
 
 
 def _length(steps: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ def _shortlist(descriptors0: Tensor, descriptors1: Tensor) -> Tensor:
         return similarity.topk(min(_SHORTLIST, count)).indices
     # The K best lie in the K columns with the best maxima, and maxima are far cheaper than topk.
     if count % _FOLDS:
-        similarity = F.pad(similarity, (0, -count % _FOLDS), value=-2)
+        similarity = F.pad(similarity, (0, -count % _FOLDS), value=-torch.inf)
     folded = similarity.unflatten(1, (_FOLDS, -1))
     columns = folded.amax(1).topk(_SHORTLIST, sorted=False).indices
     starts = torch.arange(_FOLDS, device=columns.device) * folded.shape[2]

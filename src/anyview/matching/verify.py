@@ -1,5 +1,6 @@
 """From matches that agree with their neighbours to one geometry, and the evidence for it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from anyview.matching.refine import refine
 
 _SEED_CORRELATION = 0.7
 _ENOUGH_CONFIRMED = 150
-_USUAL_CONFIRMED_SHARE = 0.8
+_SAME_APPEARANCE = 0.95
 _TOLERANCE = 0.75  # pixels, for refined matches in a picture of up to half a megapixel
 _SAME_MATCH = 4.0  # pixels
 
@@ -21,6 +22,7 @@ _SAME_MATCH = 4.0  # pixels
 class Evidence(NamedTuple):
     fit: Fit
     witnesses: int  # separate places where the descriptor, by itself, found an inlier
+    confirmed: int  # inliers whose patches correlate
 
 
 def verify(seeds: Matches, photo0: Photo, photo1: Photo, growth_rounds: int, seed: int) -> Evidence | None:
@@ -35,9 +37,10 @@ def verify(seeds: Matches, photo0: Photo, photo1: Photo, growth_rounds: int, see
     if len(matches) and growth_rounds:
         matches = grow(matches, photo0, photo1, growth_rounds)
     tolerance = _TOLERANCE * max(1, (photo0.picture.pixels.size / 500_000) ** 0.5)
-    if len(matches) < _ENOUGH_CONFIRMED and is_confirmed.mean() < _USUAL_CONFIRMED_SHARE:
+    looks_alike = is_confirmed.any() and np.median(refined.scores[is_confirmed]) > _SAME_APPEARANCE
+    if len(matches) < _ENOUGH_CONFIRMED and not looks_alike:
         # Across seasons or from day to night patches do not correlate, and the descriptor is all there is.
-        matches, tolerance = matches + seeds[~is_confirmed], 2 * tolerance
+        matches, tolerance = matches + replace(seeds, scores=seeds.scores / 2)[~is_confirmed], 2 * tolerance
     fit = fit_geometry(matches.distinct(1.5), tolerance, seed)
     if fit is None:
         return None
@@ -45,4 +48,6 @@ def verify(seeds: Matches, photo0: Photo, photo1: Photo, growth_rounds: int, see
     zoom = np.median(inliers.zooms)
     distance, _ = KDTree(inliers.places(zoom)).query(seeds.places(zoom))
     witnesses = len(seeds[distance < _SAME_MATCH].distinct(_SAME_MATCH))
-    return Evidence(fit.swapped() if is_swapped else fit, witnesses)
+    return Evidence(
+        fit.swapped() if is_swapped else fit, witnesses, int((inliers.scores > _SEED_CORRELATION).sum())
+    )
