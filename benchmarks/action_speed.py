@@ -68,10 +68,8 @@ def main() -> None:
             seconds = time.perf_counter() - start
             if status:
                 sys.exit("prediction failed")
-            print(
-                f"| {minutes} minutes | {seconds:.0f} s | {60 * minutes / seconds:.1f}x | {usage.ru_maxrss / 1024:.0f} MiB |",
-                flush=True,
-            )
+            speed, memory = 60 * minutes / seconds, usage.ru_maxrss / 1024
+            print(f"| {minutes} minutes | {seconds:.0f} s | {speed:.1f}x | {memory:.0f} MiB |", flush=True)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,12 @@ def test_examples_run(page, photo, tmp_path, monkeypatch):
         train(Path("clips"), Path("model"), steps=1)
     names = {}
     exec(examples(page), names)
-    assert names["result"].verified if "result" in names else names["prediction"].label in ("wave", "kick")
+    if "result" in names:
+        assert names["result"].verified
+    elif "prediction" in names:
+        assert names["prediction"].label in ("wave", "kick")
+    else:
+        assert names["views"].shape == (2, 183, 4, 14, 14)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -65,7 +65,7 @@ class Classifier(nn.Module):
         return samples if self.frozen is None else self.frozen.embed(samples.to(self.device))
 
     def forward(self, embedded: Tensor, mirror: bool = False) -> tuple[Tensor, Tensor | None]:
-        """(B, T, ...) -> logits. Training moves the camera, and also gives the published layer's world points.
+        """(B, T, ...) -> logits. Training moves the camera, and gives the published layer's world points too.
 
         `mirror` says that an action's mirror image is the same action.
         """

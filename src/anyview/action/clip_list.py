@@ -3,11 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from anyview.action.clips import Clip, spelling_key, tidy
+from anyview.action.clips import Clip, refuse_two_spellings, tidy
 from anyview.errors import AnyviewError
 
 _COLUMNS = ("path", "label", "camera", "subject")
@@ -36,7 +35,7 @@ def read_clip_list(path: Path) -> list[Clip]:
         if not cells.get("path") or not labels:
             raise AnyviewError(f"{path}, line {line}: needs both a path and a label")
         camera, subject = (tidy(cells.get(name, "")) or None for name in ("camera", "subject"))
-        clip = Clip(path.parent / cells["path"].replace("\\", "/"), (), camera, subject)
+        clip = Clip(path.parent / cells["path"].replace("\\", "/").replace("\0", ""), (), camera, subject)
         earlier = clips.get(clip.path, clip)
         if replace(earlier, labels=()) != clip:
             raise AnyviewError(
@@ -45,9 +44,7 @@ def read_clip_list(path: Path) -> list[Clip]:
         clips[clip.path] = replace(clip, labels=tuple(sorted({*earlier.labels, *labels})))
     if not clips:
         raise AnyviewError(f"{path}: lists no clips")
-    _refuse_two_spellings(path, (label for clip in clips.values() for label in clip.labels))
-    _refuse_two_spellings(path, (clip.camera for clip in clips.values() if clip.camera))
-    _refuse_two_spellings(path, (clip.subject for clip in clips.values() if clip.subject))
+    refuse_two_spellings(path, list(clips.values()))
     return list(clips.values())
 
 
@@ -65,12 +62,3 @@ def _table(path: Path, text: str) -> tuple[list[str], list[tuple[int, list[str]]
         except csv.Error as error:
             raise AnyviewError(f"{path}, line {reader.line_num}: {error}") from error
     raise AnyviewError(f"{path}: no header row names the columns path and label")
-
-
-def _refuse_two_spellings(path: Path, names: Iterable[str]) -> None:
-    seen: dict[str, str] = {}
-    for name in names:
-        if seen.setdefault(spelling_key(name), name) != name:
-            raise AnyviewError(
-                f"{path}: has both {seen[spelling_key(name)]!r} and {name!r}; spell them alike or apart"
-            )

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from anyview.errors import AnyviewError
+
 
 @dataclass(frozen=True)
 class Clip:
@@ -19,7 +21,7 @@ class Clip:
 
 def tidy(name: str) -> str:
     """Names that look the same are the same."""
-    return " ".join(unicodedata.normalize("NFC", name).split())
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\0", "").split())
 
 
 def spelling_key(name: str) -> str:
@@ -33,3 +35,12 @@ def label_matrix(clips: Sequence[Clip], labels: Sequence[str]) -> np.ndarray:
     keys = [spelling_key(label) for label in labels]
     held = [{spelling_key(label) for label in clip.labels} for clip in clips]
     return np.array([[key in own for key in keys] for own in held], bool).reshape(len(clips), len(labels))
+
+
+def refuse_two_spellings(source: Path, clips: Sequence[Clip]) -> None:
+    labels = [label for clip in clips for label in clip.labels]
+    for names in (labels, [clip.camera for clip in clips], [clip.subject for clip in clips]):
+        seen: dict[str, str] = {}
+        for name in filter(None, names):
+            if (first := seen.setdefault(spelling_key(name), name)) != name:
+                raise AnyviewError(f"{source}: has both {first!r} and {name!r}; spell them alike or apart")

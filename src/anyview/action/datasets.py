@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from anyview.action.clip_list import read_clip_list
-from anyview.action.clips import Clip, tidy
+from anyview.action.clips import Clip, refuse_two_spellings, tidy
 from anyview.errors import AnyviewError
 from anyview.media import list_images
 from anyview.media.skeletons import SKELETON_SUFFIX
@@ -63,6 +63,7 @@ def find_clips(source: Path, smarthome: SmarthomeSplit = "cv2", seed: int = 0) -
         raise AnyviewError(
             f"{source}: holds no clips; expected CLASS/CLIP, each clip a video or a folder of frames"
         )
+    refuse_two_spellings(source, clips)
     return Split(*_hold_out(clips, seed), clips)
 
 

@@ -1,5 +1,6 @@
 """The command line. Commands import torch only once they run, so that --help is quick."""
 
+import io
 import sys
 
 import typer
@@ -23,6 +24,8 @@ app.add_typer(action.app, name="action")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names that the terminal cannot show
     try:
         app(prog_name="anyview")
     except AnyviewError as error:
