@@ -1,4 +1,7 @@
-"""Choosing where the networks run."""
+"""Where, and in what precision, the networks run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -14,3 +17,10 @@ def choose_device(name: str | torch.device | None) -> torch.device:
     if str(name) not in usable:
         raise AnyviewError(f"device {str(name)!r} is not available; choose from {', '.join(usable)}")
     return torch.device(name)
+
+
+@contextmanager
+def full_precision_inference() -> Iterator[None]:
+    """A caller's autocast must not reach pixel coordinates: half precision loses whole pixels."""
+    with torch.no_grad(), torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+        yield

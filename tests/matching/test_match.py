@@ -126,3 +126,11 @@ def test_bad_options_are_named(photo, options):
 def test_cuda_recovers_the_same_warp(photo):
     truth = similarity(photo, 135, 2)
     check_recovered(anyview.match(photo, warped(photo, truth), effort="thorough", device="cuda"), truth)
+
+
+def test_a_callers_autocast_changes_nothing(photo):
+    expected = anyview.match(photo, np.rot90(photo), effort="fast")
+    with torch.autocast("cpu", torch.bfloat16):
+        np.testing.assert_array_equal(
+            anyview.match(photo, np.rot90(photo), effort="fast").points1, expected.points1
+        )

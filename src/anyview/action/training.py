@@ -29,10 +29,8 @@ from anyview.runs.rounds import Hardware, Run, fit
 _LEARNING_RATE, _PRETRAINED_LEARNING_RATE = 4e-3, 3e-4
 _WEIGHT_DECAY = 0.05
 _LABEL_SMOOTHING = 0.1
-_MIN_STEPS, _PASSES = (
-    600,
-    20,
-)  # the default schedule: at least this long, and this many times through the clips
+_MIN_STEPS = 600
+_VIDEO_PASSES, _SKELETON_PASSES = 20, 60  # through the clips, by default; skeletons are far cheaper
 _MIN_ROUND_STEPS = 100
 
 
@@ -145,7 +143,8 @@ def train(
         clip_seconds=float(np.median(seconds)),
         longest_clip_seconds=max(seconds),
     )
-    steps = options.steps or max(_MIN_STEPS, _PASSES * len(training) // options.batch_size)
+    passes = _SKELETON_PASSES if network.architecture.input == "skeleton" else _VIDEO_PASSES
+    steps = options.steps or max(_MIN_STEPS, passes * len(training) // options.batch_size)
     listing = [
         (clip.path.name, clip.labels, clip.camera, clip.subject, length)
         for clip, length in zip(clips, seconds, strict=True)

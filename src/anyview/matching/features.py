@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
 from anyview.matching.describer import Describer, ModelSource, get_describer
 from anyview.matching.photo import WORKING_PIXELS, Photo
@@ -75,7 +76,7 @@ def open_photo(source: ImageSource | Features, describer: Describer) -> Photo:
     return copy.copy(source._photo)  # what one match adds to it must not outlive that match
 
 
-@torch.no_grad()
+@full_precision_inference()
 def extract(
     image: ImageSource,
     *,
@@ -101,7 +102,7 @@ def _numbers(values: ArrayLike | torch.Tensor, name: str) -> np.ndarray:
     return array
 
 
-@torch.no_grad()
+@full_precision_inference()
 def describe(
     image: ImageSource,
     points: ArrayLike | torch.Tensor,

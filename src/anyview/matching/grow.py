@@ -15,7 +15,8 @@ _REACH = 4  # cells from a match, in each round
 _MAX_SCALE = 4.0
 _PARENTS = 8
 _SAME_GUESS = 2.0  # pixels
-_MAX_GUESSES = 1500  # in a round
+_MAX_GUESSES = 1200  # in a round
+_STALLED = 0.08  # growth by less than this share is not worth another round
 
 
 def grow(seeds: Matches, photo0: Photo, photo1: Photo, rounds: int) -> Matches:
@@ -38,7 +39,7 @@ def grow(seeds: Matches, photo0: Photo, photo1: Photo, rounds: int) -> Matches:
         seeds += found
         if done:  # rivals get two rounds to show how far they extend
             seeds = settle_claims(seeds, cell)
-        if not len(seeds):
+        if not len(seeds) or (done and len(found) < _STALLED * len(seeds)):
             break
     return seeds
 

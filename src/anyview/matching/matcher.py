@@ -6,6 +6,7 @@ from typing import get_args
 
 import torch
 
+from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
 from anyview.matching.describer import ModelSource, get_describer
 from anyview.matching.features import Features, open_photo
@@ -16,7 +17,7 @@ from anyview.media import ImageSource
 from anyview.weights import SHIPPED
 
 
-@torch.no_grad()
+@full_precision_inference()
 def match(
     image0: ImageSource | Features,
     image1: ImageSource | Features,

@@ -36,7 +36,11 @@ def _choose(descriptors: Tensor, groups: Tensor, other: Described) -> tuple[Tens
     """Each keypoint's best partner, their cosine, the runner-up's, and their correlation over turns."""
     shortlist = _shortlist(descriptors, other.descriptors)
     curves = correlate(
-        groups, other.groups.index_select(0, shortlist.flatten()).unflatten(0, shortlist.shape)
+        groups,
+        other.groups.movedim(3, 1)
+        .index_select(0, shortlist.flatten())
+        .movedim(1, 3)
+        .unflatten(0, shortlist.shape),
     )
     cosines = curves.amax(2)
     best, choice = cosines.max(1)
@@ -51,6 +55,8 @@ def pair_up(one: Described, other: Described) -> Matches:
     """At most one match a keypoint, each with the turn and zoom that its group features tell."""
     if not len(one.points) or not len(other.points):
         return Matches.none()
+    # Stored turn by turn, the candidates' features multiply without being copied again.
+    other = other._replace(groups=other.groups.movedim(3, 1).contiguous().movedim(1, 3))
     blocks = zip(one.descriptors.split(_BLOCK), one.groups.split(_BLOCK), strict=True)
     chosen = [_choose(descriptors, groups, other) for descriptors, groups in blocks]
     partner, best, runner_up, curves = (torch.cat(column) for column in zip(*chosen, strict=True))

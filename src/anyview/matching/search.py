@@ -25,13 +25,22 @@ _PLAIN_SHARE, _RAW_TOLERANCE, _PLAIN_GROWTH_ROUNDS = 0.7, 1.5, 2
 # was tried, the higher it is.
 _MIN_WITNESSES, _MIN_INLIERS = 5, 15
 _CONFIRMED_PER_WITNESS = 8  # grown matches count for less: one lucky seed breeds several
-_FIRST_BAR, _WIDE_BAR, _TILTED_BAR = 15, 20, 26
+_BAR, _BAR_PER_DOUBLING, _TILT_PENALTY = 15, 2.5, 5
 _GUIDED_FACTOR = 2.1  # on the bar, for witnesses before guidance plus those after it
-_AMPLE_WITNESSES = 50  # enough to stop looking
+_AMPLE_WITNESSES, _AMPLE_CONFIRMED = 50, 300  # either is enough to stop looking
 
 
 def _weight(evidence: Evidence) -> float:
     return evidence.witnesses + evidence.confirmed / _CONFIRMED_PER_WITNESS
+
+
+def _bar(keypoints: tuple[Described, Described]) -> float:
+    tried = math.sqrt(len(keypoints[0].points) * len(keypoints[1].points))
+    return _BAR + _BAR_PER_DOUBLING * math.log2(max(1, tried / _FIRST_KEYPOINTS))
+
+
+def _is_weak(evidence: Evidence) -> bool:
+    return evidence.witnesses < _AMPLE_WITNESSES and evidence.confirmed < _AMPLE_CONFIRMED
 
 
 def _seeds(tentative: Matches) -> Matches:
@@ -85,7 +94,7 @@ def search(photo0: Photo, photo1: Photo, limits: tuple[int, int], effort: Effort
     if effort != "thorough" and max(limits) <= DEFAULT_KEYPOINTS:
         seeds = _seeds(pair_up(*state.strongest([min(limit, _FIRST_KEYPOINTS) for limit in limits])))
         if effort == "fast" or _is_plain(seeds, seed):
-            state.attempt(seeds, _FIRST_BAR, 0 if effort == "fast" else _PLAIN_GROWTH_ROUNDS)
+            state.attempt(seeds, _BAR, 0 if effort == "fast" else _PLAIN_GROWTH_ROUNDS)
             if effort == "fast" or state.best:
                 return state.best
         affordable = (
@@ -96,12 +105,13 @@ def search(photo0: Photo, photo1: Photo, limits: tuple[int, int], effort: Effort
 
     keypoints, rounds = state.strongest(limits), _GROWTH_ROUNDS[effort]
     tentative = pair_up(*keypoints)
-    found = state.attempt(_seeds(tentative), _WIDE_BAR, rounds)
-    if found and (effort == "thorough" or (effort == "auto" and found.witnesses < _AMPLE_WITNESSES)):
-        state.follow(found, keypoints, _WIDE_BAR, rounds)
+    found = state.attempt(_seeds(tentative), _bar(keypoints), rounds)
+    if found and (effort == "thorough" or (effort == "auto" and _is_weak(found))):
+        state.follow(found, keypoints, _bar(keypoints), rounds)
 
     if effort == "thorough":
         keypoints = _tilted_views(photo0, limits[0]), _tilted_views(photo1, limits[1])
-        if found := state.attempt(_seeds(tentative + pair_up(*keypoints)), _TILTED_BAR, rounds):
-            state.follow(found, keypoints, _TILTED_BAR, rounds)
+        bar = _bar(keypoints) + _TILT_PENALTY
+        if found := state.attempt(_seeds(tentative + pair_up(*keypoints)), bar, rounds):
+            state.follow(found, keypoints, bar, rounds)
     return state.best

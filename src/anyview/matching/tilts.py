@@ -6,6 +6,8 @@ import numpy as np
 from anyview.matching.photo import Described, Photo
 from anyview.media import GreyPicture
 
+_MAX_TURNED_PIXELS = 16_000_000
+
 
 def tilted_keypoints(photo: Photo, tilt: float, direction: float, count: int) -> Described:
     """Detect and describe in the picture squeezed by `tilt` along `direction` (radians).
@@ -18,6 +20,8 @@ def tilted_keypoints(photo: Photo, tilt: float, direction: float, count: int) ->
     turn = np.array([[cos, sin], [-sin, cos]])
     corners = np.array([[0, 0], [width, 0], [0, height], [width, height]]) @ turn.T
     origin, turned_size = corners.min(0), np.ceil(np.ptp(corners, axis=0)).astype(int)
+    if turned_size.prod() > _MAX_TURNED_PIXELS:  # a long strip set diagonally: nearly all empty
+        return photo.strongest(0)
     size = (max(1, round(turned_size[0] / tilt)), int(turned_size[1]))
     warp = np.column_stack([turn, -origin])
     turned = cv2.warpAffine(pixels, warp, turned_size.tolist(), borderMode=cv2.BORDER_REPLICATE)

@@ -29,8 +29,12 @@ def fine_angles(like: Tensor) -> Tensor:
 
 def correlate(group0: Tensor, groups1: Tensor) -> Tensor:
     """(N, C, S, T) against K candidates each, (N, K, C, S, T) -> (N, K, FINE_TURNS) cosines."""
-    products = group0.flatten(1, 2).mT[:, None] @ groups1.flatten(2, 3)
-    return products.flatten(2) @ _interpolator(group0.shape[-1], fine_angles(group0)).flatten(1).T
+    turns = group0.shape[-1]
+    products = groups1.flatten(2, 3).mT.flatten(1, 2) @ group0.flatten(1, 2)
+    return (
+        products.view(*groups1.shape[:2], turns**2)
+        @ _interpolator(turns, fine_angles(group0)).mT.flatten(1).T
+    )
 
 
 def compare_at(group0: Tensor, group1: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
