@@ -26,12 +26,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bench", type=Path)
     parser.add_argument("--efforts", nargs="+", default=["fast", "auto", "thorough"])
+    parser.add_argument("--suites", nargs="+")
     args = parser.parse_args()
     scorer = runpy.run_path(str(args.bench / "score.py"))
     matchers = {effort: partial(anyview_matches, effort=effort) for effort in args.efforts}
     matchers["RootSIFT"] = runpy.run_path(str(args.bench / "baselines.py"))["rootsift"]
     print("| Suite | Pairs |", " | ".join(matchers), "|\n|" + "---|" * (len(matchers) + 2))
-    for suite in scorer["SUITES"]:
+    for suite in args.suites or scorer["SUITES"]:
         cells = []
         for matcher in matchers.values():
             rows = scorer["score"](matcher, args.bench.resolve().parent / "data/pairs", suite, 1)
