@@ -84,3 +84,18 @@ def test_a_missing_extra_gives_the_install_command(run, monkeypatch, tmp_path):
     status, _, err = run("train", tmp_path, "--out", tmp_path)
     assert status == 2
     assert 'pip install ".[train]"' in err
+
+
+def test_a_model_without_its_checkpoint_is_not_overwritten(run, photos, tmp_path):
+    (tmp_path / "model.safetensors").write_text("precious")
+    status, _, err = run("train", photos, "--out", tmp_path, "--workers", 0, *OPTIONS)
+    assert status == 2
+    assert "would be overwritten" in err
+    assert (tmp_path / "model.safetensors").read_text() == "precious"
+
+
+def test_batches_from_a_worker_process_train_too(photos, tmp_path):
+    command = [sys.executable, "-m", "anyview", "train", photos, "--out", tmp_path / "run", "--workers", "1"]
+    subprocess.run([*command, *OPTIONS, "--steps", "6"], check=True, capture_output=True)
+    history = json.loads((tmp_path / "run/validation.json").read_text())["history"]
+    assert [row["step"] for row in history] == [4, 6]

@@ -1,6 +1,7 @@
 """The command line. Commands import torch only once they run, so that --help is quick."""
 
 import io
+import logging
 import sys
 
 import typer
@@ -26,6 +27,7 @@ app.add_typer(action.app, name="action")
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names that the terminal cannot show
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # a damaged file gets our one line
     try:
         app(prog_name="anyview")
     except AnyviewError as error:

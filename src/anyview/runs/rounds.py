@@ -22,7 +22,8 @@ from anyview.errors import AnyviewError
 from anyview.runs.checkpoints import SafeCheckpoints
 from anyview.storage import write_atomically
 
-CHECKPOINT_FILE, HISTORY_FILE = "checkpoint.safetensors", "validation.json"
+MODEL_FILE, CHECKPOINT_FILE, HISTORY_FILE = "model.safetensors", "checkpoint.safetensors", "validation.json"
+_FIRST_ROUND_MARK = ".first-round"  # while it is there, a model without a checkpoint is this run's own
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Run(lightning.LightningModule):
             report = {"version": 1, "history": self.history}
             write_atomically(self.out / HISTORY_FILE, json.dumps(report, indent=1).encode())
         self.trainer.save_checkpoint(self.out / CHECKPOINT_FILE)
+        (self.out / _FIRST_ROUND_MARK).unlink(missing_ok=True)
         self.print(f"step {self.global_step}: {words}", file=sys.stderr)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -73,6 +75,10 @@ class Run(lightning.LightningModule):
 
     def steps_done(self) -> int:
         if not (self.out / CHECKPOINT_FILE).exists():
+            if (self.out / MODEL_FILE).exists() and not (self.out / _FIRST_ROUND_MARK).exists():
+                raise AnyviewError(
+                    f"{self.out}: holds a model that would be overwritten; choose another folder"
+                )
             return 0
         checkpoint = SafeCheckpoints().load_checkpoint(self.out / CHECKPOINT_FILE)
         changed = [name for name, value in self.settings.items() if checkpoint["settings"].get(name) != value]
@@ -126,6 +132,9 @@ def fit(run: Run, batches: Dataset[Any], hardware: Hardware) -> None:
         return
     if done:
         print(f"Resuming at step {done}", file=sys.stderr)
+    else:
+        write_atomically(run.out / _FIRST_ROUND_MARK, b"")
+    batches[0]  # bad data fails here, in one line, and not inside a worker
     loader = DataLoader(
         batches,
         batch_size=None,

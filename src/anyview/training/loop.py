@@ -10,12 +10,11 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
 from anyview.nn import GIFT
-from anyview.runs.rounds import Hardware, Run, fit
+from anyview.runs.rounds import MODEL_FILE, Hardware, Run, fit
 from anyview.training.losses import measure
 from anyview.training.pairs import PairBatches, PatchPairs
 from anyview.weights import save_model
 
-MODEL_FILE = "model.safetensors"
 _LEARNING_RATE = 6e-3
 _WEIGHT_DECAY = 0.03
 _HELD_OUT_EVERY = 20
