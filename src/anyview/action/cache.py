@@ -35,9 +35,7 @@ class CachedClip(NamedTuple):
 
 def sample_clip(network: Classifier, path: Path, fps: float) -> tuple[np.ndarray, float]:
     """Twice the network's frames, evenly timed, and the clip's length in seconds."""
-    whole = WholeClip()
-    for frame in network.stream(path, fps):
-        whole.add(frame)
+    whole = WholeClip(network.stream(path, fps))
     return whole.sample(2 * network.architecture.frames), whole.seconds
 
 
@@ -68,8 +66,7 @@ def cache_clips(clips: Sequence[Clip], network: Classifier, folder: Path, fps: f
         )
         if not file.exists():
             samples, seconds = sample_clip(network, clip.path, fps)
-            with torch.no_grad():
-                samples = network.embed(torch.from_numpy(samples)).cpu().numpy()
+            samples = network.embed(torch.from_numpy(samples)).cpu().numpy()
             buffer = io.BytesIO()
             np.savez(buffer, samples=samples, seconds=seconds, version=_VERSION)
             write_atomically(file, buffer.getvalue())

@@ -3,18 +3,18 @@
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from anyview.action.clip_list import read_clip_list
 from anyview.action.clips import Clip, refuse_two_spellings, tidy
+from anyview.action.options import SmarthomeSplit
 from anyview.errors import AnyviewError
 from anyview.media import list_images
 from anyview.media.skeletons import SKELETON_SUFFIX
 from anyview.media.video import VIDEO_SUFFIXES
 
-SmarthomeSplit = Literal["cv1", "cv2"]
 _NTU = re.compile(r"S\d{3}(?P<camera>C\d{3})(?P<subject>P\d{3})R\d{3}(?P<label>A\d{3})(_rgb)?")
 _SMARTHOME = re.compile(r"(?P<label>.+)_(?P<subject>p\d+)_r\d+_v\d+_(?P<camera>c\d\d)")
 _SMARTHOME_TRAINING = {"cv1": {"c01"}, "cv2": {"c01", "c03", "c04", "c06", "c07"}}

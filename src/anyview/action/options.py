@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 ViewLayerName = Literal["none", "paper", "ring"]
+SmarthomeSplit = Literal["cv1", "cv2"]
 
 
 @dataclass(frozen=True, kw_only=True)

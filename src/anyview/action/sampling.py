@@ -14,9 +14,11 @@ _HELD = 256
 class WholeClip:
     """Sees each frame once, and then gives samples spread over all of them."""
 
-    def __init__(self) -> None:
+    def __init__(self, frames: Iterable[Frame] = ()) -> None:
         self._samples: list[np.ndarray] = []
         self._gap, self.seconds = _FINEST_GAP, 0.0
+        for frame in frames:
+            self.add(frame)
 
     def add(self, frame: Frame) -> None:
         while len(self._samples) * self._gap < frame.end or not self._samples:

@@ -18,9 +18,7 @@ _STRIP_FRAMES, _STRIP_SIZE = 6, 96
 
 
 def _film_strip(path: Path, fps: float) -> str:
-    whole = WholeClip()
-    for frame in stream_frames(path, _STRIP_SIZE, fps):
-        whole.add(frame)
+    whole = WholeClip(stream_frames(path, _STRIP_SIZE, fps))
     buffer = io.BytesIO()
     Image.fromarray(np.hstack(list(whole.sample(_STRIP_FRAMES)))).save(buffer, "JPEG", quality=85)
     return base64.b64encode(buffer.getvalue()).decode()

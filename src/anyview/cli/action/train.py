@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from anyview.action.options import Options, ViewLayerName
+from anyview.action.options import Options, SmarthomeSplit, ViewLayerName
 from anyview.cli.options import Clips, Device, Fps, Seed
 from anyview.errors import AnyviewError, require
 
@@ -49,9 +49,7 @@ def train(
     spread_weight: Annotated[
         float, typer.Option(min=0, help="The published layer's camera loss.")
     ] = Options.spread_weight,
-    split: Annotated[
-        Literal["cv1", "cv2"], typer.Option(help="Toyota Smarthome's cross-view split.")
-    ] = "cv2",
+    split: Annotated[SmarthomeSplit, typer.Option(help="Toyota Smarthome's cross-view split.")] = "cv2",
     cache: Annotated[
         Path | None,
         typer.Option(help="Folder for decoded clips; runs can share it.", show_default="OUT/cache"),
