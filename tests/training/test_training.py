@@ -10,8 +10,13 @@ from scenes import degrees_apart, similarity, transfer, warped
 from skimage import data
 
 import anyview
+from anyview.nn import build_descriptor
 from anyview.runs.checkpoints import SafeCheckpoints
+from anyview.training.dense_run import aligned_features
+from anyview.training.homographies import ViewPairs
+from anyview.training.loop import first_network
 from anyview.training.pairs import patch_pairs
+from anyview.training.recipe import Recipe
 from anyview.training.views import View
 
 OPTIONS = ["--steps", "24", "--batch-size", "32", "--validate-every", "4", "--device", "cpu"]
@@ -99,3 +104,83 @@ def test_batches_from_a_worker_process_train_too(photos, tmp_path):
     subprocess.run([*command, *OPTIONS, "--steps", "6"], check=True, capture_output=True)
     history = json.loads((tmp_path / "run/validation.json").read_text())["history"]
     assert [row["step"] for row in history] == [4, 6]
+
+
+SHORT = ["--workers", 0, "--batch-size", 32, "--validate-every", 2]
+
+
+def test_the_published_recipe_trains_the_extractor_and_then_the_head(run, photos, tmp_path):
+    grid = ["--architecture", "gift-1", "--scales", 2, "--turns", 4, "--full-circle"]
+    for name, steps in [("first", 2), ("both", 4)]:
+        assert (
+            run(
+                "train",
+                photos,
+                "--out",
+                tmp_path / name,
+                *grid,
+                *SHORT,
+                "--steps",
+                steps,
+                "--extractor-steps",
+                2,
+            )[0]
+            == 0
+        )
+    first, both = (anyview.load_model(tmp_path / name / "model.safetensors") for name in ("first", "both"))
+    torch.manual_seed(0)
+    fresh = build_descriptor("gift-1", scales=2, turns=4, full_circle=True)
+
+    def same(a, b):
+        return all(torch.equal(*pair) for pair in zip(a.parameters(), b.parameters(), strict=True))
+
+    assert both.grid == fresh.grid
+    assert (same(first.extractor, fresh.extractor), same(first.head, fresh.head)) == (False, True)
+    assert (same(both.extractor, first.extractor), same(both.head, first.head)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--start-from", "gift-polar"],
+        ["--start-from", "gift-dense", "--architecture", "accumulated-stability", "--scales", 2],
+        ["--architecture", "vcnn"],
+    ],
+)
+def test_a_trained_file_matches_pictures(options, run, photos, tmp_path):
+    status, out, _ = run("train", photos, "--out", tmp_path / "run", *options, *SHORT, "--steps", 2)
+    assert status == 0
+    picture = data.chelsea()[50:250, 100:350]
+    assert anyview.match(picture, picture[16:, 8:], model=out.strip()).rotation == pytest.approx(0, abs=1)
+
+
+def test_adapting_starts_at_the_shipped_weights():
+    for name in ("gift-polar", "gift-dense"):
+        network = first_network(Recipe(1, 16, 1, 0, start_from=name))
+        torch.testing.assert_close(network.state_dict(), anyview.load_model(name).state_dict())
+
+
+def test_group_features_are_shifted_the_right_way_into_line(photos):
+    network, batches = anyview.load_model("gift-dense"), ViewPairs([photos / "astronaut.JPG"], 64, 0, np.pi)
+    batch = next(b for b in map(batches.__getitem__, range(99)) if 1 < b.turn < 2 and 0.8 < b.halvings < 1.2)
+    right, *wrong = (
+        aligned_features(network, labelled).detach().prod(0).sum(1).mean()
+        for labelled in (batch, batch._replace(turn=-batch.turn), batch._replace(halvings=0))
+    )
+    assert right > max(wrong) + 0.2
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--architecture", "gift"], "choose from"),
+        (["--full-circle"], "gift-polar has no grid"),
+        (["--architecture", "gift-1", "--start-from", "gift-polar"], "no weights for gift-1"),
+        (["--architecture", "gift-1", "--turns", 99], "32 turns"),
+        (["--architecture", "gift-1", "--extractor-steps", 9, "--steps", 5], "more than"),
+    ],
+)
+def test_recipes_that_cannot_work_are_refused(options, cause, run, photos, tmp_path):
+    status, _, err = run("train", photos, "--out", tmp_path / "run", *options)
+    assert status == 2
+    assert cause in err

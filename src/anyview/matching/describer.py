@@ -1,25 +1,38 @@
-"""A trained descriptor, made ready to run on one device."""
+"""A trained descriptor of any architecture, made ready to run on one device."""
 
 import copy
 import hashlib
+import math
 import os
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from anyview.devices import choose_device
-from anyview.nn import GIFT
-from anyview.weights import SHIPPED, load_model
+from anyview.nn.dense import Copy, DenseGIFT, places_of
+from anyview.nn.descriptors import Descriptor
+from anyview.nn.logpolar import log_polar_patches
+from anyview.nn.pyramid import Pyramid
+from anyview.weights import load_model, model_file
 
 ModelSource = str | os.PathLike[str]
+# Points (N, 2) and frames (N, 2, 2) -> descriptors (N, D) and group features (N, C, 2, 8).
+Reader = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+_DENSE_PIXELS = 700_000  # a dense model holds about 500 bytes of features for each
+_DESCRIPTOR_SHARE = 0.85
+_CHUNK = 512
 
 
 class Describer:
-    def __init__(self, trained: GIFT, device: torch.device) -> None:
+    def __init__(self, trained: Descriptor, device: torch.device) -> None:
         weights = b"".join(tensor.cpu().numpy().tobytes() for tensor in trained.state_dict().values())
+        if isinstance(trained, DenseGIFT):  # some architectures differ in no weight
+            weights += f"{trained.architecture} {trained.grid}".encode()
         self.fingerprint = hashlib.sha256(weights).hexdigest()[:12]
         self.device = device
         self.network = copy.deepcopy(trained).eval().requires_grad_(False)
@@ -34,14 +47,40 @@ class Describer:
         moved.network.to(moved.device)
         return moved
 
+    def reader(self, grey: Tensor, pyramid: Pyramid) -> Reader:
+        """Does the work that all of one picture's points share."""
+        if not isinstance(self.network, DenseGIFT):
+            return partial(self.network.describe, pyramid)
+        shrink = math.sqrt(grey.numel() / _DENSE_PIXELS)
+        images = grey[None, None]
+        if shrink > 1:
+            size = [max(1, round(side / shrink)) for side in grey.shape]
+            images = F.interpolate(images, size, mode="bilinear", antialias=True)
+        return partial(_read_dense, self.network, list(self.network.copies(images)), pyramid)
+
+
+def _read_dense(
+    network: DenseGIFT, copies: list[Copy], pyramid: Pyramid, points: Tensor, frames: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The published models tell no turn, so their group feature is the descriptor, the same at every
+    turn, beside the picture's own log-polar patch, whose correlation peaks at the turn."""
+    places = places_of(points, points.new_tensor([pyramid.width, pyramid.height]))
+    descriptors = torch.cat([network.head(network.read(copies, xy[None])[0]) for xy in places.split(_CHUNK)])
+    rings = F.avg_pool2d(log_polar_patches(pyramid, points, frames, 12), (1, 4))[:, 0]
+    rings = F.normalize(rings - rings.mean(2, keepdim=True), dim=2, eps=0.01)
+    rings = torch.stack([rings[:, :-1], rings[:, 1:]], dim=2)
+    patch = F.normalize(rings.flatten(1), dim=1).view_as(rings) * math.sqrt(1 - _DESCRIPTOR_SHARE)
+    constant = descriptors[..., None, None].expand(-1, -1, 2, 8) * math.sqrt(_DESCRIPTOR_SHARE / 16)
+    return descriptors, torch.cat([constant, patch], dim=1)
+
 
 def get_describer(model: ModelSource, device: str | torch.device | None) -> Describer:
+    path = model_file(model)
     # Training rewrites its model file, so the file's age is part of the key.
-    written = Path(model).stat().st_mtime_ns if model != SHIPPED and Path(model).is_file() else 0
-    return _load(os.fspath(model), written, choose_device(device))
+    return _load(path.absolute(), path.stat().st_mtime_ns, choose_device(device))
 
 
 @lru_cache(maxsize=4)
-def _load(model: str, written: int, device: torch.device) -> Describer:
+def _load(path: Path, written: int, device: torch.device) -> Describer:
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-        return Describer(load_model(model), device)
+        return Describer(load_model(path), device)

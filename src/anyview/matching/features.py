@@ -13,6 +13,7 @@ from anyview.matching.describer import Describer, ModelSource, get_describer
 from anyview.matching.photo import WORKING_PIXELS, Photo
 from anyview.matching.search import DEFAULT_KEYPOINTS
 from anyview.media import ImageSource, read_grey
+from anyview.nn.dense import DenseGIFT
 from anyview.weights import SHIPPED
 
 
@@ -24,7 +25,7 @@ class Features:
 
     def __init__(self, photo: Photo, limit: int) -> None:
         self._described = photo.strongest(limit)
-        self._photo, self._limit = photo.without_pyramid(), limit
+        self._photo, self._limit = photo.light(), limit
 
     def __len__(self) -> int:
         return len(self._described.points)
@@ -39,7 +40,7 @@ class Features:
 
     @property
     def descriptors(self) -> np.ndarray:
-        """(N, 128) float32, unit length."""
+        """(N, D) float32, unit length."""
         return self._described.descriptors.cpu().numpy().copy()
 
     @property
@@ -102,6 +103,19 @@ def _numbers(values: ArrayLike | torch.Tensor, name: str) -> np.ndarray:
     return array
 
 
+def checked_points(points: ArrayLike | torch.Tensor, size: tuple[int, int]) -> np.ndarray:
+    xy = _numbers(points, "points")
+    if xy.size and (xy.ndim != 2 or xy.shape[1] != 2):
+        raise AnyviewError(f"points must be (N, 2), not {xy.shape}")
+    xy = xy.reshape(-1, 2)
+    outside = ((xy < -1) | (xy > size)).any(1)
+    if outside.any():
+        raise AnyviewError(
+            f"point {xy[outside][0].tolist()} lies outside the {size[0]}x{size[1]} picture; points are (x, y)"
+        )
+    return xy
+
+
 @full_precision_inference()
 def describe(
     image: ImageSource,
@@ -111,23 +125,14 @@ def describe(
     model: ModelSource = SHIPPED,
     device: str | torch.device | None = None,
 ) -> np.ndarray:
-    """Descriptors (N, 128), of unit length, at (N, 2) points x, y from any detector.
+    """Descriptors (N, D), of unit length, at (N, 2) points x, y from any detector.
 
     `scales` (N,) are blob scales (sigma) in pixels: half of an OpenCV keypoint's size. With them the
     descriptors bear any zoom. Without them they pool over a range of scales, and compare only with
-    others made without.
+    others made without. The dense architectures always pool, and ignore `scales`.
     """
-    xy = _numbers(points, "points")
-    if xy.size and (xy.ndim != 2 or xy.shape[1] != 2):
-        raise AnyviewError(f"points must be (N, 2), not {xy.shape}")
-    xy = xy.reshape(-1, 2)
     photo = open_photo(image, get_describer(model, device))
-    width, height = photo.picture.size
-    outside = ((xy < -1) | (xy > (width, height))).any(1)
-    if outside.any():
-        raise AnyviewError(
-            f"point {xy[outside][0].tolist()} lies outside the {width}x{height} picture; points are (x, y)"
-        )
+    xy = checked_points(points, photo.picture.size)
     sigmas = None
     if scales is not None:
         given = _numbers(scales, "scales")
@@ -135,4 +140,6 @@ def describe(
             raise AnyviewError(f"scales must be {len(xy)} positive numbers, one for each point")
         sigmas = photo.tensor(given / photo.mean_enlargement)[None]
     pixels, where = photo.tensor(photo.picture.pixels), photo.tensor(photo.working_size(xy))
+    if isinstance(photo.describer.network, DenseGIFT):
+        return photo.reader(where, torch.eye(2).to(where).expand(len(where), 2, 2))[0].cpu().numpy()
     return photo.describer.network(pixels[None, None], where[None], sigmas)[0].cpu().numpy()

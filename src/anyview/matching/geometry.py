@@ -48,3 +48,11 @@ def fit_geometry(matches: Matches, tolerance: float, seed: int) -> Fit | None:
     if general["num_inliers"] < _MIN_MATCHES:
         return None
     return Fit("fundamental", scale1 @ fundamental @ scale0, matches[np.array(general["inliers"])])
+
+
+def epipolar_errors(fundamental: np.ndarray, points0: np.ndarray, points1: np.ndarray) -> np.ndarray:
+    """(N,) Sampson distances, in pixels."""
+    lines1 = points0 @ fundamental[:, :2].T + fundamental[:, 2]
+    lines0 = points1 @ fundamental[:2] + fundamental[2]
+    residuals = (lines1[:, :2] * points1).sum(1) + lines1[:, 2]
+    return np.abs(residuals) / np.sqrt((lines1[:, :2] ** 2).sum(1) + (lines0[:, :2] ** 2).sum(1) + 1e-30)

@@ -15,15 +15,15 @@ _REACH = 4  # cells from a match, in each round
 _MAX_SCALE = 4.0
 _PARENTS = 8
 _SAME_GUESS = 2.0  # pixels
-_MAX_GUESSES = 1200  # in a round
+_MAX_GUESSES = 0.6  # for each cell, in a round
 _STALLED = 0.08  # growth by less than this share is not worth another round
 
 
-def grow(seeds: Matches, photo0: Photo, photo1: Photo, rounds: int) -> Matches:
+def grow(seeds: Matches, photo0: Photo, photo1: Photo, rounds: int, cells: int = _CELLS) -> Matches:
     """The seeds and their offspring, less the surfaces that lose out. Picture 0 should show less detail."""
     zoom = float(np.median(seeds.zooms))
     overlap = min(photo0.picture.pixels.size, photo1.picture.pixels.size / zoom**2)
-    cell = max(_MIN_CELL, (overlap / _CELLS) ** 0.5)
+    cell = max(_MIN_CELL, (overlap / cells) ** 0.5)
     points, scales, _ = (column[photo0.keypoints.scales < _MAX_SCALE] for column in photo0.keypoints)
     strongest = np.sort(np.unique((points // cell).astype(int) @ (1, 1 << 24), return_index=True)[1])
     points, scales = points[strongest], scales[strongest]
@@ -32,7 +32,7 @@ def grow(seeds: Matches, photo0: Photo, photo1: Photo, rounds: int) -> Matches:
     for done in range(rounds):
         guesses = _guesses(seeds, points, scales, cell)
         is_new = np.isinf(KDTree(tried).query(guesses.places(zoom), distance_upper_bound=_SAME_GUESS)[0])
-        guesses = guesses[is_new & photo1.shows(guesses.points1)][:_MAX_GUESSES]
+        guesses = guesses[is_new & photo1.shows(guesses.points1)][: round(_MAX_GUESSES * cells)]
         found = refine(guesses, photo0, photo1)
         found = found[found.scores > _MIN_CORRELATION]
         tried = np.vstack([tried, guesses.places(zoom), found.places(zoom)])

@@ -17,6 +17,18 @@ from anyview.media import ImageSource
 from anyview.weights import SHIPPED
 
 
+def checked_effort(effort: Effort) -> Effort:
+    if effort not in get_args(Effort):
+        raise AnyviewError(f"effort must be one of {', '.join(get_args(Effort))}, not {effort!r}")
+    return effort
+
+
+def checked_seed(seed: int) -> int:
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+        raise AnyviewError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
+    return int(seed)
+
+
 @full_precision_inference()
 def match(
     image0: ImageSource | Features,
@@ -33,10 +45,7 @@ def match(
     `model` and `device` default to those of any `Features` given, else to the shipped weights, on a
     GPU when there is one.
     """
-    if effort not in get_args(Effort):
-        raise AnyviewError(f"effort must be one of {', '.join(get_args(Effort))}, not {effort!r}")
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
-        raise AnyviewError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
+    effort, seed = checked_effort(effort), checked_seed(seed)
     images = image0, image1
     inherited = next((image._photo.describer for image in images if isinstance(image, Features)), None)
     if inherited is not None and model is None:
@@ -52,5 +61,5 @@ def match(
     with ThreadPoolExecutor(2) as pool:
         photo0, photo1 = pool.map(prepare, images)
     limit0, limit1 = (image._limit if isinstance(image, Features) else DEFAULT_KEYPOINTS for image in images)
-    fit = search(photo0, photo1, (limit0, limit1), effort, int(seed))
+    fit = search(photo0, photo1, (limit0, limit1), effort, seed)
     return MatchResult(verified=False) if fit is None else full_size_result(fit, photo0, photo1)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anyview.matching.describer import Describer
+from anyview.matching.describer import Describer, Reader
 from anyview.matching.detect import Keypoints, detect
 from anyview.media import GreyPicture
 from anyview.nn.pyramid import Pyramid
@@ -19,8 +19,8 @@ WORKING_PIXELS = 2_000_000  # larger pictures are shrunk to this; their coordina
 class Described(NamedTuple):
     points: Tensor  # (N, 2) working pixels
     frames: Tensor  # (N, 2, 2) from patch units to working pixels
-    descriptors: Tensor  # (N, 128)
-    groups: Tensor  # (N, 24, 2, 8)
+    descriptors: Tensor  # (N, D)
+    groups: Tensor  # (N, C, 2 scales, 8 turns)
 
     def __add__(self, other: "Described") -> "Described":  # type: ignore[override]
         return Described(*(torch.cat(pair) for pair in zip(self, other, strict=True)))
@@ -37,11 +37,15 @@ class Photo:
         self.to_full_size = np.diag([*self.enlargement, 1])
         self.to_full_size[:2, 2] = (self.enlargement - 1) / 2
 
-    def without_pyramid(self) -> "Photo":
-        """For keeping: the pyramid is most of the memory, and is quickly made again."""
+    def light(self) -> "Photo":
+        """For keeping: without the pyramid and feature maps, which are most of the memory."""
         light = copy.copy(self)
-        vars(light).pop("pyramid", None)
+        for heavy in ("pyramid", "reader"):
+            vars(light).pop(heavy, None)
         return light
+
+    def restore(self, keypoints: Keypoints, strongest: Described) -> None:
+        self.keypoints, self._strongest = keypoints, strongest
 
     def full_size(self, points: np.ndarray) -> np.ndarray:
         return ((points + 0.5) * self.enlargement - 0.5).astype(np.float32)
@@ -57,12 +61,16 @@ class Photo:
         return Pyramid(self.tensor(self.picture.pixels))
 
     @cached_property
+    def reader(self) -> Reader:
+        return self.describer.reader(self.tensor(self.picture.pixels), self.pyramid)
+
+    @cached_property
     def keypoints(self) -> Keypoints:
         return detect(self.picture.pixels, None, self.picture.opaque)
 
     def describe(self, points: np.ndarray, frames: np.ndarray) -> Described:
         where = self.tensor(points), self.tensor(frames)
-        return Described(*where, *self.describer.network.describe(self.pyramid, *where))
+        return Described(*where, *self.reader(*where))
 
     def strongest(self, count: int) -> Described:
         """The strongest keypoints, described. Asking for more later costs only the new ones."""

@@ -52,7 +52,7 @@ def check_size(name: object, width: int, height: int) -> None:
 
 
 @contextmanager
-def _decoding(name: object) -> Iterator[None]:
+def decoding(name: object) -> Iterator[None]:
     """Name the file in any error, and put our size limit in place of Pillow's lower one meanwhile."""
     with _PILLOW_LIMIT, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")  # about damaged metadata, without the file's name
@@ -71,7 +71,7 @@ def _decoding(name: object) -> Iterator[None]:
 def decode_file(path: Path) -> np.ndarray:
     """The first picture in a file."""
     pillow_heif.register_heif_opener()
-    with _decoding(path):
+    with decoding(path):
         with path.open("rb") as file:
             is_tiff = file.read(4) in TiffImagePlugin.PREFIXES
         if is_tiff and (pixels := _deep_tiff(path)) is not None:
@@ -79,13 +79,13 @@ def decode_file(path: Path) -> np.ndarray:
         with Image.open(path, formats=_FORMATS) as image:
             check_size(path, *image.size)
             pixels = _deep_colour(image, path)
-            return _upright(_pixels(image) if pixels is None else pixels, _orientation(image))
+            return _upright(_pixels(image) if pixels is None else pixels, orientation_tag(image))
 
 
 def decode_pil(image: Image.Image, name: str) -> np.ndarray:
-    with _decoding(name):
+    with decoding(name):
         check_size(name, *image.size)
-        return _upright(_pixels(image), _orientation(image))
+        return _upright(_pixels(image), orientation_tag(image))
 
 
 def _pixels(image: Image.Image) -> np.ndarray:
@@ -134,7 +134,7 @@ def _deep_tiff(path: Path) -> np.ndarray | None:
         return _upright(pixels, page.tags.valueof("Orientation", 1))
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_tag(image: Image.Image) -> int:
     """What is left to do after loading: Pillow turns TIFF and HEIF itself, and clears the tag."""
     return image.getexif().get(ExifTags.Base.Orientation, 1)
 

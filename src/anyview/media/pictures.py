@@ -132,6 +132,13 @@ def read_grey(source: ImageSource, max_pixels: int) -> GreyPicture:
     return GreyPicture(grey[..., 0], opaque, (width, height))
 
 
+def shrunk_grey(picture: GreyPicture, factor: float) -> GreyPicture:
+    """Smaller by `factor`; its full size is the given picture's working size."""
+    height, width = picture.pixels.shape
+    grey, opaque = _shrunk(picture.pixels[..., None], picture.opaque, factor)
+    return GreyPicture(grey[..., 0], opaque, (width, height))
+
+
 def read_preview(source: ImageSource, max_side: int) -> Preview:
     colour, opaque = _split_alpha(resamplable(read_picture(source)))
     height, width = colour.shape[:2]

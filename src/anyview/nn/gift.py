@@ -5,10 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from anyview.nn.group import BilinearPool, GroupConv
+from anyview.nn.inputs import checked_grey
 from anyview.nn.logpolar import RINGS, log_polar_patches
 from anyview.nn.pyramid import Pyramid
 
-_LUMA = (0.299, 0.587, 0.114)
 _HEADS = (8, 16, 24)  # channels of the two bilinear factors and of the group feature
 _BARE_SCALE = 1.0  # pixels; a point without a scale is read at this one and at larger ones
 _BARE_RINGS = RINGS + 6
@@ -42,6 +42,8 @@ class GIFT(nn.Module):
     A new module has random weights; `anyview.load_model()` gives the trained one.
     """
 
+    architecture = "gift-polar"
+
     def __init__(self) -> None:
         super().__init__()
         self.trunk = nn.Sequential(
@@ -61,12 +63,7 @@ class GIFT(nn.Module):
         Points are (x, y) with the centre of the top-left pixel at (0, 0). `scales` (B, N) gives each
         point's blob scale (sigma) in pixels; without it, the descriptor pools over a range of scales.
         """
-        if images.ndim != 4 or images.shape[1] not in (1, 3):
-            raise ValueError(f"images must be (B, 3, H, W) or (B, 1, H, W), not {tuple(images.shape)}")
-        if points.ndim != 3 or points.shape[2] != 2 or len(points) != len(images):
-            raise ValueError(f"points must be ({len(images)}, N, 2), not {tuple(points.shape)}")
-        if images.shape[1] == 3:
-            images = (images * images.new_tensor(_LUMA)[:, None, None]).sum(1, keepdim=True)
+        images = checked_grey(images, points)
         rings = _BARE_RINGS if scales is None else RINGS
         if scales is None:
             scales = images.new_full(points.shape[:2], _BARE_SCALE)

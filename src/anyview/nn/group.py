@@ -15,6 +15,7 @@ class GroupConv(nn.Conv2d):
     (N, C, S, T) -> (N, C', S', T / stride). `kernel_size` and `stride` are (scales, turns). Shifting
     the input by one stride shifts the output by one step. The scale axis shrinks, unless
     `scale_padding` adds zeros at its ends, where the shift property then holds only approximately.
+    Turns that do not close into a circle (`circular=False`) are padded with zeros too.
     """
 
     def __init__(
@@ -26,15 +27,19 @@ class GroupConv(nn.Conv2d):
         stride: int | tuple[int, int] = 1,
         scale_padding: int = 0,
         bias: bool = True,
+        circular: bool = True,
     ) -> None:
         super().__init__(in_channels, out_channels, kernel_size, stride, (scale_padding, 0), bias=bias)
+        self.circular = circular
 
     def forward(self, input: Tensor) -> Tensor:
         turns = input.shape[-1]
         overlap = max(self.kernel_size[1] - self.stride[1], 0)
-        if turns % self.stride[1] or turns < overlap:
+        if turns % self.stride[1] or (self.circular and turns < overlap):
             raise ValueError(f"{turns} turns do not suit kernel {self.kernel_size} and stride {self.stride}")
         before, after = overlap // 2, overlap - overlap // 2
+        if not self.circular:
+            return super().forward(F.pad(input, (before, after)))
         # Joined channels-last, the layout in which CPU convolutions are fastest.
         first, middle, last = input.permute(0, 2, 3, 1).split([after, turns - overlap, before], dim=2)
         ring = torch.cat([last, first, middle, last, first], dim=2)

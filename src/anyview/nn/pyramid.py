@@ -4,6 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from anyview.nn.grid import extent
+
+_LEVELS = 18
+_WHOLE = 1 << 16  # sizes are worked out in whole numbers, so that ONNX can follow for any picture
+
 
 class Pyramid:
     """Built from one grey (H, W) picture. Beyond its edge the picture repeats its border."""
@@ -11,9 +16,9 @@ class Pyramid:
     def __init__(self, grey: Tensor) -> None:
         self.height, self.width = grey.shape
         levels = [grey[None, None]]
-        while max(levels[-1].shape) > 4:
-            shrink = 2 ** (len(levels) / 2)
-            size = (max(1, round(self.height / shrink)), max(1, round(self.width / shrink)))
+        while len(levels) < _LEVELS:
+            share = round(_WHOLE / 2 ** (len(levels) / 2))
+            size = [torch.sym_max(1, (side * share + _WHOLE // 2) // _WHOLE) for side in grey.shape]
             source = levels[max(0, len(levels) - 2)]
             levels.append(F.interpolate(source, size, mode="bilinear", antialias=True))
         # The levels are stacked into one picture, so that one lookup serves them all.
@@ -21,8 +26,8 @@ class Pyramid:
         self.device = grey.device
 
         # grid_sample's frame runs from -1 to 1 between the atlas's outer edges.
-        unit = 2 / grey.new_tensor([self.width, self._atlas.shape[2]])
-        sizes = grey.new_tensor([(level.shape[3], level.shape[2]) for level in levels])
+        unit = 2 / extent(self._atlas)
+        sizes = torch.stack([extent(level) for level in levels])
         corner = F.pad((sizes[:, 1].cumsum(0) - sizes[:, 1])[:, None], (1, 0)) * unit - 1
         stretch = sizes / sizes[0] * unit
         first, last = corner + 0.5 * unit, corner + (sizes - 0.5) * unit
@@ -37,8 +42,8 @@ class Pyramid:
         origin, stretch, first, last = self._placement[:, level]  # each (N, R, 2, 1)
         centre = origin + points[:, None, :, None] * stretch
         grid = (stretch * reach[:, None, None] * offsets[:, None] + centre).maximum(first).minimum(last)
-        atlas = self._atlas.expand(len(points), -1, -1, -1)
-        return F.grid_sample(atlas, grid.mT, padding_mode="border", align_corners=False)
+        values = F.grid_sample(self._atlas, grid.mT.flatten(0, 1)[None], "bilinear", "border", False)
+        return values.view(grid.shape[0], 1, grid.shape[1], grid.shape[3])
 
 
 def frame_scale(frames: Tensor) -> Tensor:

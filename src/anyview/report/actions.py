@@ -5,13 +5,12 @@ import io
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from anyview.action.evaluation import Evaluation
 from anyview.action.sampling import WholeClip
 from anyview.media.video import stream_frames
-from anyview.storage import write_atomically
+from anyview.report.pages import write_page
 
 _WORST = 12
 _STRIP_FRAMES, _STRIP_SIZE = 6, 96
@@ -39,12 +38,12 @@ def write_report(evaluation: Evaluation, path: Path, fps: float) -> None:
         for index in np.argsort(margin)[:_WORST]
         if margin[index] <= 0
     ]
-    environment = Environment(
-        loader=PackageLoader("anyview.report", "."), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters["percent"] = lambda share: f"{share:.1%}"
     confusion = truth.T.astype(int) @ np.eye(len(labels), dtype=int)[predicted]
-    page = environment.get_template("actions.html").render(
-        summary=evaluation.summary(), labels=labels, confusion=confusion.tolist(), worst=worst
+    write_page(
+        "actions.html",
+        path,
+        summary=evaluation.summary(),
+        labels=labels,
+        confusion=confusion.tolist(),
+        worst=worst,
     )
-    write_atomically(path, page.encode(errors="replace"))

@@ -45,7 +45,7 @@ class PairBatches(Dataset[PatchPairs]):
         parts, missing, barren = [], self.batch_size, 0
         while missing:
             index = int(rng.integers(len(self.photos)))
-            photo = _photo(self.photos[index])
+            photo = cached_photo(self.photos[index])
             views = view_pair(np.ascontiguousarray(photo[:, :: rng.choice([-1, 1])]), rng)
             # Many from one photo: its repeated structure makes the hardest negatives.
             part = patch_pairs(*views, min(missing, -(-self.batch_size // 2)), index, rng)
@@ -60,7 +60,7 @@ class PairBatches(Dataset[PatchPairs]):
 
 
 @lru_cache(maxsize=768)  # about 1 GB at most
-def _photo(path: Path) -> np.ndarray:
+def cached_photo(path: Path) -> np.ndarray:
     return read_preview(path, PHOTO_SIDE).pixels
 
 

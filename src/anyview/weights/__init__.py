@@ -1,7 +1,9 @@
 """The shipped weights, and the versioned safetensors files that hold models and checkpoints."""
 
+import json
 import os
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 import safetensors
@@ -9,10 +11,11 @@ import safetensors.torch
 from torch import Tensor
 
 from anyview.errors import AnyviewError
-from anyview.nn import GIFT
+from anyview.nn.dense import DenseGIFT
+from anyview.nn.descriptors import Descriptor, build_descriptor
 from anyview.storage import write_atomically
 
-SHIPPED = "gift-polar"
+SHIPPED, SHIPPED_DENSE = _SHIPPED_NAMES = "gift-polar", "gift-dense"
 _MODEL_FORMAT, _MODEL_VERSION = "anyview-descriptor", 1
 
 
@@ -34,19 +37,34 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor]
         raise AnyviewError(f"{path}: not a readable safetensors file ({error})") from error
 
 
-def save_model(model: GIFT, path: Path, **notes: str) -> None:
-    write_tensors(path, _MODEL_FORMAT, _MODEL_VERSION, model.state_dict(), architecture=SHIPPED, **notes)
+def save_model(model: Descriptor, path: Path, **notes: str) -> None:
+    if isinstance(model, DenseGIFT):
+        notes["grid"] = json.dumps(asdict(model.grid))
+    write_tensors(
+        path, _MODEL_FORMAT, _MODEL_VERSION, model.state_dict(), architecture=model.architecture, **notes
+    )
 
 
-def load_model(model: str | os.PathLike[str] = SHIPPED) -> GIFT:
-    """A trained descriptor in evaluation mode: the shipped one, or a file from `anyview train`."""
-    path = Path(__file__).with_name(f"{SHIPPED}.safetensors") if model == SHIPPED else Path(model)
+def model_file(model: str | os.PathLike[str]) -> Path:
+    path = Path(__file__).with_name(f"{model}.safetensors") if model in _SHIPPED_NAMES else Path(model)
     if not path.is_file():
-        raise AnyviewError(f"{model}: neither a model file nor the name of a shipped model ({SHIPPED})")
+        raise AnyviewError(
+            f"{model}: neither a model file nor the name of a shipped model ({', '.join(_SHIPPED_NAMES)})"
+        )
+    return path
+
+
+def load_model(model: str | os.PathLike[str] = SHIPPED) -> Descriptor:
+    """A trained descriptor in evaluation mode: "gift-polar", "gift-dense", or a file from `anyview train`."""
+    path = model_file(model)
     tensors, notes = read_tensors(path, _MODEL_FORMAT, _MODEL_VERSION)
-    network = GIFT()
+    architecture = notes.get("architecture", SHIPPED)
+    try:
+        network = build_descriptor(architecture, **json.loads(notes.get("grid", "{}")))
+    except (TypeError, ValueError) as error:
+        raise AnyviewError(f"{path}: {error}") from error
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     if {name: tensor.shape for name, tensor in tensors.items()} != shapes:
-        raise AnyviewError(f"{path}: its weights ({notes.get('architecture')}) do not fit {SHIPPED}")
+        raise AnyviewError(f"{path}: its weights do not fit {architecture}")
     network.load_state_dict(tensors)
     return network.eval()

@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import anyview
+from anyview.cli.options import Device, Seed
+from anyview.cli.output import NO_OVERLAP, refuse_overwriting
+
+_FILES = ("flow.flo", "flow.npz", "warped.png", "flow.png", "confidence.png")
+
+
+def dense(
+    a: Annotated[Path, typer.Argument(help="The picture for whose every pixel a match is sought.")],
+    b: Annotated[Path, typer.Argument(help="The picture in which to seek them.")],
+    out: Annotated[Path, typer.Option(help=f"Folder for {', '.join(_FILES)}.")],
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="One model for keypoints and grid alike.", show_default="gift-polar and gift-dense"
+        ),
+    ] = None,
+    device: Device = None,
+    seed: Seed = 0,
+) -> None:
+    """Match every pixel. Exits with 1, and confidence is zero, when the pictures do not overlap."""
+    from anyview.media import write_picture
+    from anyview.media.flow_files import write_flo, write_npz
+    from anyview.report.flow import flow_pictures
+
+    for name in _FILES:
+        refuse_overwriting(out / name, a, b)
+    result = anyview.dense(a, b, model=model, device=device, seed=seed)
+    write_flo(out / "flow.flo", result.image_size, result.strips)
+    write_npz(out / "flow.npz", result.image_size, result.strips)
+    pictures = flow_pictures(result, b)
+    for name, pixels in pictures.items():
+        write_picture(out / f"{name}.png", pixels)
+    if not result.verified:
+        print("No overlap found.")
+        raise typer.Exit(NO_OVERLAP)
+    print(
+        f"{(pictures['confidence'] > 127).mean():.0%} of the pixels are matched with confidence. Wrote {out}."
+    )

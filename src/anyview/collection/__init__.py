@@ -1,0 +1,1 @@
+"""Many photos: pair choice, the store, hloc and COLMAP. Needs the collections extra."""

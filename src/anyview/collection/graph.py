@@ -1,0 +1,50 @@
+"""A matched collection: its photos, and the links between them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from anyview.collection.pairs import Pair
+from anyview.collection.photo_files import Entry
+from anyview.collection.settings import Settings
+from anyview.collection.store import MatchStore
+
+
+@dataclass(frozen=True)
+class Graph:
+    settings: Settings
+    store: MatchStore
+    entries: list[Entry]
+    skipped: dict[str, str]  # name -> why
+    counts: dict[Pair, int]  # matches of every pair tried
+
+    def key(self, pair: Pair) -> str:
+        return self.settings.matches_key(self.entries[pair[0]].key, self.entries[pair[1]].key)
+
+    def matches(self, pair: Pair) -> np.ndarray:
+        return self.store.read(self.key(pair))
+
+    def links(self) -> Iterator[Pair]:
+        return (pair for pair in sorted(self.counts) if self.counts[pair])
+
+    def groups(self) -> list[list[int]]:
+        """The sets of connected photos, largest first. A photo alone is in none."""
+        sets = DisjointSet(range(len(self.entries)))
+        for pair in self.links():
+            sets.merge(*pair)
+        groups = (sorted(group) for group in sets.subsets() if len(group) > 1)
+        return sorted(groups, key=lambda group: (-len(group), group))
+
+    def left_out(self) -> dict[str, str]:
+        linked = {index for pair in self.links() for index in pair}
+        tried = np.bincount(np.array(list(self.counts), int).ravel(), minlength=len(self.entries))
+        alone = {
+            entry.name: f"overlaps none of the {tried[index]} photos it was tried with"
+            if tried[index]
+            else "in no pair"
+            for index, entry in enumerate(self.entries)
+            if index not in linked
+        }
+        return dict(sorted({**self.skipped, **alone}.items()))
