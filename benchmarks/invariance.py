@@ -21,7 +21,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("pairs", type=Path)
     parser.add_argument("--plot", type=Path, required=True)
-    parser.add_argument("--models", nargs="+", default=["gift-polar", "gift-dense"])
+    parser.add_argument("--models", nargs="+", default=["gift-polar"])
     args = parser.parse_args()
     networks = {name: anyview.load_model(name) for name in args.models}
     score = Scorer(

@@ -16,8 +16,10 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from anyview.devices import choose_device
 from anyview.nn.dense import Copy, DenseGIFT, places_of
 from anyview.nn.descriptors import Descriptor
+from anyview.nn.gift import GIFT
 from anyview.nn.logpolar import log_polar_patches
 from anyview.nn.pyramid import Pyramid
+from anyview.nn.quantised import QuantisedLayers, is_supported
 from anyview.weights import load_model, model_file
 
 ModelSource = str | os.PathLike[str]
@@ -35,6 +37,10 @@ class Describer:
             weights += f"{trained.architecture} {trained.grid}".encode()
         self.fingerprint = hashlib.sha256(weights).hexdigest()[:12]
         self.device = device
+        self._trained = trained
+        self._quantised = None
+        if isinstance(trained, GIFT) and is_supported(device):
+            self._quantised = QuantisedLayers([*trained.trunk, trained.heads])
         self.network = copy.deepcopy(trained).eval().requires_grad_(False)
         for block in self.network.modules():
             if isinstance(block, nn.Sequential) and isinstance(block[1], nn.BatchNorm2d):
@@ -42,15 +48,16 @@ class Describer:
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def on(self, device: str | torch.device) -> "Describer":
-        moved = copy.deepcopy(self)
-        moved.device = choose_device(device)
-        moved.network.to(moved.device)
-        return moved
+        return Describer(self._trained, choose_device(device))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Features travel between processes, and oneDNN's packed weights cannot."""
+        return Describer, (self._trained, self.device)
 
     def reader(self, grey: Tensor, pyramid: Pyramid) -> Reader:
-        """Does the work that all of one picture's points share."""
+        """Does the work that all of one picture's points share. On a CPU, gift-polar runs in 8 bits."""
         if not isinstance(self.network, DenseGIFT):
-            return partial(self.network.describe, pyramid)
+            return partial(self.network.describe, pyramid, layers=self._quantised)
         shrink = math.sqrt(grey.numel() / _DENSE_PIXELS)
         images = grey[None, None]
         if shrink > 1:

@@ -13,6 +13,8 @@ _FINEST_BLUR = 0.8
 _MIN_CONTRAST = 0.001  # of the range 0 to 1
 _MAX_ELONGATION = 12.0  # ratio of principal curvatures: past it, a point slides along its edge
 _BORDER = 3
+_CROWD_CELLS = 240
+_SQUARE = np.ones((3, 3), np.uint8)
 
 
 class Keypoints(NamedTuple):
@@ -26,8 +28,8 @@ class Keypoints(NamedTuple):
 def detect(grey: np.ndarray, limit: int | None, opaque: np.ndarray | None = None) -> Keypoints:
     """The `limit` strongest blobs of a float32 (H, W) picture, clear of where `opaque` is False."""
     found = [np.empty((0, 4), np.float32)]
-    for differences, blur, pixel in _octaves(grey):
-        x, y, level, contrast = _extrema(differences)
+    for stack, blur, pixel in _octaves(grey):
+        x, y, level, contrast = _extrema(stack)
         scale = blur * _STEP**level * pixel
         found.append(np.column_stack([x * pixel, y * pixel, scale, contrast]).astype(np.float32))
     rows = np.concatenate(found)
@@ -36,71 +38,78 @@ def detect(grey: np.ndarray, limit: int | None, opaque: np.ndarray | None = None
         x, y = np.rint(rows[:, :2]).astype(int).T
         rows = rows[clearance[y, x] > 2 * rows[:, 2]]
     # Fine blobs far outnumber coarse ones, and are the first to go when the view changes.
-    scores = rows[:, 3] * np.minimum(rows[:, 2], 8) ** 0.5
-    best = np.argsort(-scores, kind="stable")[:limit]
+    scores = rows[:, 3] * np.minimum(rows[:, 2], 8)
+    scores /= np.sqrt(1 + _stronger_nearby(rows[:, :2], scores, grey.shape))
+    best = np.argsort(-scores)[:limit]
     return Keypoints(rows[best, :2], rows[best, 2], scores[best])
 
 
-def _blur(picture: np.ndarray, has: float, wanted: float) -> np.ndarray:
+def _stronger_nearby(points: np.ndarray, scores: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """How many points in each one's cell outscore it. Damping by this keeps one busy tree from taking all."""
+    cell = max((shape[0] * shape[1] / _CROWD_CELLS) ** 0.5, max(shape) / 100)
+    # Counted from the picture's centre, so that a quarter turn gives the same cells.
+    x, y = ((points - (np.array(shape[::-1], np.float32) - 1) / 2) / cell + 64).astype(np.int16).T
+    cells, order = x + 128 * y, np.argsort(-scores)
+    order = order[np.argsort(cells[order], kind="stable")]
+    counts, ranks = np.bincount(cells), np.empty(len(points), np.float32)
+    ranks[order] = np.arange(len(points)) - (counts.cumsum() - counts)[cells[order]]
+    return ranks
+
+
+def _blur(picture: np.ndarray, has: float, wanted: float, out: np.ndarray | None = None) -> np.ndarray:
     sigma = (wanted**2 - has**2) ** 0.5
     width = 2 * int(3 * sigma + 0.8) + 1
-    return cv2.GaussianBlur(picture, (width, width), sigma)
+    return cv2.GaussianBlur(picture, (width, width), sigma, dst=out)
 
 
 def _octaves(grey: np.ndarray) -> Iterator[tuple[np.ndarray, float, int]]:
-    """Each octave's differences (_LEVELS + 2, h, w), its first blur, and its pixel's size.
+    """Each octave's blurred pictures (_LEVELS + 3, h, w), its first blur, and its pixel's size.
 
-    The finest octave is read at the picture's own resolution: doubling it, as SIFT does, costs four
-    times as much.
+    The two finest octaves, which are most of the cost, have half as many samples a blob as SIFT's.
     """
-    blur, pixel = _FINEST_BLUR, 1
-    stack = [_blur(grey, _CAMERA_BLUR, blur)]
-    while min(stack[0].shape) > 2 * _BORDER + 2:
-        for level in range(len(stack), _LEVELS + 3):
-            stack.append(_blur(stack[-1], blur * _STEP ** (level - 1), blur * _STEP**level))
-        differences = np.empty((_LEVELS + 2, *stack[0].shape), np.float32)
-        for level, out in enumerate(differences):
-            np.subtract(stack[level + 1], stack[level], out=out)
-        yield differences, blur, pixel
-        stack = stack[_LEVELS:]
-        if blur == _FINEST_BLUR:
-            blur *= 2
+    blur, pixel, first = _FINEST_BLUR, 1, [_blur(grey, _CAMERA_BLUR, _FINEST_BLUR)]
+    while min(first[0].shape) > 2 * _BORDER + 2:
+        stack = np.empty((_LEVELS + 3, *first[0].shape), np.float32)
+        for level, out in enumerate(stack):
+            if level < len(first):
+                out[:] = first[level]
+            else:
+                _blur(stack[level - 1], blur * _STEP ** (level - 1), blur * _STEP**level, out)
+        yield stack, blur, pixel
+        if (blur, pixel) == (_FINEST_BLUR, 2):
+            first, blur = list(stack[_LEVELS:]), 2 * blur
         else:
-            stack, pixel = [np.ascontiguousarray(level[::2, ::2]) for level in stack], pixel * 2
+            first, pixel = list(stack[_LEVELS:, ::2, ::2]), 2 * pixel
 
 
-def _candidates(differences: np.ndarray) -> np.ndarray:
-    """Flat indices of the points whose magnitude tops their 8 neighbours and those above and below."""
-    _, height, width = differences.shape
-    found = []
+def _candidates(stack: np.ndarray) -> np.ndarray:
+    """Flat indices of the differences whose magnitude tops their 8 neighbours and those above and below."""
+    _, height, width = stack.shape
+    found, rivals = [], np.empty_like(stack[0])
+    finer, here = cv2.absdiff(stack[1], stack[0]), cv2.absdiff(stack[2], stack[1])
     for level in range(1, _LEVELS + 1):
-        magnitude = np.abs(differences[level])
-        is_peak = (magnitude >= cv2.dilate(magnitude, np.ones((3, 3), np.uint8))) & (
-            magnitude > _MIN_CONTRAST
-        )
+        cv2.max(cv2.dilate(here, _SQUARE, rivals), finer, rivals)
+        coarser = cv2.absdiff(stack[level + 2], stack[level + 1], finer)
+        cv2.max(rivals, coarser, rivals)
+        is_peak = here >= rivals
+        is_peak &= here > _MIN_CONTRAST
         is_peak[:_BORDER] = is_peak[-_BORDER:] = is_peak[:, :_BORDER] = is_peak[:, -_BORDER:] = False
         found.append(np.flatnonzero(is_peak) + level * height * width)
-    at, flat = np.concatenate(found), differences.ravel()
-    magnitude = np.abs(flat[at])
-    return at[
-        (magnitude > np.abs(flat[at - height * width])) & (magnitude >= np.abs(flat[at + height * width]))
-    ]
+        finer, here = here, coarser
+    return np.concatenate(found)
 
 
-def _extrema(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _extrema(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """x, y, level and contrast of each extremum, interpolated between the samples."""
-    _, height, width = differences.shape
-    at, flat = _candidates(differences), differences.ravel()
-    sign = np.sign(flat[at])
-
-    def near(offset: int) -> np.ndarray:
-        return flat[at + offset] * sign
-
-    centre, left, right, up, down = near(0), near(-1), near(1), near(-width), near(width)
-    finer, coarser = near(-height * width), near(height * width)
+    _, height, width = stack.shape
+    at, flat, plane = _candidates(stack), stack.ravel(), height * width
+    around = np.array([0, -1, 1, -width, width, -width - 1, 1 - width, width - 1, width + 1, -plane, plane])
+    places = at[:, None] + around
+    values = np.ascontiguousarray((flat[plane:].take(places) - flat.take(places)).T)
+    centre, left, right, up, down, *corners, finer, coarser = values * np.sign(values[0])
     gx, gy = (right - left) / 2, (down - up) / 2
     hxx, hyy = left + right - 2 * centre, up + down - 2 * centre
-    hxy = (near(width + 1) + near(-width - 1) - near(width - 1) - near(1 - width)) / 4
+    hxy = (corners[0] - corners[1] - corners[2] + corners[3]) / 4
     determinant = hxx * hyy - hxy**2
     is_blob = determinant * (_MAX_ELONGATION + 1) ** 2 > _MAX_ELONGATION * (hxx + hyy) ** 2
     determinant[~is_blob] = 1
@@ -109,5 +118,5 @@ def _extrema(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
     contrast = centre + 0.5 * (gx * dx + gy * dy)
 
     keep = is_blob & (np.abs(dx) < 1) & (np.abs(dy) < 1)
-    level, y, x = np.unravel_index(at[keep], differences.shape)
+    level, y, x = np.unravel_index(at[keep], stack.shape)
     return x + dx[keep], y + dy[keep], level + dlevel[keep], contrast[keep]

@@ -1,6 +1,7 @@
 """Keypoints and descriptors of one picture."""
 
 import copy
+from functools import cached_property
 from numbers import Integral
 
 import numpy as np
@@ -14,6 +15,8 @@ from anyview.matching.photo import WORKING_PIXELS, Photo
 from anyview.matching.search import DEFAULT_KEYPOINTS
 from anyview.media import ImageSource, read_grey
 from anyview.nn.dense import DenseGIFT
+from anyview.nn.gift import GIFT
+from anyview.nn.pyramid import Pyramid
 from anyview.weights import SHIPPED
 
 
@@ -41,7 +44,17 @@ class Features:
     @property
     def descriptors(self) -> np.ndarray:
         """(N, D) float32, unit length."""
-        return self._described.descriptors.cpu().numpy().copy()
+        return self._exact_descriptors.copy()
+
+    @cached_property
+    @full_precision_inference()
+    def _exact_descriptors(self) -> np.ndarray:
+        """Matching makes do with 8-bit arithmetic; users get what `describe` and ONNX give."""
+        network, (points, frames, descriptors, _) = self._photo.describer.network, self._described
+        if isinstance(network, GIFT):
+            pyramid = Pyramid(self._photo.tensor(self._photo.picture.pixels))
+            descriptors = network.describe(pyramid, points, frames)[0]
+        return descriptors.cpu().numpy()
 
     @property
     def scores(self) -> np.ndarray:

@@ -6,12 +6,19 @@ from torch.nn import functional as F
 CHANNELS = 32
 
 
+class _InstanceNorm(nn.Module):
+    """torch's own loses the fourth digit on a large channels-last picture; means of rows' means do not."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        centred = maps - maps.mean(3, keepdim=True).mean(2, keepdim=True)
+        return centred * (centred.square().mean(3, keepdim=True).mean(2, keepdim=True) + 1e-5).rsqrt()
+
+
 def _convolve(inputs: int, outputs: int, kernel: int = 5, stride: int = 1) -> list[nn.Module]:
     padding = (kernel - stride) // 2
-    # A group to each channel is instance norm, and keeps the channels-last layout.
     return [
         nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False),
-        nn.GroupNorm(outputs, outputs, affine=False),
+        _InstanceNorm(),
     ]
 
 

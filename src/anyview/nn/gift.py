@@ -1,5 +1,7 @@
 """The shipped descriptor: GIFT computed on log-polar patches."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -9,10 +11,11 @@ from anyview.nn.inputs import checked_grey
 from anyview.nn.logpolar import RINGS, log_polar_patches
 from anyview.nn.pyramid import Pyramid
 
+Layers = Callable[[Tensor], Tensor]
 _HEADS = (8, 16, 24)  # channels of the two bilinear factors and of the group feature
 _BARE_SCALE = 1.0  # pixels; a point without a scale is read at this one and at larger ones
 _BARE_RINGS = RINGS + 6
-_CHUNK = 256  # patches a pass: activations stay in the CPU's cache
+_CHUNK = 512  # patches a pass: activations stay in the CPU's cache
 
 
 def _block(inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int, int]) -> nn.Sequential:
@@ -76,16 +79,25 @@ class GIFT(nn.Module):
         )
 
     def describe(
-        self, pyramid: Pyramid, points: Tensor, frames: Tensor, rings: int = RINGS
+        self,
+        pyramid: Pyramid,
+        points: Tensor,
+        frames: Tensor,
+        rings: int = RINGS,
+        layers: Layers | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Internal: `encode` at points (N, 2), seen through frames (N, 2, 2)."""
         chunks = zip(points.split(_CHUNK), frames.split(_CHUNK), strict=True)
-        encoded = (self.encode(log_polar_patches(pyramid, xy, frame, rings)) for xy, frame in chunks)
+        encoded = (self.encode(log_polar_patches(pyramid, xy, frame, rings), layers) for xy, frame in chunks)
         descriptors, groups = zip(*encoded, strict=True)
         return torch.cat(descriptors), torch.cat(groups)
 
-    def encode(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+    def layers(self, standardised: Tensor) -> Tensor:
+        """Internal: every convolution."""
+        return self.heads(self.trunk(standardised))
+
+    def encode(self, patches: Tensor, layers: Layers | None = None) -> tuple[Tensor, Tensor]:
         """Internal: (N, 1, rings, 32) -> descriptor (N, 128) and group feature (N, 24, scales, 8)."""
-        alpha, beta, group = self.heads(self.trunk(_standardise(patches))).split(_HEADS, dim=1)
+        alpha, beta, group = (layers or self.layers)(_standardise(patches)).split(_HEADS, dim=1)
         group = group.contiguous()
         return self.pool(alpha, beta), F.normalize(group.flatten(1), dim=1).view_as(group)

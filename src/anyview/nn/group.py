@@ -9,6 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
+def close_circle(group: Tensor, overlap: int) -> Tensor:
+    """`overlap` more turns, wrapped round. Channels-last, the layout in which CPU convolutions are fastest."""
+    middle, before = group.permute(0, 2, 3, 1), overlap // 2
+    last, first = middle[:, :, middle.shape[2] - before :], middle[:, :, : overlap - before]
+    return torch.cat([last, middle, first], dim=2).permute(0, 3, 1, 2)
+
+
 class GroupConv(nn.Conv2d):
     """Convolution over scales and turns, circular in the turns.
 
@@ -37,13 +44,9 @@ class GroupConv(nn.Conv2d):
         overlap = max(self.kernel_size[1] - self.stride[1], 0)
         if turns % self.stride[1] or (self.circular and turns < overlap):
             raise ValueError(f"{turns} turns do not suit kernel {self.kernel_size} and stride {self.stride}")
-        before, after = overlap // 2, overlap - overlap // 2
-        if not self.circular:
-            return super().forward(F.pad(input, (before, after)))
-        # Joined channels-last, the layout in which CPU convolutions are fastest.
-        first, middle, last = input.permute(0, 2, 3, 1).split([after, turns - overlap, before], dim=2)
-        ring = torch.cat([last, first, middle, last, first], dim=2)
-        return super().forward(ring.permute(0, 3, 1, 2))
+        if self.circular:
+            return super().forward(close_circle(input, overlap))
+        return super().forward(F.pad(input, (overlap // 2, overlap - overlap // 2)))
 
 
 class BilinearPool(nn.Module):
