@@ -64,7 +64,9 @@ def match_photos(settings: Settings, one: Entry, others: Sequence[Entry]) -> lis
     for other in others:
         photo0, photo1 = _recent_photo(one.file, describer), _recent_photo(other.file, describer)
         limits = one.keypoints, other.keypoints
-        fit = search(photo0, photo1, limits, settings.effort, settings.seed)
+        # Most pairs of a collection do not overlap, and its photos have nearer neighbours than a steep slant.
+        tilts = settings.effort == "thorough"
+        fit = search(photo0, photo1, limits, settings.effort, settings.seed, tilts=tilts).fit
         rows = b""
         if fit is not None:
             pairs, cosines = keypoint_pairs(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from anyview.matching.describer import Describer
-from anyview.matching.grow import grow
+from anyview.matching.grow import Growth, grow
 from anyview.matching.interpolate import without_strays
 from anyview.matching.matches import Matches
 from anyview.matching.neighbours import agreeing, prevailing
@@ -16,7 +16,7 @@ from anyview.media.pictures import GreyPicture, shrunk_grey
 _GRID_POINTS = 4000, 16000  # the second grid is finer, so that each point of the first has a partner
 _GRID_SCALE = 1.5
 _MIN_CORRELATION = 0.75
-_CELLS, _GROWTH_ROUNDS = 9000, 14
+_GROWTH = Growth(rounds=14, cells=9000)
 
 
 def _grid(picture: GreyPicture, dense: Describer, count: int, shrink: float) -> Described:
@@ -33,7 +33,7 @@ def _grid(picture: GreyPicture, dense: Describer, count: int, shrink: float) -> 
 def find_anchors(photo0: Photo, photo1: Photo, dense: Describer, seed: int) -> Matches:
     """Keypoints tell whether and roughly how the pictures overlap; `dense` then matches a regular grid,
     which reaches surfaces without keypoints; and all of these grow."""
-    fit = search(photo0, photo1, (DEFAULT_KEYPOINTS, DEFAULT_KEYPOINTS), "auto", seed)
+    fit = search(photo0, photo1, (DEFAULT_KEYPOINTS, DEFAULT_KEYPOINTS), "auto", seed).fit
     if fit is None:
         return Matches.none()
     inliers = fit.inliers
@@ -49,7 +49,7 @@ def find_anchors(photo0: Photo, photo1: Photo, dense: Describer, seed: int) -> M
     seeds = prevailing(inliers + agreeing(tentative.distinct(2)) + agreeing(on_grid))
     seeds = refine(seeds, photo0, photo1)
     seeds = seeds[seeds.scores > _MIN_CORRELATION].distinct(2)
-    anchors = grow(seeds, photo0, photo1, _GROWTH_ROUNDS, _CELLS) if len(seeds) else seeds
+    anchors = grow(seeds, photo0, photo1, _GROWTH) if len(seeds) else seeds
     for _ in range(2):  # strays vouch for each other at first
         anchors = without_strays(anchors) if len(anchors) else anchors
     if len(anchors) < len(inliers):  # from day to night patches do not correlate

@@ -19,7 +19,7 @@ from anyview.nn.descriptors import Descriptor
 from anyview.nn.gift import GIFT
 from anyview.nn.logpolar import log_polar_patches
 from anyview.nn.pyramid import Pyramid
-from anyview.nn.quantised import QuantisedLayers, is_supported
+from anyview.nn.quantised import QuantisedLayers, has_onednn
 from anyview.weights import load_model, model_file
 
 ModelSource = str | os.PathLike[str]
@@ -39,7 +39,7 @@ class Describer:
         self.device = device
         self._trained = trained
         self._quantised = None
-        if isinstance(trained, GIFT) and is_supported(device):
+        if isinstance(trained, GIFT) and has_onednn(device):
             self._quantised = QuantisedLayers([*trained.trunk, trained.heads])
         self.network = copy.deepcopy(trained).eval().requires_grad_(False)
         for block in self.network.modules():

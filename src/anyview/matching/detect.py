@@ -1,6 +1,6 @@
 """Keypoints: extrema of the difference of Gaussians, with a position and a scale but no angle."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import cv2
@@ -13,8 +13,10 @@ _FINEST_BLUR = 0.8
 _MIN_CONTRAST = 0.001  # of the range 0 to 1
 _MAX_ELONGATION = 12.0  # ratio of principal curvatures: past it, a point slides along its edge
 _BORDER = 3
+_MIN_SIDE = 2 * _BORDER + 2
 _CROWD_CELLS = 240
 _SQUARE = np.ones((3, 3), np.uint8)
+Octave = tuple[np.ndarray, float, int]  # its blurred pictures, the first one's blur, and its pixel's size
 
 
 class Keypoints(NamedTuple):
@@ -22,13 +24,46 @@ class Keypoints(NamedTuple):
 
     points: np.ndarray  # (N, 2) x, y
     scales: np.ndarray  # (N,) sigma in pixels
+    contrasts: np.ndarray  # (N,)
     scores: np.ndarray  # (N,)
 
+    def coarse(self) -> "Keypoints":
+        is_coarse = self.scales >= _FINEST_BLUR * _STEP ** (_LEVELS + 0.5)
+        return Keypoints(*(column[is_coarse] for column in self))
 
-def detect(grey: np.ndarray, limit: int | None, opaque: np.ndarray | None = None) -> Keypoints:
-    """The `limit` strongest blobs of a float32 (H, W) picture, clear of where `opaque` is False."""
+
+def detect(grey: np.ndarray, limit: int, opaque: np.ndarray | None) -> Keypoints:
+    """The `limit` strongest blobs of any size."""
+    found = add_finest(detect_coarse(grey, opaque), 0, grey, opaque)
+    return Keypoints(*(column[:limit] for column in found))
+
+
+def detect_coarse(grey: np.ndarray, opaque: np.ndarray | None) -> Keypoints:
+    """The blobs of a float32 (H, W) picture, clear of where `opaque` is False, but for the finest octave.
+
+    That octave is two thirds of the cost, and holds few of the strongest blobs.
+    """
+    rows = _blobs(_coarse_octaves(grey), opaque)
+    scores = _scores(rows, grey.shape)
+    best = np.argsort(-scores)
+    return Keypoints(rows[best, :2], rows[best, 2], rows[best, 3], scores[best])
+
+
+def add_finest(coarse: Keypoints, leading: int, grey: np.ndarray, opaque: np.ndarray | None) -> Keypoints:
+    """All the blobs. The first `leading` coarse ones, which may be in use already, stay first."""
+    stack = _stack([_blur(grey, _CAMERA_BLUR, _FINEST_BLUR)], _FINEST_BLUR)
+    finest = _blobs([(stack, _FINEST_BLUR, 1)] if min(grey.shape) > _MIN_SIDE else [], opaque)
+    rows = np.vstack([np.column_stack(coarse[:3]), finest])
+    ceiling = coarse.scores[:leading].min(initial=np.inf)
+    scores = np.append(coarse.scores, np.minimum(_scores(rows, grey.shape)[len(coarse.scores) :], ceiling))
+    best = np.argsort(-scores, kind="stable")
+    return Keypoints(rows[best, :2], rows[best, 2], rows[best, 3], scores[best])
+
+
+def _blobs(octaves: Iterable[Octave], opaque: np.ndarray | None) -> np.ndarray:
+    """(N, 4): x, y, scale and contrast."""
     found = [np.empty((0, 4), np.float32)]
-    for stack, blur, pixel in _octaves(grey):
+    for stack, blur, pixel in octaves:
         x, y, level, contrast = _extrema(stack)
         scale = blur * _STEP**level * pixel
         found.append(np.column_stack([x * pixel, y * pixel, scale, contrast]).astype(np.float32))
@@ -37,11 +72,13 @@ def detect(grey: np.ndarray, limit: int | None, opaque: np.ndarray | None = None
         clearance = cv2.distanceTransform(opaque.astype(np.uint8), cv2.DIST_L2, 3)
         x, y = np.rint(rows[:, :2]).astype(int).T
         rows = rows[clearance[y, x] > 2 * rows[:, 2]]
+    return rows
+
+
+def _scores(rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     # Fine blobs far outnumber coarse ones, and are the first to go when the view changes.
     scores = rows[:, 3] * np.minimum(rows[:, 2], 8)
-    scores /= np.sqrt(1 + _stronger_nearby(rows[:, :2], scores, grey.shape))
-    best = np.argsort(-scores)[:limit]
-    return Keypoints(rows[best, :2], rows[best, 2], scores[best])
+    return scores / np.sqrt(1 + _stronger_nearby(rows[:, :2], scores, shape))
 
 
 def _stronger_nearby(points: np.ndarray, scores: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -62,21 +99,24 @@ def _blur(picture: np.ndarray, has: float, wanted: float, out: np.ndarray | None
     return cv2.GaussianBlur(picture, (width, width), sigma, dst=out)
 
 
-def _octaves(grey: np.ndarray) -> Iterator[tuple[np.ndarray, float, int]]:
-    """Each octave's blurred pictures (_LEVELS + 3, h, w), its first blur, and its pixel's size.
+def _stack(first: list[np.ndarray], blur: float) -> np.ndarray:
+    """An octave's blurred pictures (_LEVELS + 3, h, w), from the first of them."""
+    stack = np.empty((_LEVELS + 3, *first[0].shape), np.float32)
+    for level, out in enumerate(stack):
+        if level < len(first):
+            out[:] = first[level]
+        else:
+            _blur(stack[level - 1], blur * _STEP ** (level - 1), blur * _STEP**level, out)
+    return stack
 
-    The two finest octaves, which are most of the cost, have half as many samples a blob as SIFT's.
-    """
-    blur, pixel, first = _FINEST_BLUR, 1, [_blur(grey, _CAMERA_BLUR, _FINEST_BLUR)]
-    while min(first[0].shape) > 2 * _BORDER + 2:
-        stack = np.empty((_LEVELS + 3, *first[0].shape), np.float32)
-        for level, out in enumerate(stack):
-            if level < len(first):
-                out[:] = first[level]
-            else:
-                _blur(stack[level - 1], blur * _STEP ** (level - 1), blur * _STEP**level, out)
+
+def _coarse_octaves(grey: np.ndarray) -> Iterator[Octave]:
+    """The first of them, like the finest, has half as many samples a blob as SIFT's, to save time."""
+    blur, pixel, first = _FINEST_BLUR, 2, [_blur(grey, _CAMERA_BLUR, 2 * _FINEST_BLUR)[::2, ::2]]
+    while min(first[0].shape) > _MIN_SIDE:
+        stack = _stack(first, blur)
         yield stack, blur, pixel
-        if (blur, pixel) == (_FINEST_BLUR, 2):
+        if blur == _FINEST_BLUR:
             first, blur = list(stack[_LEVELS:]), 2 * blur
         else:
             first, pixel = list(stack[_LEVELS:, ::2, ::2]), 2 * pixel

@@ -40,11 +40,14 @@ def fit_geometry(matches: Matches, tolerance: float, seed: int) -> Fit | None:
     }
     bundle = {"max_iterations": 15, "loss_scale": tolerance / 2}
     homography, planar = poselib.estimate_homography(*points, {**options, "max_iterations": 300}, bundle)
+    plane = Fit(
+        "homography", np.linalg.inv(scale1) @ homography @ scale0, matches[np.array(planar["inliers"])]
+    )
+    if len(plane.inliers) >= max(_PLANAR_SHARE * len(matches), _MIN_MATCHES):
+        return plane
     fundamental, general = poselib.estimate_fundamental(*points, options, bundle)
-    if planar["num_inliers"] >= max(_PLANAR_SHARE * general["num_inliers"], _MIN_MATCHES):
-        return Fit(
-            "homography", np.linalg.inv(scale1) @ homography @ scale0, matches[np.array(planar["inliers"])]
-        )
+    if len(plane.inliers) >= max(_PLANAR_SHARE * general["num_inliers"], _MIN_MATCHES):
+        return plane
     if general["num_inliers"] < _MIN_MATCHES:
         return None
     return Fit("fundamental", scale1 @ fundamental @ scale0, matches[np.array(general["inliers"])])

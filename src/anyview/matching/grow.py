@@ -1,5 +1,7 @@
 """More matches from a few sure ones: each predicts its surroundings, and the pictures confirm it."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -9,8 +11,8 @@ from anyview.matching.refine import refine
 from anyview.matching.surfaces import label_surfaces, settle_claims
 
 _MIN_CORRELATION = 0.8
-_CELLS = 2000  # across the largest overlap that the zoom allows; one keypoint is tried in each
 _MIN_CELL = 4.0
+_COARSE_CELL = 14.0  # a cell this large holds a coarse keypoint
 _REACH = 4  # cells from a match, in each round
 _MAX_SCALE = 4.0
 _PARENTS = 8
@@ -19,12 +21,18 @@ _MAX_GUESSES = 0.6  # for each cell, in a round
 _STALLED = 0.08  # growth by less than this share is not worth another round
 
 
-def grow(seeds: Matches, photo0: Photo, photo1: Photo, rounds: int, cells: int = _CELLS) -> Matches:
+class Growth(NamedTuple):
+    rounds: int  # at least 2, for rival surfaces to be settled
+    cells: int  # across the largest overlap that the zoom allows; one keypoint is tried in each
+
+
+def grow(seeds: Matches, photo0: Photo, photo1: Photo, growth: Growth) -> Matches:
     """The seeds and their offspring, less the surfaces that lose out. Picture 0 should show less detail."""
-    zoom = float(np.median(seeds.zooms))
+    zoom, (rounds, cells) = float(np.median(seeds.zooms)), growth
     overlap = min(photo0.picture.pixels.size, photo1.picture.pixels.size / zoom**2)
     cell = max(_MIN_CELL, (overlap / cells) ** 0.5)
-    points, scales, _ = (column[photo0.keypoints.scales < _MAX_SCALE] for column in photo0.keypoints)
+    keypoints = photo0.coarse_keypoints if cell > _COARSE_CELL else photo0.keypoints
+    points, scales = (column[keypoints.scales < _MAX_SCALE] for column in keypoints[:2])
     strongest = np.sort(np.unique((points // cell).astype(int) @ (1, 1 << 24), return_index=True)[1])
     points, scales = points[strongest], scales[strongest]
 

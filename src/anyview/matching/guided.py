@@ -16,6 +16,8 @@ _MAX_TURN = np.radians(20)
 
 def pair_up_guided(one: Described, other: Described, guide: Matches) -> Matches:
     """Tentative matches near where the guide puts each keypoint. Even a wrong guide finds some."""
+    if not len(one.points) or not len(other.points):
+        return Matches.none()
     extent = float((other.points.amax(0) - other.points.amin(0)).max())
     affine, _ = cv2.estimateAffine2D(guide.points0, guide.points1, ransacReprojThreshold=0.03 * extent)
     if affine is None:

@@ -1,6 +1,5 @@
 """Matching two pictures: the public call."""
 
-from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from typing import get_args
 
@@ -10,9 +9,8 @@ from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
 from anyview.matching.describer import ModelSource, get_describer
 from anyview.matching.features import Features, open_photo
-from anyview.matching.photo import Photo
 from anyview.matching.result import MatchResult, full_size_result
-from anyview.matching.search import DEFAULT_KEYPOINTS, Effort, search
+from anyview.matching.search import DEFAULT_KEYPOINTS, Effort, for_both, search
 from anyview.media import ImageSource
 from anyview.weights import SHIPPED
 
@@ -53,13 +51,6 @@ def match(
     else:
         describer = get_describer(SHIPPED if model is None else model, device)
 
-    def prepare(image: ImageSource | Features) -> Photo:
-        photo = open_photo(image, describer)
-        photo.keypoints  # noqa: B018  (the detector uses one core, so both pictures go at once)
-        return photo
-
-    with ThreadPoolExecutor(2) as pool:
-        photo0, photo1 = pool.map(prepare, images)
+    photo0, photo1 = for_both(lambda side: open_photo(images[side], describer))
     limit0, limit1 = (image._limit if isinstance(image, Features) else DEFAULT_KEYPOINTS for image in images)
-    fit = search(photo0, photo1, (limit0, limit1), effort, seed)
-    return MatchResult(verified=False) if fit is None else full_size_result(fit, photo0, photo1)
+    return full_size_result(search(photo0, photo1, (limit0, limit1), effort, seed), photo0, photo1)

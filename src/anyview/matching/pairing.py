@@ -8,6 +8,7 @@ from anyview.matching.matches import Matches
 from anyview.matching.photo import Described
 from anyview.nn.correlation import compare_at, correlate, peak_angle
 from anyview.nn.pyramid import frame_scale
+from anyview.nn.quantised import has_onednn
 
 _SHORTLIST = 6
 _BLOCK = 512  # rows of the similarity matrix held at once
@@ -16,9 +17,16 @@ _SAME_SPOT = 4.0  # pixels; a rival this close is the same detail at another sca
 _MAX_RATIO = 0.97
 
 
+def _products(descriptors0: Tensor, descriptors1: Tensor) -> Tensor:
+    """On AMD's processors oneDNN takes a third of the time of torch's usual library."""
+    if has_onednn(descriptors0.device):
+        return torch.ops.mkldnn._linear_pointwise(descriptors0, descriptors1, None, "none", [], "")
+    return descriptors0 @ descriptors1.T
+
+
 def _shortlist(descriptors0: Tensor, descriptors1: Tensor) -> Tensor:
     """(N, K) indices of the most similar descriptors."""
-    similarity = descriptors0 @ descriptors1.T
+    similarity = _products(descriptors0, descriptors1)
     count = similarity.shape[1]
     if count < _FOLDS * _SHORTLIST:
         return similarity.topk(min(_SHORTLIST, count)).indices

@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 
 from anyview.matching.describer import Describer, Reader
-from anyview.matching.detect import Keypoints, detect
+from anyview.matching.detect import Keypoints, add_finest, detect_coarse
 from anyview.media import GreyPicture
 from anyview.nn.pyramid import Pyramid
 
 WORKING_PIXELS = 2_000_000  # larger pictures are shrunk to this; their coordinates are not
+FIRST_KEYPOINTS = 1024
+_PIXELS_PER_LEADING = 250
 
 
 def _shrink_on_cpu(picture: Tensor, size: list[int]) -> Tensor:
@@ -55,6 +57,7 @@ class Photo:
 
     def restore(self, keypoints: Keypoints, strongest: Described) -> None:
         self.keypoints, self._strongest = keypoints, strongest
+        self.coarse_keypoints = keypoints.coarse()
 
     def full_size(self, points: np.ndarray) -> np.ndarray:
         return ((points + 0.5) * self.enlargement - 0.5).astype(np.float32)
@@ -75,8 +78,18 @@ class Photo:
         return self.describer.reader(self.tensor(self.picture.pixels), self.pyramid)
 
     @cached_property
+    def coarse_keypoints(self) -> Keypoints:
+        return detect_coarse(self.picture.pixels, self.picture.opaque)
+
+    @property
+    def _leading(self) -> int:
+        """So many of the strongest keypoints are coarse ones: an easy pair needs no others."""
+        affordable = self.picture.pixels.size // _PIXELS_PER_LEADING
+        return min(FIRST_KEYPOINTS, affordable, len(self.coarse_keypoints.points))
+
+    @cached_property
     def keypoints(self) -> Keypoints:
-        return detect(self.picture.pixels, None, self.picture.opaque)
+        return add_finest(self.coarse_keypoints, self._leading, self.picture.pixels, self.picture.opaque)
 
     def describe(self, points: np.ndarray, frames: np.ndarray) -> Described:
         where = self.tensor(points), self.tensor(frames)
@@ -85,7 +98,8 @@ class Photo:
     def strongest(self, count: int) -> Described:
         """The strongest keypoints, described. Asking for more later costs only the new ones."""
         have = 0 if self._strongest is None else len(self._strongest.points)
-        points, scales = self.keypoints.points[have:count], self.keypoints.scales[have:count]
+        keypoints = self.coarse_keypoints if count <= self._leading else self.keypoints
+        points, scales = keypoints.points[have:count], keypoints.scales[have:count]
         if self._strongest is None or len(points):
             more = self.describe(points, scales[:, None, None] * np.eye(2))
             self._strongest = more if self._strongest is None else self._strongest + more

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from anyview.matching.geometry import Fit, ModelName
+from anyview.matching.geometry import ModelName
 from anyview.matching.photo import Photo
+from anyview.matching.search import Outcome, Step
 
 
 def _no_points() -> np.ndarray:
@@ -16,7 +17,7 @@ def _no_points() -> np.ndarray:
 class MatchResult:
     """Pixels are (x, y) at full size, with the centre of the top-left pixel at (0, 0).
 
-    When not `verified`, there are no points, and the other fields are None.
+    When not `verified`, there are no points, and the fields from `model` to `zoom` are None.
     """
 
     verified: bool
@@ -30,9 +31,14 @@ class MatchResult:
     """Degrees from -180 to 180, anticlockwise on screen, by which image 1 is turned."""
     zoom: float | None = None
     """How many times larger things are in image 1, in pixels."""
+    used: tuple[Step, ...] = ()
+    """What was tried, of "keypoints", "subpixel", "more keypoints", "tilts", "affine" and "guided"."""
 
 
-def full_size_result(fit: Fit, photo0: Photo, photo1: Photo) -> MatchResult:
+def full_size_result(outcome: Outcome, photo0: Photo, photo1: Photo) -> MatchResult:
+    fit, used = outcome
+    if fit is None:
+        return MatchResult(verified=False, used=used)
     from_full_size = np.linalg.inv(photo0.to_full_size)
     if fit.model == "homography":
         matrix = photo1.to_full_size @ fit.matrix @ from_full_size
@@ -51,4 +57,5 @@ def full_size_result(fit: Fit, photo0: Photo, photo1: Photo) -> MatchResult:
         matrix=matrix,
         rotation=float(np.degrees(turn)),
         zoom=float(np.median(fit.inliers.zooms) * photo1.mean_enlargement / photo0.mean_enlargement),
+        used=used,
     )

@@ -1,117 +1,144 @@
-"""How hard to look for an overlap, and when to believe in one."""
+"""Looking for an overlap: the cheapest way first, and dearer ones while the evidence is weak."""
 
-import math
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, NamedTuple, TypeVar
 
-from anyview.matching.geometry import Fit, fit_geometry
+import torch
+
+from anyview.matching import verdict
+from anyview.matching.geometry import Fit
+from anyview.matching.grow import Growth
 from anyview.matching.guided import pair_up_guided
+from anyview.matching.leads import find_leads
 from anyview.matching.matches import Matches
 from anyview.matching.neighbours import agreeing, prevailing
 from anyview.matching.pairing import pair_up
-from anyview.matching.photo import Described, Photo
-from anyview.matching.tilts import tilted_keypoints
+from anyview.matching.photo import FIRST_KEYPOINTS, Described, Photo
+from anyview.matching.tilts import slants_of, tilted_all_round, tilted_keypoints
 from anyview.matching.verify import Evidence, verify
 
 Effort = Literal["fast", "auto", "thorough"]
+Step = Literal["keypoints", "subpixel", "more keypoints", "tilts", "affine", "guided"]
+T = TypeVar("T")
 DEFAULT_KEYPOINTS = 4096
-_FIRST_KEYPOINTS = 1024
+_FAST_KEYPOINTS = 768
 _MIN_WIDE_KEYPOINTS, _PIXELS_PER_KEYPOINT = 2048, 190  # on its second try, auto spends by the picture's size
-_TILT, _TILT_DIRECTIONS, _TILT_KEYPOINTS = 3.0, 6, 600
-_GROWTH_ROUNDS = {"fast": 0, "auto": 4, "thorough": 6}
-_PLAIN_SHARE, _RAW_TOLERANCE, _PLAIN_GROWTH_ROUNDS = 0.7, 1.5, 2
-
-# The verdict. Each bar stands well above what chance reaches on unrelated photos, and the more that
-# was tried, the higher it is.
-_MIN_WITNESSES, _MIN_INLIERS = 5, 15
-_CONFIRMED_PER_WITNESS = 8  # grown matches count for less: one lucky seed breeds several
-_BAR, _BAR_PER_DOUBLING, _TILT_PENALTY = 15, 2.5, 5
-_GUIDED_FACTOR = 2.1  # on the bar, for witnesses before guidance plus those after it
-_AMPLE_WITNESSES, _AMPLE_CONFIRMED = 50, 300  # either is enough to stop looking
+_FAST_GROWTH, _FIRST_GROWTH = Growth(2, 500), Growth(3, 1000)
+_GROWTH, _THOROUGH_GROWTH = Growth(4, 2000), Growth(6, 2000)
+_LEADS = 3
+_MIN_SLANT = 1.4  # the descriptor bears less without help
 
 
-def _weight(evidence: Evidence) -> float:
-    return evidence.witnesses + evidence.confirmed / _CONFIRMED_PER_WITNESS
+class Outcome(NamedTuple):
+    fit: Fit | None
+    used: tuple[Step, ...]
 
 
-def _bar(keypoints: tuple[Described, Described]) -> float:
-    tried = math.sqrt(len(keypoints[0].points) * len(keypoints[1].points))
-    return _BAR + _BAR_PER_DOUBLING * math.log2(max(1, tried / _FIRST_KEYPOINTS))
-
-
-def _is_weak(evidence: Evidence) -> bool:
-    return evidence.witnesses < _AMPLE_WITNESSES and evidence.confirmed < _AMPLE_CONFIRMED
-
-
-def _seeds(tentative: Matches) -> Matches:
-    return prevailing(agreeing(tentative.distinct(2)))
+def for_both(work: Callable[[int], T]) -> tuple[T, T]:
+    """`work(0)` and `work(1)`. Two pictures at once use the cores better than torch's threads on each."""
+    if torch.get_num_threads() == 1:
+        return work(0), work(1)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(work, (0, 1))
+    return first, second
 
 
 class _Search:
     """Keeps the largest fit that has passed its bar."""
 
-    def __init__(self, photo0: Photo, photo1: Photo, seed: int) -> None:
-        self.photos, self.seed = (photo0, photo1), seed
-        self.best: Fit | None = None
+    def __init__(self, photos: tuple[Photo, Photo], seed: int) -> None:
+        self.photos, self.seed = photos, seed
+        self.best: Evidence | None = None
+        self.used: dict[Step, None] = {"keypoints": None}
 
-    def strongest(self, counts: Sequence[int]) -> tuple[Described, Described]:
-        return self.photos[0].strongest(counts[0]), self.photos[1].strongest(counts[1])
+    @property
+    def is_settled(self) -> bool:
+        return self.best is not None and verdict.is_ample(self.best)
 
-    def attempt(self, seeds: Matches, bar: float, rounds: int) -> Evidence | None:
-        found = verify(seeds, *self.photos, rounds, self.seed) if len(seeds) >= _MIN_WITNESSES else None
-        if found is None or found.witnesses < _MIN_WITNESSES:
+    def outcome(self) -> Outcome:
+        return Outcome(None if self.best is None else self.best.fit, tuple(self.used))
+
+    def strongest(self, counts: list[int]) -> tuple[Described, Described]:
+        return for_both(lambda side: self.photos[side].strongest(counts[side]))
+
+    def attempt(self, agreed: Matches, bar: float, growth: Growth) -> None:
+        found = self._verify(agreed, growth)
+        if found and verdict.weight(found) >= bar:
+            self._accept(found)
+
+    def follow(self, lead: Matches, counts: list[int], bar: float | None, growth: Growth) -> None:
+        """Match again where the lead points, with its slant undone. One that is proven needs no `bar`."""
+        slants = slants_of(lead)
+
+        def describe(side: int) -> Described:
+            photo, (tilt, direction) = self.photos[side], slants[side]
+            if tilt < _MIN_SLANT:
+                return photo.strongest(counts[side])
+            self.used["affine"] = None
+            return tilted_keypoints(photo, tilt, direction, counts[side])
+
+        tentative = pair_up_guided(*for_both(describe), lead)
+        self.used["guided"] = None
+        found = self._verify(_agreed(tentative), growth)
+        if found and (bar is None or verdict.bears_out(len(lead), found, bar)):
+            self._accept(found)
+
+    def _verify(self, agreed: Matches, growth: Growth) -> Evidence | None:
+        seeds = prevailing(agreed)
+        if len(seeds) < verdict.MIN_WITNESSES:
             return None
-        if _weight(found) >= bar:
-            self._accept(found.fit)
-        return found
+        self.used["subpixel"] = None
+        found = verify(seeds, *self.photos, growth, self.seed)
+        return found if found and found.witnesses >= verdict.MIN_WITNESSES else None
 
-    def follow(self, lead: Evidence, keypoints: tuple[Described, Described], bar: float, rounds: int) -> None:
-        found = self.attempt(_seeds(pair_up_guided(*keypoints, lead.fit.inliers)), math.inf, rounds)
-        if found and (_weight(lead) >= bar or lead.witnesses + found.witnesses >= _GUIDED_FACTOR * bar):
-            self._accept(found.fit)
-
-    def _accept(self, fit: Fit) -> None:
-        if len(fit.inliers) >= (_MIN_INLIERS if self.best is None else len(self.best.inliers)):
-            self.best = fit
+    def _accept(self, found: Evidence) -> None:
+        if len(found.fit.inliers) >= (len(self.best.fit.inliers) if self.best else verdict.MIN_INLIERS):
+            self.best = found
 
 
-def _tilted_views(photo: Photo, limit: int) -> Described:
-    directions = (math.pi * step / _TILT_DIRECTIONS for step in range(_TILT_DIRECTIONS))
-    views = (tilted_keypoints(photo, _TILT, direction, _TILT_KEYPOINTS) for direction in directions)
-    return sum(views, photo.strongest(min(limit, _FIRST_KEYPOINTS)))
+def _agreed(tentative: Matches) -> Matches:
+    return agreeing(tentative.distinct(2))
 
 
-def _is_plain(seeds: Matches, seed: int) -> bool:
-    """Whether most of many seeds fit one geometry as they are. If not, look-alikes may outvote the truth."""
-    fit = fit_geometry(seeds, _RAW_TOLERANCE, seed) if len(seeds) >= _AMPLE_WITNESSES else None
-    return fit is not None and len(fit.inliers) >= max(_AMPLE_WITNESSES, _PLAIN_SHARE * len(seeds))
+def search(
+    photo0: Photo, photo1: Photo, limits: tuple[int, int], effort: Effort, seed: int, *, tilts: bool = True
+) -> Outcome:
+    """The best geometry that the evidence bears out, from at most `limits` keypoints in each view."""
+    state, counts = _Search((photo0, photo1), seed), list(limits)
+    is_thorough = effort == "thorough"
+    wants_all = max(limits) > DEFAULT_KEYPOINTS  # whoever extracts more than the default wants them used
+    if effort == "fast":
+        keypoints = state.strongest(counts if wants_all else [min(n, _FAST_KEYPOINTS) for n in counts])
+        state.attempt(_agreed(pair_up(*keypoints)), verdict.bar(keypoints), _FAST_GROWTH)
+        return state.outcome()
+    if not is_thorough and not wants_all:
+        keypoints = state.strongest([min(count, FIRST_KEYPOINTS) for count in counts])
+        state.attempt(_agreed(pair_up(*keypoints)), verdict.bar(keypoints), _FIRST_GROWTH)
+        if state.is_settled:
+            return state.outcome()
+        counts = [min(count, _affordable(photo)) for count, photo in zip(counts, state.photos, strict=True)]
+
+    state.used["more keypoints"] = None
+    keypoints, growth = state.strongest(counts), _THOROUGH_GROWTH if is_thorough else _GROWTH
+    tentative, bar = pair_up(*keypoints), verdict.bar(keypoints)
+    state.attempt(_agreed(tentative), bar, growth)
+    if state.is_settled and not is_thorough:
+        return state.outcome()
+
+    if tilts:
+        state.used["tilts"] = None
+        keypoints = for_both(lambda side: tilted_all_round(state.photos[side], counts[side]))
+        tentative, bar = tentative + pair_up(*keypoints), verdict.bar(keypoints, tilted=True)
+    agreed = _agreed(tentative)
+    if tilts:
+        state.attempt(agreed, bar, growth)
+    for lead in find_leads(agreed, _LEADS):
+        state.follow(lead, counts, bar, growth)
+        if state.is_settled and not is_thorough:
+            break
+    return state.outcome()
 
 
-def search(photo0: Photo, photo1: Photo, limits: tuple[int, int], effort: Effort, seed: int) -> Fit | None:
-    """The best geometry that the evidence bears out, from at most `limits` keypoints in each picture."""
-    state = _Search(photo0, photo1, seed)
-    # Whoever extracts more keypoints than the default wants them used.
-    if effort != "thorough" and max(limits) <= DEFAULT_KEYPOINTS:
-        seeds = _seeds(pair_up(*state.strongest([min(limit, _FIRST_KEYPOINTS) for limit in limits])))
-        if effort == "fast" or _is_plain(seeds, seed):
-            state.attempt(seeds, _BAR, 0 if effort == "fast" else _PLAIN_GROWTH_ROUNDS)
-            if effort == "fast" or state.best:
-                return state.best
-        affordable = (
-            max(_MIN_WIDE_KEYPOINTS, photo.picture.pixels.size // _PIXELS_PER_KEYPOINT)
-            for photo in state.photos
-        )
-        limits = min(limits[0], next(affordable)), min(limits[1], next(affordable))
-
-    keypoints, rounds = state.strongest(limits), _GROWTH_ROUNDS[effort]
-    tentative = pair_up(*keypoints)
-    found = state.attempt(_seeds(tentative), _bar(keypoints), rounds)
-    if found and (effort == "thorough" or (effort == "auto" and _is_weak(found))):
-        state.follow(found, keypoints, _bar(keypoints), rounds)
-
-    if effort == "thorough":
-        keypoints = _tilted_views(photo0, limits[0]), _tilted_views(photo1, limits[1])
-        bar = _bar(keypoints) + _TILT_PENALTY
-        if found := state.attempt(_seeds(tentative + pair_up(*keypoints)), bar, rounds):
-            state.follow(found, keypoints, bar, rounds)
-    return state.best
+def _affordable(photo: Photo) -> int:
+    return max(_MIN_WIDE_KEYPOINTS, photo.picture.pixels.size // _PIXELS_PER_KEYPOINT)

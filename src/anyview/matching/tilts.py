@@ -1,12 +1,38 @@
 """Keypoints from simulated slanted views, for changes of viewpoint past what the descriptor bears."""
 
+import math
+
 import cv2
 import numpy as np
 
-from anyview.matching.photo import Described, Photo
+from anyview.matching.matches import Matches
+from anyview.matching.photo import FIRST_KEYPOINTS, Described, Photo
 from anyview.media import GreyPicture
 
 _MAX_TURNED_PIXELS = 16_000_000
+_TILT, _DIRECTIONS, _KEYPOINTS_A_VIEW = 4.0, 8, 448
+_MAX_TILT = 12.0
+
+
+def tilted_all_round(photo: Photo, limit: int) -> Described:
+    """The strongest keypoints of the picture as it is, and of one slanted view in each direction."""
+    directions = (math.pi * step / _DIRECTIONS for step in range(_DIRECTIONS))
+    views = (tilted_keypoints(photo, _TILT, angle, min(limit, _KEYPOINTS_A_VIEW)) for angle in directions)
+    return sum(views, photo.strongest(min(limit, FIRST_KEYPOINTS)))
+
+
+def slants_of(matches: Matches) -> list[tuple[float, float]]:
+    """For each picture, the tilt and direction that leave only a turn and a zoom between the two.
+
+    Along each axis of the matches' map, the picture that shows more detail is the one squeezed.
+    """
+    axes1, (longer, shorter), axes0 = np.linalg.svd(np.median(matches.maps, axis=0))
+    longer, shorter = max(longer, 1e-6), max(shorter, 1e-6)
+    tilts = min(longer, 1) / min(shorter, 1), max(longer, 1) / max(shorter, 1)
+    return [
+        (float(min(tilt, _MAX_TILT)), math.atan2(y, x))
+        for tilt, (x, y) in zip(tilts, (axes0[1], axes1[:, 0]), strict=True)
+    ]
 
 
 def tilted_keypoints(photo: Photo, tilt: float, direction: float, count: int) -> Described:

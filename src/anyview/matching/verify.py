@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from anyview.matching.geometry import Fit, fit_geometry
-from anyview.matching.grow import grow
+from anyview.matching.grow import Growth, grow
 from anyview.matching.matches import Matches
 from anyview.matching.photo import Photo
 from anyview.matching.refine import refine
@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
     confirmed: int  # inliers whose patches correlate
 
 
-def verify(seeds: Matches, photo0: Photo, photo1: Photo, growth_rounds: int, seed: int) -> Evidence | None:
+def verify(seeds: Matches, photo0: Photo, photo1: Photo, growth: Growth, seed: int) -> Evidence | None:
     if not len(seeds):
         return None
     is_swapped = np.median(seeds.zooms) < 1
@@ -34,8 +34,8 @@ def verify(seeds: Matches, photo0: Photo, photo1: Photo, growth_rounds: int, see
     refined = refine(seeds, photo0, photo1)
     is_confirmed = refined.scores > _SEED_CORRELATION
     matches = refined[is_confirmed]
-    if len(matches) and growth_rounds:
-        matches = grow(matches, photo0, photo1, growth_rounds)
+    if len(matches):
+        matches = grow(matches, photo0, photo1, growth)
     tolerance = _TOLERANCE * max(1, (photo0.picture.pixels.size / 500_000) ** 0.5)
     looks_alike = is_confirmed.any() and np.median(refined.scores[is_confirmed]) > _SAME_APPEARANCE
     if len(matches) < _ENOUGH_CONFIRMED and not looks_alike:

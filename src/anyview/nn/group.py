@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 
 def close_circle(group: Tensor, overlap: int) -> Tensor:
-    """`overlap` more turns, wrapped round. Channels-last, the layout in which CPU convolutions are fastest."""
+    """`overlap` more turns, wrapped round. Channels-last, where CPU convolutions are fastest."""
     middle, before = group.permute(0, 2, 3, 1), overlap // 2
     last, first = middle[:, :, middle.shape[2] - before :], middle[:, :, : overlap - before]
     return torch.cat([last, middle, first], dim=2).permute(0, 3, 1, 2)

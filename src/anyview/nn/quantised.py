@@ -7,13 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from anyview.nn.group import close_circle
+from anyview.nn.logpolar import ANGLES, RINGS
 
 _INPUT_STEP = 1 / 32  # standardised patches: 4 standard deviations either way
+_USUAL_BATCH = 512
 _SPREADS = 5.0  # of an activation's standard deviations, that 8 bits must span
 _WEIGHT_LEVELS = 63  # without VNNI, AVX2 adds pairs of products in 16 bits, which 127 would overflow
 
 
-def is_supported(device: torch.device) -> bool:
+def has_onednn(device: torch.device) -> bool:
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
     return device.type == "cpu" and is_x86 and hasattr(torch.ops.onednn, "qconv_pointwise")
 
@@ -31,7 +33,7 @@ class QuantisedLayers:
 
     def __init__(self, blocks: list[nn.Module]) -> None:
         self._layers = []
-        step, zero = torch.tensor([_INPUT_STEP]), 128
+        step, zero, rings, turns = torch.tensor([_INPUT_STEP]), 128, RINGS, ANGLES
         for convolution, norm, *activation in blocks:  # type: ignore[misc]
             gain = norm.weight.detach() / (norm.running_var + norm.eps).sqrt()
             weights = convolution.weight.detach() * gain[:, None, None, None] * step[:, None, None]
@@ -41,12 +43,15 @@ class QuantisedLayers:
             scales = weights.abs().amax((1, 2, 3)).clamp(min=1e-12) / _WEIGHT_LEVELS
             whole = (weights / scales[:, None, None, None]).round()
             bias, scales = (bias - zero * scales * whole.sum((1, 2, 3))) / step, scales / step
-            stride = list(convolution.stride)
+            stride, kernel = list(convolution.stride), convolution.kernel_size
+            overlap = kernel[1] - stride[1]
+            # Packed for another shape, the weights would be rearranged in every call.
+            shape = [_USUAL_BATCH, convolution.in_channels, rings, turns + overlap]
             packed = torch.ops.onednn.qconv_prepack(
-                whole.to(torch.int8).contiguous(), scales, 1.0, 0, stride, [0, 0], [1, 1], 1, None
+                whole.to(torch.int8).contiguous(), scales, 1.0, 0, stride, [0, 0], [1, 1], 1, shape
             )
-            self._layers.append(_Layer(packed, scales, bias, stride, convolution.kernel_size[1] - stride[1]))
-            zero = 0
+            self._layers.append(_Layer(packed, scales, bias, stride, overlap))
+            zero, rings, turns = 0, (rings - kernel[0]) // stride[0] + 1, turns // stride[1]
 
     def __call__(self, patches: Tensor) -> Tensor:
         values = patches.mul_(1 / _INPUT_STEP).add_(128.5).clamp_(0, 255).to(torch.int32).to(torch.uint8)

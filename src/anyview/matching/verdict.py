@@ -1,0 +1,35 @@
+"""When evidence is enough to believe in an overlap, and when it is enough to stop looking.
+
+Each bar stands well above what chance reaches on unrelated photos, and rises with how much was tried.
+"""
+
+import math
+
+from anyview.matching.photo import FIRST_KEYPOINTS, Described
+from anyview.matching.verify import Evidence
+
+MIN_WITNESSES, MIN_INLIERS = 5, 15
+_CONFIRMED_PER_WITNESS = 8  # grown matches count for less: one lucky seed breeds several
+_BAR, _BAR_PER_DOUBLING, _TILT_PENALTY = 15, 2.5, 5
+_GUIDED_FACTOR = 2.1
+_AMPLE_WEIGHT, _AMPLE_CONFIRMED, _AMPLE_WITNESSES = 44, 120, 100
+
+
+def weight(evidence: Evidence) -> float:
+    return evidence.witnesses + evidence.confirmed / _CONFIRMED_PER_WITNESS
+
+
+def bar(keypoints: tuple[Described, Described], *, tilted: bool = False) -> float:
+    """The weight that unguided evidence must reach."""
+    tried = math.sqrt(len(keypoints[0].points) * len(keypoints[1].points))
+    return _BAR + _BAR_PER_DOUBLING * math.log2(max(1, tried / FIRST_KEYPOINTS)) + _TILT_PENALTY * tilted
+
+
+def bears_out(lead: int, guided: Evidence, unguided_bar: float) -> bool:
+    """Whether a lead of so many matches, and what it guided to, prove an overlap. Any guide finds some."""
+    return lead + weight(guided) >= _GUIDED_FACTOR * unguided_bar
+
+
+def is_ample(evidence: Evidence) -> bool:
+    is_grown = evidence.confirmed >= _AMPLE_CONFIRMED and weight(evidence) >= _AMPLE_WEIGHT
+    return is_grown or evidence.witnesses >= _AMPLE_WITNESSES
