@@ -31,8 +31,10 @@ class Meter:
 
     def advance(self, count: int, *, was_work: bool = True) -> None:
         """What came from the cache says nothing of how long the rest will take."""
+        if self.done == self.total:
+            return
         self.done, self.worked = min(self.total, self.done + count), self.worked + count * was_work
-        if self.listener is not None and self.total:
+        if self.listener is not None:
             pace = (time.monotonic() - self.start) / self.worked if self.worked else None
             left = None if pace is None else pace * (self.total - self.done)
             self.listener(Progress(self.stage, self.done, self.total, left))

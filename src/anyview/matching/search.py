@@ -16,7 +16,7 @@ from anyview.matching.neighbours import agreeing, prevailing
 from anyview.matching.pairing import pair_up
 from anyview.matching.photo import FIRST_KEYPOINTS, Described, Photo
 from anyview.matching.tilts import slants_of, tilted_all_round, tilted_keypoints
-from anyview.matching.verify import Evidence, verify
+from anyview.matching.verify import Evidence, pooled, verify
 
 Effort = Literal["fast", "auto", "thorough"]
 Step = Literal["keypoints", "subpixel", "more keypoints", "tilts", "affine", "guided"]
@@ -45,11 +45,12 @@ def for_both(work: Callable[[int], T]) -> tuple[T, T]:
 
 
 class _Search:
-    """Keeps the largest fit that has passed its bar."""
+    """Keeps the best fit that has passed its bar."""
 
     def __init__(self, photos: tuple[Photo, Photo], seed: int) -> None:
         self.photos, self.seed = photos, seed
         self.best: Evidence | None = None
+        self.tries: list[Evidence] = []
         self.used: dict[Step, None] = {"keypoints": None}
 
     @property
@@ -57,7 +58,8 @@ class _Search:
         return self.best is not None and verdict.is_ample(self.best)
 
     def outcome(self) -> Outcome:
-        return Outcome(None if self.best is None else self.best.fit, tuple(self.used))
+        others = [found for found in self.tries if found is not self.best]
+        return Outcome(pooled(self.best, others, self.seed) if self.best else None, tuple(self.used))
 
     def strongest(self, counts: list[int]) -> tuple[Described, Described]:
         return for_both(lambda side: self.photos[side].strongest(counts[side]))
@@ -67,8 +69,8 @@ class _Search:
         if found and verdict.weight(found) >= bar:
             self._accept(found)
 
-    def follow(self, lead: Matches, counts: list[int], bar: float | None, growth: Growth) -> None:
-        """Match again where the lead points, with its slant undone. One that is proven needs no `bar`."""
+    def follow(self, lead: Matches, counts: list[int], bar: float, growth: Growth) -> None:
+        """Match again where the lead points, with its slant undone."""
         slants = slants_of(lead)
 
         def describe(side: int) -> Described:
@@ -81,7 +83,7 @@ class _Search:
         tentative = pair_up_guided(*for_both(describe), lead)
         self.used["guided"] = None
         found = self._verify(_agreed(tentative), growth)
-        if found and (bar is None or verdict.bears_out(len(lead), found, bar)):
+        if found and verdict.bears_out(len(lead), found, bar):
             self._accept(found)
 
     def _verify(self, agreed: Matches, growth: Growth) -> Evidence | None:
@@ -90,11 +92,14 @@ class _Search:
             return None
         self.used["subpixel"] = None
         found = verify(seeds, *self.photos, growth, self.seed)
-        return found if found and found.witnesses >= verdict.MIN_WITNESSES else None
+        if found is None or found.witnesses < verdict.MIN_WITNESSES:
+            return None
+        self.tries.append(found)
+        return found
 
     def _accept(self, found: Evidence) -> None:
-        if len(found.fit.inliers) >= (len(self.best.fit.inliers) if self.best else verdict.MIN_INLIERS):
-            self.best = found
+        if len(found.fit.inliers) >= verdict.MIN_INLIERS:
+            self.best = max(found, self.best or found, key=verdict.merit)
 
 
 def _agreed(tentative: Matches) -> Matches:
@@ -126,6 +131,7 @@ def search(
     if state.is_settled and not is_thorough:
         return state.outcome()
 
+    counts = list(limits)
     if tilts:
         state.used["tilts"] = None
         keypoints = for_both(lambda side: tilted_all_round(state.photos[side], counts[side]))

@@ -19,6 +19,11 @@ def weight(evidence: Evidence) -> float:
     return evidence.witnesses + evidence.confirmed / _CONFIRMED_PER_WITNESS
 
 
+def merit(evidence: Evidence) -> float:
+    """Ranks rival fits. Extent counts for more here: a shift along a row of windows has witnesses too."""
+    return len(evidence.fit.inliers) + 3 * evidence.witnesses
+
+
 def bar(keypoints: tuple[Described, Described], *, tilted: bool = False) -> float:
     """The weight that unguided evidence must reach."""
     tried = math.sqrt(len(keypoints[0].points) * len(keypoints[1].points))

@@ -1,5 +1,6 @@
 """From matches that agree with their neighbours to one geometry, and the evidence for it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,12 +18,14 @@ _ENOUGH_CONFIRMED = 150
 _SAME_APPEARANCE = 0.95
 _TOLERANCE = 0.75  # pixels, for refined matches in a picture of up to half a megapixel
 _SAME_MATCH = 4.0  # pixels
+_SHARED = 0.3  # of the matches of a try
 
 
 class Evidence(NamedTuple):
     fit: Fit
     witnesses: int  # separate places where the descriptor, by itself, found an inlier
     confirmed: int  # inliers whose patches correlate
+    tolerance: float  # of the fit
 
 
 def verify(seeds: Matches, photo0: Photo, photo1: Photo, growth: Growth, seed: int) -> Evidence | None:
@@ -48,6 +51,17 @@ def verify(seeds: Matches, photo0: Photo, photo1: Photo, growth: Growth, seed: i
     zoom = np.median(inliers.zooms)
     distance, _ = KDTree(inliers.places(zoom)).query(seeds.places(zoom))
     witnesses = len(seeds[distance < _SAME_MATCH].distinct(_SAME_MATCH))
-    return Evidence(
-        fit.swapped() if is_swapped else fit, witnesses, int((inliers.scores > _SEED_CORRELATION).sum())
-    )
+    confirmed = int((inliers.scores > _SEED_CORRELATION).sum())
+    return Evidence(fit.swapped() if is_swapped else fit, witnesses, confirmed, tolerance)
+
+
+def pooled(best: Evidence, others: Sequence[Evidence], seed: int) -> Fit:
+    """One fit to all the tries that found the same overlap as `best`. Each reaches other parts of it."""
+    inliers = pool = best.fit.inliers
+    zoom = np.median(inliers.zooms)
+    places = KDTree(inliers.places(zoom))
+    for other in others:
+        if np.mean(places.query(other.fit.inliers.places(zoom))[0] < _SAME_MATCH) > _SHARED:
+            pool += other.fit.inliers
+    fit = fit_geometry(pool.distinct(1.5), best.tolerance, seed) if len(pool) > len(inliers) else None
+    return fit if fit and len(fit.inliers) >= len(inliers) else best.fit
