@@ -1,6 +1,6 @@
-"""Pairs solved and time a pair, for each effort and for RootSIFT, in one run.
+"""Pairs solved and time a pair, for each effort, RootSIFT and ASIFT, in one run.
 
-    python benchmarks/pairs.py BENCH
+    python benchmarks/pairs.py BENCH [--plot FILE]
 
 BENCH is the folder that holds the scorer (score.py) and baselines.py. The matchers take turns suite by
 suite, so that a change in the machine's speed falls on all alike.
@@ -8,13 +8,19 @@ suite, so that a change in the machine's speed falls on all alike.
 
 import argparse
 import runpy
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import anyview
+
+EFFORTS, PEERS = ("fast", "auto", "thorough"), ("RootSIFT", "ASIFT")
+# Published with the scorer, for all its overlapping pairs, without times.
+RECORDED = {"ALIKED n16rot": 88, "XFeat, best of 4 turns": 66}
 
 
 def anyview_matches(path0: Path, path1: Path, effort: str) -> np.ndarray:
@@ -22,22 +28,58 @@ def anyview_matches(path0: Path, path1: Path, effort: str) -> np.ndarray:
     return np.hstack([result.points0, result.points1])
 
 
+def summary(rows: list[dict]) -> tuple[int, float]:
+    return sum(row["solved"] for row in rows), median(row["seconds"] for row in rows)
+
+
+def print_row(title: str, columns: list[list[dict]]) -> None:
+    cells = ("{} in {:.3f} s".format(*summary(rows)) for rows in columns)
+    print(f"| {title} | {len(columns[0])} |", " | ".join(cells), "|", flush=True)
+
+
+def plot(overlapping: dict[str, list[dict]], path: Path) -> None:
+    figure = Figure(figsize=(7, 4.2), layout="constrained")
+    axes = figure.subplots()
+    places = {name: summary(rows)[::-1] for name, rows in overlapping.items()}
+    axes.plot(*zip(*(places[name] for name in EFFORTS if name in places), strict=True), "o-", label="anyview")
+    axes.plot(*zip(*(places[name] for name in PEERS if name in places), strict=True), "s", label="OpenCV")
+    for name, place in places.items():
+        axes.annotate(name, place, xytext=(0, 7), textcoords="offset points", ha="center")
+    for name, solved in RECORDED.items():
+        axes.axhline(solved, color="grey", linestyle=":")
+        axes.annotate(f"{name} (not timed)", (0.01, solved + 2), xycoords=("axes fraction", "data"), c="grey")
+    total = len(next(iter(overlapping.values())))
+    axes.set(
+        xscale="log", xlabel="Median seconds a pair", ylabel=f"Pairs solved, of {total}", ylim=(0, total)
+    )
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.margins(x=0.1)
+    axes.legend(loc="lower right")
+    figure.savefig(path, dpi=110)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("bench", type=Path)
-    parser.add_argument("--efforts", nargs="+", default=["fast", "auto", "thorough"])
+    parser.add_argument("--efforts", nargs="+", default=EFFORTS)
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     parser.add_argument("--suites", nargs="+")
+    parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
-    scorer = runpy.run_path(str(args.bench / "score.py"))
+    scorer, baselines = (runpy.run_path(str(args.bench / name)) for name in ("score.py", "baselines.py"))
     matchers = {effort: partial(anyview_matches, effort=effort) for effort in args.efforts}
-    matchers["RootSIFT"] = runpy.run_path(str(args.bench / "baselines.py"))["rootsift"]
+    matchers |= {peer: baselines[peer.lower()] for peer in args.peers}
     print("| Suite | Pairs |", " | ".join(matchers), "|\n|" + "---|" * (len(matchers) + 2))
+    folder, overlapping = args.bench.resolve().parent / "data/pairs", defaultdict(list)
     for suite in args.suites or scorer["SUITES"]:
-        cells = []
-        for matcher in matchers.values():
-            rows = scorer["score"](matcher, args.bench.resolve().parent / "data/pairs", suite, 1)
-            cells.append(f"{sum(r['solved'] for r in rows)} in {median(r['seconds'] for r in rows):.2f} s")
-        print(f"| {suite} | {len(rows)} |", " | ".join(cells), "|", flush=True)
+        results = {name: scorer["score"](matcher, folder, suite, 1) for name, matcher in matchers.items()}
+        print_row(suite, list(results.values()))
+        for name, rows in results.items() if suite != "unrelated" else ():
+            overlapping[name] += rows
+    if overlapping:
+        print_row("all that overlap", list(overlapping.values()))
+    if args.plot:
+        plot(overlapping, args.plot)
 
 
 if __name__ == "__main__":

@@ -95,7 +95,9 @@ def test_a_damaged_cache_file_is_made_again(copies, built):
 def test_a_second_run_on_one_folder_is_refused(copies, built, run):
     photos, out = copies
     second_runs = []
-    anyview.collect(*copies, workers=2, progress=lambda _: second_runs.append(run("collect", photos, "--out", out)))
+    anyview.collect(
+        *copies, workers=2, progress=lambda _: second_runs.append(run("collect", photos, "--out", out))
+    )
     assert {(status, "another run is using" in err) for status, _, err in second_runs} == {(2, True)}
     assert contents(out) == contents(built.folder)
 

@@ -30,7 +30,11 @@ def match(
         plot_matches(a, b, result, summary(result), plot)
     matrix = None if result.matrix is None else result.matrix.tolist()
     if as_json:
-        report: dict[str, object] = {"verified": result.verified, "matches": len(result.points0), "model": result.model}
+        report: dict[str, object] = {
+            "verified": result.verified,
+            "matches": len(result.points0),
+            "model": result.model,
+        }
         report |= {"matrix": matrix, "rotation": result.rotation, "zoom": result.zoom, "used": result.used}
         print(json.dumps(report))
     else:

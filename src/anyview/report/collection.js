@@ -127,7 +127,10 @@ function setUpScene() {
 for (const index of order) byId("first").add(new Option(photos[index].name, index));
 byId("first").onchange = () => choose(chosen()[0]);
 byId("second").onchange = () => choose(...chosen());
-for (const details of document.querySelectorAll("details")) details.ontoggle = () => fillGroup(details);
+for (const details of document.querySelectorAll("details")) {
+  details.ontoggle = () => fillGroup(details);
+  if (details.open) fillGroup(details); // its first toggle may have come before this script
+}
 setUpMatrix();
 if (models.length) setUpScene();
 choose(order[0]);
