@@ -1,4 +1,5 @@
 import json
+from unittest.mock import ANY
 import subprocess
 import sys
 
@@ -39,7 +40,7 @@ def test_match_as_json_with_a_plot(run, pair, tmp_path):
     status, out, err = run("match", *pair, "--json", "--plot", tmp_path / "plots/m.png")
     report = json.loads(out)
     assert (status, err) == (0, "")
-    assert set(report) == {"verified", "matches", "model", "matrix", "rotation", "zoom"}
+    assert set(report) == {"verified", "matches", "model", "matrix", "rotation", "zoom", "used"}
     assert (report["verified"], report["model"], np.shape(report["matrix"])) == (True, "homography", (3, 3))
     assert (report["rotation"], report["zoom"]) == pytest.approx((-40, 1.5), rel=0.01)
     assert read_picture(tmp_path / "plots/m.png").std() > 30
@@ -53,7 +54,7 @@ def test_no_overlap_exits_with_1(run, pair, tmp_path):
     Image.new("L", (1, 1)).save(tmp_path / "dot.png")
     status, out, _ = run("match", pair[0], tmp_path / "dot.png", "--json", "--plot", tmp_path / "m.svg")
     assert status == 1
-    assert json.loads(out) == {"verified": False, "matches": 0} | dict.fromkeys(
+    assert json.loads(out) == {"verified": False, "matches": 0, "used": ANY} | dict.fromkeys(
         ["model", "matrix", "rotation", "zoom"]
     )
     assert run("align", pair[0], tmp_path / "dot.png", "--out", tmp_path / "out.png")[0] == 1

@@ -65,6 +65,8 @@ class _Search:
         return for_both(lambda side: self.photos[side].strongest(counts[side]))
 
     def attempt(self, agreed: Matches, bar: float, growth: Growth) -> None:
+        if self.best and not verdict.still_stands(self.best, bar):
+            self.best = None
         found = self._verify(agreed, growth)
         if found and verdict.weight(found) >= bar:
             self._accept(found)

@@ -11,7 +11,9 @@ from anyview.matching.verify import Evidence
 MIN_WITNESSES, MIN_INLIERS = 5, 15
 _CONFIRMED_PER_WITNESS = 8  # grown matches count for less: one lucky seed breeds several
 _BAR, _BAR_PER_DOUBLING, _TILT_PENALTY = 15, 2.5, 5
-_GUIDED_FACTOR = 2.1
+_GUIDED_FACTOR = 2.35
+_MANY_CONFIRMED = 100  # lookalikes, such as two faces, stay below this
+_MIN_PLACES, _PLACE = 28, 16.0  # a wrong guide's finds crowd on one window or word; a place is in pixels
 _AMPLE_WEIGHT, _AMPLE_CONFIRMED, _AMPLE_WITNESSES = 44, 120, 100
 
 
@@ -32,7 +34,14 @@ def bar(keypoints: tuple[Described, Described], *, tilted: bool = False) -> floa
 
 def bears_out(lead: int, guided: Evidence, unguided_bar: float) -> bool:
     """Whether a lead of so many matches, and what it guided to, prove an overlap. Any guide finds some."""
-    return lead + weight(guided) >= _GUIDED_FACTOR * unguided_bar
+    if min(lead, guided.witnesses) + weight(guided) < _GUIDED_FACTOR * unguided_bar:
+        return False
+    return guided.confirmed >= _MANY_CONFIRMED or len(guided.fit.inliers.distinct(_PLACE)) >= _MIN_PLACES
+
+
+def still_stands(earlier: Evidence, later_bar: float) -> bool:
+    """Whether evidence that passed a lower bar may be kept, now that more has been tried."""
+    return weight(earlier) >= later_bar or earlier.confirmed >= _MANY_CONFIRMED
 
 
 def is_ample(evidence: Evidence) -> bool:
