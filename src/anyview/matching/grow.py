@@ -24,11 +24,14 @@ _STALLED = 0.08  # growth by less than this share is not worth another round
 class Growth(NamedTuple):
     rounds: int  # at least 2, for rival surfaces to be settled
     cells: int  # across the largest overlap that the zoom allows; one keypoint is tried in each
+    enough: float = np.inf  # so many seeds are left as they are
 
 
 def grow(seeds: Matches, photo0: Photo, photo1: Photo, growth: Growth) -> Matches:
     """The seeds and their offspring, less the surfaces that lose out. Picture 0 should show less detail."""
-    zoom, (rounds, cells) = float(np.median(seeds.zooms)), growth
+    zoom, (rounds, cells, enough) = float(np.median(seeds.zooms)), growth
+    if len(seeds) >= enough:
+        return seeds
     overlap = min(photo0.picture.pixels.size, photo1.picture.pixels.size / zoom**2)
     cell = max(_MIN_CELL, (overlap / cells) ** 0.5)
     keypoints = photo0.coarse_keypoints if cell > _COARSE_CELL else photo0.keypoints

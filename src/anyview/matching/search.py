@@ -24,7 +24,7 @@ T = TypeVar("T")
 DEFAULT_KEYPOINTS = 4096
 _FAST_KEYPOINTS = 768
 _MIN_WIDE_KEYPOINTS, _PIXELS_PER_KEYPOINT = 2048, 190  # on its second try, auto spends by the picture's size
-_FAST_GROWTH, _FIRST_GROWTH = Growth(2, 500), Growth(3, 1000)
+_FAST_GROWTH, _FIRST_GROWTH = Growth(2, 500, enough=100), Growth(3, 1000)
 _GROWTH, _THOROUGH_GROWTH = Growth(4, 2000), Growth(6, 2000)
 _LEADS = 3
 _MIN_SLANT = 1.4  # the descriptor bears less without help
