@@ -2,8 +2,8 @@
 
     python benchmarks/scenes.py SCENES PHOTOS
 
-SCENES holds fountain-P11 and castle-P19, each with a JSON file of cameras. PHOTOS supplies strays. Neither
-pipeline is told the cameras' intrinsics.
+SCENES holds fountain-P11 and castle-P19, each with a JSON file of cameras. PHOTOS supplies a drone survey
+and strays. Neither pipeline is told the cameras' intrinsics.
 """
 
 import argparse
@@ -26,7 +26,7 @@ import anyview
 
 SCENES = ("fountain-P11", "castle-P19")
 CLOSE_UP_EVERY, CLOSE_UPS_A_PHOTO, CLOSE_UP_DEGREES = 3, 3, 5
-STRAYS = 15
+STRAYS, SURVEY_PHOTOS = 15, 20
 
 
 class Shot(NamedTuple):
@@ -68,7 +68,11 @@ def cases(folder: Path, rng: np.random.Generator) -> Iterator[tuple[str, list[Sh
         # A close-up's own photo is left out, so that each must be matched across a baseline.
         wide = [shot for index, shot in enumerate(shots) if index % CLOSE_UP_EVERY != 1]
         near = [crop for shot in shots[1::CLOSE_UP_EVERY] for crop in close_ups(shot, rng)]
-        yield f"{scene}, {len(near)} close-ups", wide + near
+        yield f"{scene}, {len(wide)} wide and {len(near)} close-ups", wide + near
+    shots = originals(folder, SCENES[0])
+    near = [next(close_ups(shot, rng)) for index, shot in enumerate(shots) if index % CLOSE_UP_EVERY]
+    wide = shots[::CLOSE_UP_EVERY]
+    yield f"{SCENES[0]}, {len(wide)} wide and {len(near)} close-ups", wide + near
 
 
 def ours(photos: Path, out: Path) -> list[pycolmap.Reconstruction]:
@@ -101,21 +105,19 @@ def scores(models: list[pycolmap.Reconstruction], shots: list[Shot]) -> str:
     return f"{len(images)} of {len(shots)} | {placed} | {model.num_points3D()} | {np.median(errors):.2f}° |"
 
 
-def mixed(scenes: Path, strays: list[Path]) -> None:
+def mixed(subjects: dict[str, list[Path]]) -> None:
+    subject = {path.name: name for name, paths in subjects.items() for path in paths}
     with tempfile.TemporaryDirectory() as folder:
         (photos := Path(folder, "photos")).mkdir()
-        for path in (*scenes.glob("*.jpg"), *strays):
+        for path in itertools.chain(*subjects.values()):
             shutil.copy(path, photos)
         result = anyview.reconstruct(photos, Path(folder, "out"))
 
-    def subject(name: str) -> str:
-        return next((scene for scene in SCENES if name.startswith(scene)), name)
-
-    across = {pair: count for pair, count in result.pairs.items() if subject(pair[0]) != subject(pair[1])}
+    across = {pair: count for pair, count in result.pairs.items() if subject[pair[0]] != subject[pair[1]]}
     links = {pair: count for pair, count in across.items() if count}
-    print(f"Mixed with {len(strays)} strays: {len(links)} of {len(across)} pairs across subjects link", links)
+    print(f"Mixed, {len(subject)} photos: {len(links)} of {len(across)} pairs across subjects link", links)
     for names in result.models:
-        print(f"A model of {len(names)} photos, from", sorted(set(map(subject, names))))
+        print(f"A model of {len(names)} photos, from", sorted({subject[name] for name in names}))
 
 
 def main() -> None:
@@ -138,7 +140,15 @@ def main() -> None:
                 models = pipeline(photos, Path(folder, name))
                 seconds = time.perf_counter() - start
                 print(f"| {case} | {name} | {scores(models, shots)} {seconds:.0f} s |", flush=True)
-    mixed(args.scenes, rng.choice(sorted(args.photos.glob("coco*.jpg")), STRAYS, replace=False).tolist())
+    # The fountain stands in the castle's courtyard, so those two rightly give one model.
+    strays = rng.choice(sorted(args.photos.glob("coco*.jpg")), STRAYS, replace=False)
+    mixed(
+        {
+            SCENES[0]: sorted(args.scenes.glob(f"{SCENES[0]}*.jpg")),
+            "survey": sorted(args.photos.glob("drone*.jpg"))[:SURVEY_PHOTOS],
+            **{path.name: [path] for path in strays},
+        }
+    )
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from anyview.weights import save_model
 def test_a_blob_is_found_at_its_centre_and_scale(sigma):
     y, x = np.mgrid[:200, :240]
     blob = np.exp(-((x - 120.3) ** 2 + (y - 97.6) ** 2) / (2 * sigma**2)).astype(np.float32)
-    found = detect(blob, 1)
+    found = detect(blob, 1, None)
     np.testing.assert_allclose(found.points[0], (120.3, 97.6), atol=0.03 * sigma)
     assert found.scales[0] == pytest.approx(sigma, rel=0.2)
 

@@ -15,6 +15,8 @@ from anyview.errors import AnyviewError, require
 
 _CONNECT_SECONDS = 10
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Kernel caches and recent photos level off near 300 MB, which is where loky would report a leak.
+_ENVIRONMENT = {**_ONE_THREAD, "LOKY_MAX_MEMORY_LEAK_SIZE": "5e8"}
 
 
 def _on_one_thread(task: Callable[..., Any], *arguments: Any) -> Any:
@@ -55,7 +57,7 @@ def start_workers(count: int | None, scheduler: str | None) -> Iterator[Workers]
     if scheduler is None:
         # Unlike multiprocessing, loky needs no __main__ guard, and its idle workers leave by themselves.
         size = count or loky.cpu_count()
-        yield Workers(loky.get_reusable_executor(size, env=_ONE_THREAD), lambda: size, (BrokenExecutor,))
+        yield Workers(loky.get_reusable_executor(size, env=_ENVIRONMENT), lambda: size, (BrokenExecutor,))
         return
     require("cluster", "distributed")
     from concurrent.futures import CancelledError

@@ -1,7 +1,7 @@
 """gift-polar's convolutions in 8-bit integers, on oneDNN: several times faster on an x86 processor."""
 
 import platform
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -31,10 +31,10 @@ class _Layer(NamedTuple):
 class QuantisedLayers:
     """Stands in for `GIFT.layers`. Batch norm tells each channel's range, so no sample data is needed."""
 
-    def __init__(self, blocks: list[nn.Module]) -> None:
+    def __init__(self, blocks: list[Any]) -> None:
         self._layers = []
         step, zero, rings, turns = torch.tensor([_INPUT_STEP]), 128, RINGS, ANGLES
-        for convolution, norm, *activation in blocks:  # type: ignore[misc]
+        for convolution, norm, *activation in blocks:
             gain = norm.weight.detach() / (norm.running_var + norm.eps).sqrt()
             weights = convolution.weight.detach() * gain[:, None, None, None] * step[:, None, None]
             bias = norm.bias.detach() - gain * norm.running_mean
