@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -31,15 +32,16 @@ _CHUNK = 512
 
 
 class Describer:
-    def __init__(self, trained: Descriptor, device: torch.device) -> None:
+    def __init__(self, trained: Descriptor, device: torch.device, folded_from: str | None = None) -> None:
+        """`folded_from` is the fingerprint of weights whose batch norm, which 8 bits need, is lost."""
         weights = b"".join(tensor.cpu().numpy().tobytes() for tensor in trained.state_dict().values())
         if isinstance(trained, DenseGIFT):  # some architectures differ in no weight
             weights += f"{trained.architecture} {trained.grid}".encode()
-        self.fingerprint = hashlib.sha256(weights).hexdigest()[:12]
+        self.fingerprint = folded_from or hashlib.sha256(weights).hexdigest()[:12]
         self.device = device
-        self._trained = trained
+        self._trained, self._folded_from = trained, folded_from
         self._quantised = None
-        if isinstance(trained, GIFT) and has_onednn(device):
+        if isinstance(trained, GIFT) and has_onednn(device) and not folded_from:
             self._quantised = QuantisedLayers([*trained.trunk, trained.heads])
         self.network = copy.deepcopy(trained).eval().requires_grad_(False)
         for block in self.network.modules():
@@ -48,11 +50,19 @@ class Describer:
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def on(self, device: str | torch.device) -> "Describer":
-        return Describer(self._trained, choose_device(device))
+        return Describer(self._trained, choose_device(device), self._folded_from)
 
     def __reduce__(self) -> tuple[object, ...]:
         """Features travel between processes, and oneDNN's packed weights cannot."""
-        return Describer, (self._trained, self.device)
+        return Describer, (self._trained, self.device, self._folded_from)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only the first release pickled a state: its network, with batch norm folded in."""
+        network = GIFT()
+        for old, new in zip(*([*one.trunk, one.heads] for one in (state["network"], network)), strict=True):
+            new[0].weight, new[1].bias = old[0].weight, old[0].bias
+            new[1].running_var -= new[1].eps
+        Describer.__init__(self, network, state["device"], state["fingerprint"])
 
     def reader(self, grey: Tensor, pyramid: Pyramid) -> Reader:
         """Does the work that all of one picture's points share. On a CPU, gift-polar runs in 8 bits."""

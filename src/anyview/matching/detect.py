@@ -25,7 +25,7 @@ class Keypoints(NamedTuple):
     points: np.ndarray  # (N, 2) x, y
     scales: np.ndarray  # (N,) sigma in pixels
     contrasts: np.ndarray  # (N,)
-    scores: np.ndarray  # (N,)
+    scores: np.ndarray = np.empty(0, np.float32)  # (N,); the default is for `Features.__setstate__`
 
     def coarse(self) -> "Keypoints":
         is_coarse = self.scales >= _FINEST_BLUR * _STEP ** (_LEVELS + 0.5)

@@ -3,6 +3,7 @@
 import copy
 from functools import cached_property
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,6 +30,14 @@ class Features:
     def __init__(self, photo: Photo, limit: int) -> None:
         self._described = photo.strongest(limit)
         self._photo, self._limit = photo.light(), limit
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Features pickled by the first release hold their scores in third place."""
+        vars(self).update(state)
+        photo = self._photo
+        if not len(photo.keypoints.scores):
+            photo.keypoints = photo.keypoints._replace(scores=photo.keypoints.contrasts)
+            self._exact_descriptors = self._described.descriptors.cpu().numpy()
 
     def __len__(self) -> int:
         return len(self._described.points)

@@ -1,0 +1,26 @@
+"""What the first release (commit 8cf9c57) stored still opens. Never make these files again."""
+
+import gzip
+import pickle
+from pathlib import Path
+
+import numpy as np
+import torch
+from skimage import data
+
+import anyview
+
+
+def test_pickled_features_are_whole_and_match_with_their_own_weights():
+    stored = pickle.loads(gzip.decompress(Path(__file__).with_name("features.pickle.gz").read_bytes()))
+    features = pickle.loads(pickle.dumps(stored.pop("features")))
+    for name, value in stored.items():
+        np.testing.assert_array_equal(getattr(features, name), value)
+    assert features.weights != anyview.extract(np.zeros((9, 9))).weights
+    result = anyview.match(features, np.rot90(data.camera()[100:228, 200:328]))
+    assert round(result.rotation) == 90
+    again = features._photo.describer.network(
+        torch.tensor(data.camera()[None, None, 100:228, 200:328]) / 255,
+        *(torch.tensor(stored[name])[None] for name in ("keypoints", "scales")),
+    )
+    assert np.median(np.abs(again[0].numpy() - stored["descriptors"]).max(1)) < 1e-3
