@@ -1,12 +1,16 @@
 """The Python examples in the docs run as written."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from rooms import view
 
+import anyview
 from anyview.action.figures import draw_clip
 from anyview.cli.action.train import train
 from anyview.media.video import write_video
@@ -14,12 +18,14 @@ from anyview.media.video import write_video
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
+ONNX_PAGE = ROOT / "docs/onnx.md"
+
 
 def examples(page):
     return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p) and p != ONNX_PAGE], ids=lambda p: p.name)
 def test_examples_run(page, photo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Image.fromarray(photo).save("a.jpg")
@@ -32,14 +38,35 @@ def test_examples_run(page, photo, tmp_path, monkeypatch):
         ]:
             write_video(Path(path), draw_clip(action, "front", 0), 12)
         train(Path("clips"), Path("model"), steps=1)
+    if '"photos"' in examples(page):
+        Path("photos").mkdir()
+        for index in range(3):
+            view(index).save(f"photos/{index}.png")
     names = {}
     exec(examples(page), names)
-    if "result" in names:
+    if "collection" in names:
+        assert names["collection"].models == [["0.png", "1.png", "2.png"]]
+    elif "descriptors" in names:
+        assert names["descriptors"].shape[-1] == 128
+    elif "result" in names:
         assert names["result"].verified
     elif "prediction" in names:
         assert names["prediction"].label in ("wave", "kick")
     else:
         assert names["views"].shape == (2, 183, 4, 14, 14)
+
+
+def test_the_onnx_example_needs_no_torch_and_agrees_with_describe(photo, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(photo).save("a.jpg")
+    assert run("export", "gift-polar", "--out", "gift.onnx")[0] == 0
+    script = f"import sys; sys.modules['torch'] = None\n{examples(ONNX_PAGE)}"
+    subprocess.run([sys.executable, "-c", script + "np.savez('out', descriptors, **inputs)"], check=True)
+    with np.load("out.npz") as out:
+        expected = anyview.describe(
+            np.rint(255 * out["image"]).astype(np.uint8), out["points"], scales=out["scales"]
+        )
+        np.testing.assert_allclose(out["arr_0"], expected, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

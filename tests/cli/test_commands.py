@@ -1,7 +1,7 @@
 import json
-from unittest.mock import ANY
 import subprocess
 import sys
+from unittest.mock import ANY
 
 import numpy as np
 import pytest

@@ -4,7 +4,7 @@ import platform
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from anyview.nn.group import close_circle
 from anyview.nn.logpolar import ANGLES, RINGS
