@@ -1,9 +1,18 @@
+import os
 import sys
+from unittest import mock
 
 import pytest
 from skimage import data
 
 from anyview.cli import main
+
+
+@pytest.fixture(autouse=True)
+def own_environment():
+    """Dask's LocalCluster leaves OMP_NUM_THREADS=1 behind, which changes how later subprocesses round."""
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture(scope="session")
