@@ -116,6 +116,13 @@ def test_results_repeat_and_features_stand_in_for_pictures(photo):
         np.testing.assert_array_equal(result.matrix, expected.matrix)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_pictures_taken_in_turn_or_at_once_recover_the_warp(photo, threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    truth = similarity(photo, 135, 2)
+    check_recovered(anyview.match(photo, warped(photo, truth), effort="thorough"), truth)
+
+
 @pytest.mark.parametrize("options", [{"effort": "hard"}, {"device": "tpu"}, {"model": "nope"}, {"seed": -1}])
 def test_bad_options_are_named(photo, options):
     with pytest.raises(anyview.AnyviewError, match=str(*options.values())):
