@@ -10,7 +10,7 @@ from action_runs import Job, run_groups, spread
 
 from anyview.action.options import Options
 from anyview.nn import CameraProjection, CameraRing
-from anyview.nn.video_resnet import VideoResNet
+from anyview.nn.action.video_resnet import VideoResNet
 
 
 def variants() -> dict[str, dict]:

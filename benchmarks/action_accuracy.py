@@ -18,14 +18,14 @@ from anyview.action.options import Options
 
 
 def unpack_skeletons(archive: Path, folder: Path) -> list[Path]:
-    """Lists of views 1 and 2, of view 3, and of view 3 with each sequence turned to a random bearing."""
+    """Lists of views 1 and 2, of view 3, and of view 3 with each sequence rotated to a random bearing."""
     rows = {name: ["path,label,camera,subject"] for name in ("train", "test", "turned")}
     rng = np.random.default_rng(0)
     for key, joints in np.load(archive).items():
         action, subject, _, view = key.split("_")
-        turned = joints @ Rotation.from_euler("y", rng.uniform(0, 360), degrees=True).as_matrix()
+        rotated = joints @ Rotation.from_euler("y", rng.uniform(0, 360), degrees=True).as_matrix()
         for name, points in (
-            {"test": joints, "turned": turned} if view == "v03" else {"train": joints}
+            {"test": joints, "turned": rotated} if view == "v03" else {"train": joints}
         ).items():
             np.save(folder / f"{name}-{key}.npy", points)
             rows[name].append(f"{name}-{key}.npy,{action},{view},{subject}")

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import torch
 
 from anyview.action import load_model
-from anyview.action.datasets import find_clips
+from anyview.action.data.datasets import find_clips
 from anyview.action.evaluation import evaluate
 from anyview.action.options import Options
-from anyview.action.training import train
+from anyview.action.train.loop import train
 from anyview.runs.rounds import Hardware
 
 

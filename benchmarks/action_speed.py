@@ -39,12 +39,12 @@ def write_pan(path: Path) -> None:
 
 def repeat(source: Path, path: Path, times: int) -> None:
     with av.open(str(path), "w") as output:
-        for turn in range(times):
+        for rotation in range(times):
             with av.open(str(source)) as piece:
-                stream = output.streams[0] if turn else output.add_stream_from_template(piece.streams[0])
+                stream = output.streams[0] if rotation else output.add_stream_from_template(piece.streams[0])
                 for packet in piece.demux():
                     if packet.dts is not None:
-                        shift = round(turn * SECONDS / packet.time_base)
+                        shift = round(rotation * SECONDS / packet.time_base)
                         packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
                         output.mux(packet)
 

@@ -17,7 +17,7 @@ from planar import planar_pairs
 from skimage import data
 
 import anyview
-from anyview.matching.flow import pixel_grid
+from anyview.matching.dense.flow import pixel_grid
 from anyview.media import read_picture
 
 WITHIN = 3
@@ -46,8 +46,8 @@ def cases(folder: Path) -> Iterator[Case]:
         ("rippled", cv2.remap(astronaut, rippled, None, cv2.INTER_CUBIC), astronaut, rippled),
     ]:
         yield name, image0, image1, truth
-        turned = np.dstack([truth[..., 1], image1.shape[1] - 1 - truth[..., 0]])
-        yield f"{name}, turned 90°", image0, np.rot90(image1), turned
+        rotated = np.dstack([truth[..., 1], image1.shape[1] - 1 - truth[..., 0]])
+        yield f"{name}, rotated 90°", image0, np.rot90(image1), rotated
 
 
 def dis_flow(image0: np.ndarray, image1: np.ndarray) -> np.ndarray:

@@ -16,11 +16,11 @@ from planar import planar_pairs
 
 import anyview
 from anyview.devices import choose_device
-from anyview.nn.heads import HEADS
+from anyview.nn.descriptors.heads import HEADS
 from anyview.runs.rounds import MODEL_FILE, Hardware, fit
+from anyview.training.data.photos import usable_photos
 from anyview.training.dense_run import DenseRun
 from anyview.training.loop import prepare_run, train
-from anyview.training.photos import usable_photos
 from anyview.training.recipe import Recipe
 
 EXTRACTOR_STEPS, HEAD_STEPS, POINTS, VALIDATE_EVERY = 1200, 400, 512, 100
@@ -32,9 +32,9 @@ def share_features(run: DenseRun, remembered: dict[float, torch.Tensor]) -> None
     compute = run.frozen_features
 
     def frozen_features(batch):
-        if batch.turn not in remembered:  # a random float, which tells the batches apart
-            remembered[batch.turn] = compute(batch)
-        return remembered[batch.turn]
+        if batch.rotation not in remembered:  # a random float, which tells the batches apart
+            remembered[batch.rotation] = compute(batch)
+        return remembered[batch.rotation]
 
     run.frozen_features = frozen_features
 
@@ -68,7 +68,7 @@ def print_table(pairs: Path, models: Path) -> None:
     score, rng = Scorer(describe), np.random.default_rng(0)
     changes = {
         "As they are": lambda: (0, 1),
-        "Turned, -90° to 90°": lambda: (rng.uniform(-90, 90), 1),
+        "Rotated, -90° to 90°": lambda: (rng.uniform(-90, 90), 1),
         "Zoomed, 2.83 to 4": lambda: (0, rng.uniform(2.83, 4)),
     }
     columns = [[score(pair, *draw()) for pair in planar_pairs(pairs)] for draw in changes.values()]

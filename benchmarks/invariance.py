@@ -1,4 +1,4 @@
-"""PCK against an added turn and an added zoom, on the first pair of each planar sequence.
+"""PCK against an added rotation and an added zoom, on the first pair of each planar sequence.
 
 python benchmarks/invariance.py PAIRS --plot FILE
 """
@@ -13,7 +13,7 @@ from planar import planar_pairs
 
 import anyview
 
-TURNS = np.arange(0, 360, 20)  # out of step with the grid's 45 degrees
+ROTATIONS = np.arange(0, 360, 20)  # out of step with the grid's 45 degrees
 ZOOMS = 2 ** np.arange(0, 3.1, 0.5)
 
 
@@ -33,9 +33,9 @@ def main() -> None:
     pairs = [pair for pair in planar_pairs(args.pairs) if pair.image1.stem.endswith("-2")]
 
     figure = Figure(figsize=(10, 3.6), layout="constrained")
-    turn_axes, zoom_axes = figure.subplots(1, 2, sharey=True)
+    rotation_axes, zoom_axes = figure.subplots(1, 2, sharey=True)
     for axes, values, changes in [
-        (turn_axes, TURNS, [(turn, 1) for turn in TURNS]),
+        (rotation_axes, ROTATIONS, [(rotation, 1) for rotation in ROTATIONS]),
         (zoom_axes, ZOOMS, [(0, zoom) for zoom in ZOOMS]),
     ]:
         rows = [[score(pair, *change) for pair in pairs] for change in changes]
@@ -44,7 +44,9 @@ def main() -> None:
             print(name, " ".join(f"{value:.1f}" for value in curve), flush=True)
             axes.plot(values, curve, marker="o", markersize=3, label=name)
         axes.grid(alpha=0.3)
-    turn_axes.set(xlabel="Added turn (degrees)", ylabel="PCK at 5 px (%)", xticks=range(0, 361, 45), ylim=0)
+    rotation_axes.set(
+        xlabel="Added rotation (degrees)", ylabel="PCK at 5 px (%)", xticks=range(0, 361, 45), ylim=0
+    )
     zoom_axes.set(xlabel="Added zoom", xscale="log")
     zoom_axes.minorticks_off()
     zoom_axes.set_xticks([1, 2, 4, 8], ["1", "2", "4", "8"])

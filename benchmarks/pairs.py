@@ -20,7 +20,7 @@ import anyview
 
 EFFORTS, PEERS = ("fast", "auto", "thorough"), ("RootSIFT", "ASIFT")
 # Published with the scorer, for all its overlapping pairs, without times.
-RECORDED = {"ALIKED n16rot": 88, "XFeat, best of 4 turns": 66}
+RECORDED = {"ALIKED n16rot": 88, "XFeat, best of 4 rotations": 66}
 
 
 def anyview_matches(path0: Path, path1: Path, effort: str) -> np.ndarray:

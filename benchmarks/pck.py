@@ -41,7 +41,7 @@ class Scorer:
         self.describe, self.first_views = describe, {}
 
     def __call__(self, pair: KnownPair, degrees: float, zoom: float) -> dict[str, float]:
-        """PCK at 5 px, once the second picture is turned and shrunk."""
+        """PCK at 5 px, once the second picture is rotated and shrunk."""
         if pair.image0 not in self.first_views:
             self.first_views[pair.image0] = view(read_grey(pair.image0, 10**7).pixels, None, self.describe)
         picture = read_grey(pair.image1, 10**7)

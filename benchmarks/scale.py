@@ -2,7 +2,7 @@
 
     python benchmarks/scale.py PHOTOS
 
-The ground is a mosaic of PHOTOS. Each 640x480 view of it is turned at random and zoomed by up to 1.25
+The ground is a mosaic of PHOTOS. Each 640x480 view of it is rotated at random and zoomed by up to 1.25
 either way. Memory is the peak sum of the proportional set sizes of the command and its workers. Needs
 psutil, and Linux.
 """

@@ -17,23 +17,26 @@ import cv2
 import torch
 
 import anyview
-from anyview.matching import detect, geometry, neighbours, pairing, refine, tilts
-from anyview.matching.photo import Photo
+from anyview.matching.features import detect, tilts
+from anyview.matching.features.lazy import LazyFeatures
+from anyview.matching.geometry.fit import fit_geometry
+from anyview.matching.refine.subpixel import refine
+from anyview.matching.tentative import consistency, nearest
 from anyview.media import read_grey
-from anyview.nn.gift import GIFT
-from anyview.nn.logpolar import ANGLES, RINGS, log_polar_patches
-from anyview.nn.quantised import QuantisedLayers
+from anyview.nn.descriptors.gift import GIFT
+from anyview.nn.descriptors.onednn import QuantisedLayers
+from anyview.nn.sampling.logpolar import ANGLES, RINGS, log_polar_patches
 
 SUITES, PAIRS_A_SUITE = ("planar", "turned", "tilt"), 9
 STAGES = {
     "Read": [read_grey],
     "Detect": [detect.detect_coarse, detect.add_finest],
-    "Pyramid and patches": [Photo.pyramid.func, log_polar_patches],
+    "Pyramid and patches": [LazyFeatures.pyramid.func, log_polar_patches],
     "Network": [GIFT.encode],
-    "Pair up": [pairing.pair_up],
-    "Filter": [neighbours.agreeing, neighbours.prevailing],
-    "Refine": [refine.refine],
-    "Fit": [geometry.fit_geometry],
+    "Match descriptors": [nearest.match_nearest],
+    "Filter": [consistency.locally_consistent, consistency.globally_consistent],
+    "Refine": [refine],
+    "Fit": [fit_geometry],
 }
 BATCH, MATRIX = 512, 2048
 
@@ -55,7 +58,7 @@ def split(folder: Path, suite: str) -> dict[str, float]:
     warping = timing(tilts.tilted_keypoints)[2]
     warping += sum(row[2] for key, row in stats.stats.items() if "warpAffine" in key[2])
     seconds["Tilt"] = warping
-    seconds["Grow, leads and the rest"] = stats.total_tt - sum(seconds.values())
+    seconds["Grow, hypotheses and the rest"] = stats.total_tt - sum(seconds.values())
     seconds["All"] = stats.total_tt
     return {name: 1000 * value / len(pairs) for name, value in seconds.items()}
 

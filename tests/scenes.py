@@ -5,7 +5,7 @@ import numpy as np
 
 
 def similarity(picture, degrees, zoom):
-    """The 3x3 that turns a picture anticlockwise on screen, and enlarges it, about its centre."""
+    """The 3x3 that rotates a picture anticlockwise on screen, and enlarges it, about its centre."""
     height, width = picture.shape[:2]
     return np.vstack([cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, zoom), [0, 0, 1]])
 

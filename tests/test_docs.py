@@ -11,7 +11,7 @@ from PIL import Image
 from rooms import view
 
 import anyview
-from anyview.action.figures import draw_clip
+from anyview.action.data.figures import draw_clip
 from anyview.cli.action.train import train
 from anyview.media.video import write_video
 

@@ -1,21 +1,24 @@
 """Computer vision that keeps working when the camera moves."""
 
+import sys
 from typing import TYPE_CHECKING
 
+import lazy_loader
+
 from anyview.errors import AnyviewError
-from anyview.lazy import lazy_attributes
+from anyview.moved import MovedModules
 
 if TYPE_CHECKING:
     from anyview.collection.progress import Progress
     from anyview.collection.result import Collection
-    from anyview.collection.run import collect, reconstruct
-    from anyview.matching.dense import dense
-    from anyview.matching.dense_result import DenseResult
-    from anyview.matching.features import Features, describe, extract
+    from anyview.matching.dense.matcher import dense
+    from anyview.matching.dense.result import DenseResult
+    from anyview.matching.extraction import Features, describe, extract
+    from anyview.matching.features.model_files import load_model
     from anyview.matching.matcher import match
     from anyview.matching.opencv import from_opencv, to_opencv
     from anyview.matching.result import MatchResult
-    from anyview.weights import load_model
+    from anyview.workflows import collect, reconstruct
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,19 +38,21 @@ __all__ = [
     "reconstruct",
     "to_opencv",
 ]
-__getattr__, __dir__ = lazy_attributes(
+# Imported on first use, so that the command line can answer --help without torch.
+__getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
+    ["action", "nn"],
     {
         "collection.progress": ["Progress"],
         "collection.result": ["Collection"],
-        "collection.run": ["collect", "reconstruct"],
-        "matching.dense": ["dense"],
-        "matching.dense_result": ["DenseResult"],
-        "matching.opencv": ["from_opencv", "to_opencv"],
-        "matching.features": ["Features", "describe", "extract"],
+        "matching.dense.matcher": ["dense"],
+        "matching.dense.result": ["DenseResult"],
+        "matching.extraction": ["Features", "describe", "extract"],
+        "matching.features.model_files": ["load_model"],
         "matching.matcher": ["match"],
+        "matching.opencv": ["from_opencv", "to_opencv"],
         "matching.result": ["MatchResult"],
-        "weights": ["load_model"],
+        "workflows": ["collect", "reconstruct"],
     },
-    subpackages=["action", "nn"],
 )
+sys.meta_path.append(MovedModules())

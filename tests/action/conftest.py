@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from anyview.action.figures import draw_clip
+from anyview.action.data.figures import draw_clip
 from anyview.media.video import write_video
 
 

@@ -8,9 +8,9 @@ from torch.nn import functional as F
 from transformers import Dinov2Config, Dinov2Model
 
 import anyview
-from anyview.action.architecture import Architecture
-from anyview.action.backbones import pretrained_classifier
-from anyview.nn.video_resnet import VideoResNet
+from anyview.action.models.architecture import Architecture
+from anyview.action.models.backbones import pretrained_classifier
+from anyview.nn.action.video_resnet import VideoResNet
 
 
 def wanted(view_layer):

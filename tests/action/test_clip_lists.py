@@ -1,9 +1,9 @@
 import pytest
 
 from anyview import AnyviewError
-from anyview.action.clip_list import read_clip_list
-from anyview.action.clips import Clip
-from anyview.action.datasets import find_clips
+from anyview.action.data.clip_list import read_clip_list
+from anyview.action.data.clips import Clip
+from anyview.action.data.datasets import find_clips
 
 
 def touch(folder, *names):

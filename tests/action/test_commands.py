@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 
 import anyview
-from anyview.action.figures import draw_clip
+from anyview.action.data.figures import draw_clip
 from anyview.cli.action.train import train
 from anyview.media.video import write_video
 

@@ -5,7 +5,7 @@ from PIL import Image
 from videos import encode, ramp
 
 from anyview import AnyviewError
-from anyview.action.sampling import WholeClip, sliding_windows
+from anyview.action.data.sampling import WholeClip, sliding_windows
 from anyview.media.video import Frame, stream_frames
 
 

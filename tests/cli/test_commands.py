@@ -9,8 +9,8 @@ from PIL import Image
 from scenes import similarity, warped
 from skimage import data
 
-from anyview.matching.align import warp
 from anyview.media import read_picture, write_picture
+from anyview.registration.warp import warp
 
 
 @pytest.fixture
@@ -120,3 +120,11 @@ def test_nothing_is_painted_past_the_horizon():
     result = warp(np.full((100, 100, 1), 255, np.uint8), homography, (400, 400), 1)
     assert result[205:].any()
     assert not result[:195].any()
+
+
+def test_matching_jpegs_loads_no_plotting_or_rare_codecs(photo, tmp_path):
+    write_picture(tmp_path / "a.jpg", photo)
+    command = [sys.executable, "-X", "importtime", "-m", "anyview", "match", "a.jpg", "a.jpg"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "poselib" in done.stderr
+    assert not [name for name in ("skimage", "matplotlib", "imagecodecs") if name in done.stderr]

@@ -7,7 +7,7 @@ from distributed import LocalCluster
 from results import contents
 
 import anyview
-from anyview.collection import workers
+from anyview.collection.execute import workers
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_result(room, built, tmp_path):

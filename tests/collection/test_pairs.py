@@ -2,7 +2,8 @@ import pytest
 from rooms import view
 
 import anyview
-from anyview.collection.pairs import read_pair_list, second_neighbours
+from anyview.collection.pairs.choice import second_neighbours
+from anyview.collection.pairs.lists import read_pair_list
 
 NAMES = ["a.jpg", "b.jpg", "day 1/é.jpg"]
 
@@ -15,7 +16,7 @@ def test_a_sequence_is_in_the_order_of_its_numbers(copies):
     assert list(result.pairs) == [(f"{index}.png", f"{index + 1}.png") for index in range(8, 12)]
 
 
-def test_retrieval_pairs_photos_of_one_scene_however_turned(copies):
+def test_retrieval_pairs_photos_of_one_scene_however_rotated(copies):
     photos, out = copies
     for index in range(3):
         other = view(index, ("camera", "gravel", "immunohistochemistry"))

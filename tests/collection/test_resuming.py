@@ -9,7 +9,7 @@ from results import contents
 from rooms import view
 
 import anyview
-from anyview.weights import save_model
+from anyview.matching.features.model_files import save_model
 
 KILL_AT = """
 import os, signal, sys, anyview

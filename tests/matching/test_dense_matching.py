@@ -5,12 +5,12 @@ from PIL import Image
 from skimage import data
 
 import anyview
-from anyview.matching.flow import pixel_grid
+from anyview.matching.dense.flow import pixel_grid
 
 
 @pytest.fixture(scope="module")
 def scene():
-    """A rippled picture; the plain one turned a quarter, with a part hidden; each pixel's true place."""
+    """A rippled picture; the plain one rotated a quarter, with a part hidden; each pixel's true place."""
     source = data.astronaut()[:280, 100:420]
     grid = pixel_grid((240, 380))
     rippled = grid + 6 * np.sin(grid[..., ::-1] / 30) + np.float32([10, 15])
@@ -25,7 +25,7 @@ def result(scene):
     return anyview.dense(*scene[:2])
 
 
-def test_a_non_rigid_turned_pair_is_matched_pixel_by_pixel(scene, result):
+def test_a_non_rigid_rotated_pair_is_matched_pixel_by_pixel(scene, result):
     errors = np.linalg.norm(pixel_grid((240, 380)) + result.flow - scene[2], axis=2)
     assert (errors[:140, :290] < 1.5).mean() > 0.9
     assert (result.confidence[:140, :290] > 0.5).mean() > 0.85
@@ -45,8 +45,8 @@ def test_points_are_read_from_the_same_field(result):
 
 
 def test_the_command_writes_full_size_files_that_others_read(run, photo, tmp_path, monkeypatch):
-    monkeypatch.setattr("anyview.matching.dense.WORKING_PIXELS", 50_000)
-    monkeypatch.setattr("anyview.matching.dense_result._STRIP_PIXELS", 70_000)
+    monkeypatch.setattr("anyview.matching.dense.matcher.WORKING_PIXELS", 50_000)
+    monkeypatch.setattr("anyview.matching.dense.result._STRIP_PIXELS", 70_000)
     Image.fromarray(photo).save(tmp_path / "a.png")
     Image.fromarray(photo[20:, 50:]).save(tmp_path / "b.png")
     status, out, _ = run("dense", tmp_path / "a.png", tmp_path / "b.png", "--out", tmp_path / "out")

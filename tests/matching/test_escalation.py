@@ -6,12 +6,15 @@ from scenes import similarity, transfer, warped
 from skimage import data
 
 import anyview
-from anyview.matching import verdict
-from anyview.matching.geometry import Fit
-from anyview.matching.leads import find_leads
+from anyview.matching.features.tilts import slants_of
+from anyview.matching.geometry import verification
+from anyview.matching.geometry.evidence import Evidence
+from anyview.matching.geometry.fit import Fit
 from anyview.matching.matches import Matches
-from anyview.matching.tilts import slants_of
-from anyview.matching.verify import Evidence
+from anyview.matching.options import EFFORTS
+from anyview.matching.tentative.hypotheses import find_hypotheses
+
+OPTIONS = EFFORTS["auto"]
 
 
 def under(linear, shift=0, count=40, extent=400):
@@ -21,8 +24,8 @@ def under(linear, shift=0, count=40, extent=400):
     return Matches(points, points @ maps[0].T + np.float32(shift), maps, ones, ones)
 
 
-def evidence(witnesses, confirmed, extent=400):
-    return Evidence(Fit("homography", np.eye(3), under(np.eye(2), 0, 60, extent)), witnesses, confirmed, 1)
+def evidence(support, confirmed, extent=400):
+    return Evidence(Fit("homography", np.eye(3), under(np.eye(2), 0, 60, extent)), support, confirmed, 1)
 
 
 def test_an_easy_pair_escalates_only_when_thorough(photo):
@@ -53,24 +56,26 @@ def test_trying_everything_links_no_unrelated_photos():
         assert "tilts" in result.used
 
 
-def test_each_shift_along_a_row_of_windows_is_a_lead_of_its_own():
-    leads = find_leads(under(np.eye(2), 0, 12, 100) + under(np.eye(2), 300, 20, 100), 3)
-    assert [len(lead) for lead in leads] == [20, 12]
+def test_each_shift_along_a_row_of_windows_is_a_hypothesis_of_its_own():
+    hypotheses = find_hypotheses(
+        under(np.eye(2), 0, 12, 100) + under(np.eye(2), 300, 20, 100), 3, OPTIONS.tentative
+    )
+    assert [len(one) for one in hypotheses] == [20, 12]
 
 
 def test_the_picture_with_more_detail_is_the_one_squeezed():
-    (tilt0, direction0), (tilt1, direction1) = slants_of(under([[0.25, 0], [0, 2]]))
+    (tilt0, direction0), (tilt1, direction1) = slants_of(under([[0.25, 0], [0, 2]]), OPTIONS.features)
     assert (tilt0, tilt1) == pytest.approx((4, 2))
     assert (np.sin(direction0), np.cos(direction1)) == pytest.approx((0, 0), abs=1e-6)
 
 
 def test_weak_evidence_lapses_once_more_has_been_tried():
-    assert verdict.still_stands(evidence(19, 35), 15)
-    assert not verdict.still_stands(evidence(19, 35), 25)
-    assert verdict.still_stands(evidence(5, 130), 25)
+    assert verification.still_stands(evidence(19, 35), 15, OPTIONS.geometry)
+    assert not verification.still_stands(evidence(19, 35), 25, OPTIONS.geometry)
+    assert verification.still_stands(evidence(5, 130), 25, OPTIONS.geometry)
 
 
-def test_a_lead_must_guide_to_many_matches_in_many_places():
-    assert verdict.bears_out(15, evidence(55, 40), 25)
-    assert not verdict.bears_out(15, evidence(55, 40, extent=50), 25)
-    assert not verdict.bears_out(80, evidence(13, 45), 25)
+def test_a_hypothesis_must_guide_to_many_matches_in_many_places():
+    assert verification.bears_out(15, evidence(55, 40), 25, OPTIONS.geometry)
+    assert not verification.bears_out(15, evidence(55, 40, extent=50), 25, OPTIONS.geometry)
+    assert not verification.bears_out(80, evidence(13, 45), 25, OPTIONS.geometry)

@@ -22,7 +22,7 @@ def check_recovered(result, truth):
 
 @pytest.mark.parametrize("effort", ["fast", "auto"])
 @pytest.mark.parametrize(("degrees", "zoom"), WARPS)
-def test_turns_and_zooms_are_recovered(photo, degrees, zoom, effort):
+def test_rotations_and_zooms_are_recovered(photo, degrees, zoom, effort):
     truth = similarity(photo, degrees, zoom)
     result = anyview.match(photo, warped(photo, truth), effort=effort)
     check_recovered(result, truth)
@@ -31,9 +31,9 @@ def test_turns_and_zooms_are_recovered(photo, degrees, zoom, effort):
 
 
 def test_rotation_is_anticlockwise_on_screen(photo):
-    turned = np.rot90(photo)  # the top right corner goes to the top left
-    assert (turned[0, 0] == photo[0, -1]).all()
-    result = anyview.match(photo, turned)
+    rotated = np.rot90(photo)  # the top right corner goes to the top left
+    assert (rotated[0, 0] == photo[0, -1]).all()
+    result = anyview.match(photo, rotated)
     assert result.rotation == pytest.approx(90, abs=0.2)
     check_recovered(result, np.array([[0, 1, 0], [-1, 0, 599], [0, 0, 1]]))
 
@@ -117,7 +117,7 @@ def test_results_repeat_and_features_stand_in_for_pictures(photo):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_pictures_taken_in_turn_or_at_once_recover_the_warp(photo, threads, monkeypatch):
+def test_pictures_taken_in_rotation_or_at_once_recover_the_warp(photo, threads, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     truth = similarity(photo, 135, 2)
     check_recovered(anyview.match(photo, warped(photo, truth), effort="thorough"), truth)

@@ -8,8 +8,8 @@ from scenes import similarity, transfer, warped
 from skimage import data
 
 import anyview
+from anyview.matching.features.model_files import save_model
 from anyview.nn import GIFT
-from anyview.weights import save_model
 
 LEFT, RIGHT, DISPARITY = data.stereo_motorcycle()
 SLANT = similarity(RIGHT, 25, 1) @ np.array([[0.36, 0, 230], [0, 1, 0], [-2e-4, 0, 1.05]])

@@ -3,8 +3,8 @@ import torch
 from torch.nn import functional as F
 
 from anyview.nn import build_descriptor
-from anyview.nn.grid import turned
-from anyview.nn.heads import HEADS, Subspace
+from anyview.nn.descriptors.heads import HEADS, Subspace
+from anyview.nn.sampling.grid import rotated
 
 SIZES = dict.fromkeys(HEADS, 128) | {"accumulated-stability": 32, "vcnn": 32}
 
@@ -42,37 +42,42 @@ def test_the_extractor_is_the_published_one():
     assert shapes == [(16, 1, 5, 5), (32, 16, 5, 5), (32, 32, 5, 5), (32, 32, 5, 5)]
 
 
-def quarter_turn(images, points):
+def quarter_rotation(images, points):
     return images.rot90(1, (2, 3)), torch.stack([points[..., 1], images.shape[3] - 1 - points[..., 0]], 2)
 
 
 @torch.no_grad()
-def test_a_quarter_turn_shifts_the_group_feature(crop):
+def test_a_quarter_rotation_shifts_the_group_feature(crop):
     points = torch.rand(1, 20, 2) * 60
     circle, published = build_descriptor("gift-1", full_circle=True), build_descriptor("gift-1")
-    before, after = circle.group_features(crop, points), circle.group_features(*quarter_turn(crop, points))
+    before, after = (
+        circle.group_features(crop, points),
+        circle.group_features(*quarter_rotation(crop, points)),
+    )
     assert before.shape == (1, 20, 32, 5, 8)
     torch.testing.assert_close(after, before.roll(-2, 4), atol=1e-3, rtol=0)
     assert (after - before).abs().max() > 0.3
     before, after = (
         published.group_features(crop, points),
-        published.group_features(*quarter_turn(crop, points)),
+        published.group_features(*quarter_rotation(crop, points)),
     )
     torch.testing.assert_close(after[..., :3], before[..., 2:], atol=1e-3, rtol=0)
 
 
 @torch.no_grad()
 @pytest.mark.parametrize("name", ["gift-1", "gift-6", "max-pool", "avg-pool", "subspace-pool"])
-def test_pooling_round_the_full_circle_ignores_a_quarter_turn(name, crop):
+def test_pooling_round_the_full_circle_ignores_a_quarter_rotation(name, crop):
     network, points = build_descriptor(name, scales=2, full_circle=True), torch.rand(1, 20, 2) * 60
-    torch.testing.assert_close(network(*quarter_turn(crop, points)), network(crop, points), atol=2e-3, rtol=0)
+    torch.testing.assert_close(
+        network(*quarter_rotation(crop, points)), network(crop, points), atol=2e-3, rtol=0
+    )
 
 
 @pytest.mark.parametrize("angle", [0.0, 0.785, -2.0])
-def test_a_point_is_followed_into_a_turned_copy(angle):
+def test_a_point_is_followed_into_a_rotated_copy(angle):
     picture = torch.zeros(1, 1, 21, 34)
     picture[0, 0, 9, 20] = 1
-    canvas, linear = turned(picture, angle)
+    canvas, linear = rotated(picture, angle)
     place = (torch.tensor([41 / 34, 19 / 21]) - 1) @ linear
     row, column = ((place + 1).flip(0) * torch.tensor(canvas.shape[2:]) / 2).long()
     assert canvas[0, 0, row, column] > 0.6 * canvas.max()

@@ -5,9 +5,9 @@ import torch
 from torch import nn
 
 from anyview.nn import GIFT, GroupConv
-from anyview.nn.correlation import compare_at, correlate, peak_angle
-from anyview.nn.logpolar import RING_STEP, log_polar_patches
-from anyview.nn.pyramid import Pyramid
+from anyview.nn.descriptors.correlation import compare_at, correlate, peak_angle
+from anyview.nn.sampling.logpolar import RING_STEP, log_polar_patches
+from anyview.nn.sampling.pyramid import Pyramid
 
 TOLERANCE = 1e-3
 
@@ -33,7 +33,7 @@ def random_gift(plain=False):
     return model.eval().requires_grad_(False)
 
 
-def change_under_quarter_turns(model, scales):
+def change_under_quarter_rotations(model, scales):
     image, points = torch.rand(1, 3, 90, 120), torch.rand(1, 30, 2) * torch.tensor([119, 89])
     before, changes = model(image, points, scales), []
     for _ in range(3):
@@ -44,19 +44,19 @@ def change_under_quarter_turns(model, scales):
 
 
 @pytest.mark.parametrize("scales", [None, torch.linspace(1, 6, 30)[None]])
-def test_quarter_turns_of_the_picture_leave_the_descriptor_alone_but_not_a_plain_cnn(scales):
-    assert change_under_quarter_turns(random_gift(), scales).max() < TOLERANCE
-    assert change_under_quarter_turns(random_gift(plain=True), scales).min() > 20 * TOLERANCE
+def test_quarter_rotations_of_the_picture_leave_the_descriptor_alone_but_not_a_plain_cnn(scales):
+    assert change_under_quarter_rotations(random_gift(), scales).max() < TOLERANCE
+    assert change_under_quarter_rotations(random_gift(plain=True), scales).min() > 20 * TOLERANCE
 
 
 @pytest.mark.parametrize("eighths", range(1, 8))
-def test_each_turn_of_the_grid_shifts_the_group_feature_and_leaves_the_descriptor(eighths):
+def test_each_rotation_of_the_grid_shifts_the_group_feature_and_leaves_the_descriptor(eighths):
     model, pyramid, points = random_gift(), Pyramid(torch.rand(80, 80)), torch.rand(10, 2) * 79
     cos, sin = math.cos(eighths * math.pi / 4), math.sin(eighths * math.pi / 4)
     upright = 2 * torch.eye(2).expand(10, 2, 2)
     descriptors, groups = model.describe(pyramid, points, upright)
-    turned, shifted = model.describe(pyramid, points, upright @ torch.tensor([[cos, sin], [-sin, cos]]))
-    assert (turned - descriptors).norm(dim=1).max() < TOLERANCE
+    rotated, shifted = model.describe(pyramid, points, upright @ torch.tensor([[cos, sin], [-sin, cos]]))
+    assert (rotated - descriptors).norm(dim=1).max() < TOLERANCE
     torch.testing.assert_close(shifted, groups.roll(-eighths, 3), atol=TOLERANCE, rtol=0)
     assert torch.pdist(descriptors).min() > 100 * TOLERANCE
 
@@ -78,18 +78,22 @@ def test_every_pyramid_level_keeps_the_pixel_frame(pixel):
     assert read.item() == pytest.approx(150 + 2 * 90, abs=0.3)
 
 
-def test_correlation_reads_turns_between_those_of_the_grid():
+def test_correlation_reads_rotations_between_those_of_the_grid():
     amplitude, phase = torch.rand(2, 5, 24, 2, 1, 3)
     harmonics, grid = torch.arange(1, 4), torch.arange(8)[:, None] * math.pi / 4
-    turns = torch.tensor([0.1, 0.4, 2.0, 3.3, 5.9])
+    rotations = torch.tensor([0.1, 0.4, 2.0, 3.3, 5.9])
 
-    def feature(turn):
-        values = (amplitude * torch.cos(harmonics * (grid - turn.view(-1, 1, 1, 1, 1)) + 6 * phase)).sum(-1)
+    def feature(rotation):
+        values = (amplitude * torch.cos(harmonics * (grid - rotation.view(-1, 1, 1, 1, 1)) + 6 * phase)).sum(
+            -1
+        )
         return values / values.flatten(1).norm(dim=1).view(-1, 1, 1, 1)
 
-    before, after = feature(0 * turns), feature(turns)
-    torch.testing.assert_close(peak_angle(correlate(before, after[:, None])[:, 0]), turns, atol=0.01, rtol=0)
-    torch.testing.assert_close(compare_at(before, after, turns)[0], torch.ones(5))
+    before, after = feature(0 * rotations), feature(rotations)
+    torch.testing.assert_close(
+        peak_angle(correlate(before, after[:, None])[:, 0]), rotations, atol=0.01, rtol=0
+    )
+    torch.testing.assert_close(compare_at(before, after, rotations)[0], torch.ones(5))
 
 
 @pytest.mark.parametrize("count", [0, 1, 300])

@@ -10,7 +10,7 @@ def _seeded():
 
 
 @pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (1, 1), ((2, 5), 1), (4, 2), (3, (1, 2))])
-def test_convolution_commutes_with_every_turn(kernel, stride):
+def test_convolution_commutes_with_every_rotation(kernel, stride):
     layer, feature = GroupConv(3, 5, kernel, stride=stride), torch.randn(2, 3, 6, 8)
     step = layer.stride[1]
     for shift in range(8 // step):
@@ -24,13 +24,13 @@ def test_convolution_commutes_with_a_change_of_scale():
 
 def test_convolution_is_the_sum_in_its_definition():
     layer, feature = GroupConv(2, 3), torch.randn(1, 2, 3, 8)
-    for turn in range(8):
+    for rotation in range(8):
         terms = [
-            layer.weight[:, :, scale, h] @ feature[0, :, scale, (turn + h - 1) % 8]
+            layer.weight[:, :, scale, h] @ feature[0, :, scale, (rotation + h - 1) % 8]
             for scale in range(3)
             for h in range(3)
         ]
-        torch.testing.assert_close(layer(feature)[0, :, 0, turn], sum(terms) + layer.bias)
+        torch.testing.assert_close(layer(feature)[0, :, 0, rotation], sum(terms) + layer.bias)
 
 
 def test_scale_padding_keeps_the_grid():
@@ -38,7 +38,7 @@ def test_scale_padding_keeps_the_grid():
 
 
 def test_a_stride_that_does_not_close_the_circle_is_refused():
-    with pytest.raises(ValueError, match="7 turns"):
+    with pytest.raises(ValueError, match="7 rotations"):
         GroupConv(1, 1, stride=2)(torch.randn(1, 1, 5, 7))
 
 

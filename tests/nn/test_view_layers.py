@@ -8,8 +8,8 @@ from scipy.ndimage import map_coordinates
 from scipy.spatial.transform import Rotation
 
 from anyview.nn import CameraProjection, CameraRing
-from anyview.nn.skeleton import SkeletonNet, level
-from anyview.nn.video_resnet import VideoResNet
+from anyview.nn.action.skeleton import SkeletonNet, level
+from anyview.nn.action.video_resnet import VideoResNet
 
 LAYERS = [CameraProjection, CameraRing]
 

@@ -13,9 +13,9 @@ import pytest
 import torch
 
 import anyview
-from anyview.action.cache import CachedClip, sample_clip
-from anyview.collection.photo_files import load_entry
-from anyview.collection.store import open_store
+from anyview.action.train.cache import CachedClip, sample_clip
+from anyview.collection.cache.matches import open_store
+from anyview.collection.cache.photos import load_entry
 
 
 @pytest.fixture(autouse=True)

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from anyview.action.figures import draw_clip
 from PIL import Image
 from rooms import view
 from skimage import data
 
 import anyview
-from anyview.action.figures import draw_clip
 from anyview.cli import app
 from anyview.media.video import write_video
 from anyview.runs.rounds import Run

@@ -12,12 +12,12 @@ from skimage import data
 import anyview
 from anyview.nn import build_descriptor
 from anyview.runs.checkpoints import SafeCheckpoints
+from anyview.training.data.homographies import ViewPairs
+from anyview.training.data.pairs import patch_pairs
+from anyview.training.data.views import View
 from anyview.training.dense_run import aligned_features
-from anyview.training.homographies import ViewPairs
 from anyview.training.loop import first_network
-from anyview.training.pairs import patch_pairs
 from anyview.training.recipe import Recipe
-from anyview.training.views import View
 
 OPTIONS = ["--steps", "24", "--batch-size", "32", "--validate-every", "4", "--device", "cpu"]
 
@@ -32,14 +32,14 @@ def photos(tmp_path):
     return folder
 
 
-def test_pairs_are_labelled_with_the_true_turn(photo):
+def test_pairs_are_labelled_with_the_true_rotation(photo):
     grey, truth = photo[..., 1] / np.float32(255), similarity(photo, 50, 1.4)
     pixels = np.stack(np.meshgrid(np.arange(600), np.arange(400)), 2).astype(np.float32)
     source = transfer(np.linalg.inv(truth), pixels.reshape(-1, 2)).reshape(pixels.shape)
     visible = np.ones(grey.shape, bool)
     views = View(grey, pixels, visible), View(warped(grey, truth), source, visible)
     pairs = patch_pairs(*views, 200, 0, np.random.default_rng(0))
-    assert degrees_apart(pairs.turn.rad2deg().numpy(), 50).max() < 0.1
+    assert degrees_apart(pairs.rotation.rad2deg().numpy(), 50).max() < 0.1
     assert abs(pairs.log_zoom.median()) < 0.05
     errors = [(pairs.patches0.roll(shift, 3) - pairs.patches1).abs().mean() for shift in range(32)]
     assert np.argmin(errors) == round(50 / 360 * 32)
@@ -162,10 +162,12 @@ def test_adapting_starts_at_the_shipped_weights():
 
 def test_group_features_are_shifted_the_right_way_into_line(photos):
     network, batches = anyview.load_model("gift-dense"), ViewPairs([photos / "astronaut.JPG"], 64, 0, np.pi)
-    batch = next(b for b in map(batches.__getitem__, range(99)) if 1 < b.turn < 2 and 0.8 < b.halvings < 1.2)
+    batch = next(
+        b for b in map(batches.__getitem__, range(99)) if 1 < b.rotation < 2 and 0.8 < b.halvings < 1.2
+    )
     right, *wrong = (
         aligned_features(network, labelled).detach().prod(0).sum(1).mean()
-        for labelled in (batch, batch._replace(turn=-batch.turn), batch._replace(halvings=0))
+        for labelled in (batch, batch._replace(rotation=-batch.rotation), batch._replace(halvings=0))
     )
     assert right > max(wrong) + 0.2
 
@@ -176,7 +178,7 @@ def test_group_features_are_shifted_the_right_way_into_line(photos):
         (["--architecture", "gift"], "choose from"),
         (["--full-circle"], "gift-polar has no grid"),
         (["--architecture", "gift-1", "--start-from", "gift-polar"], "no weights for gift-1"),
-        (["--architecture", "gift-1", "--turns", 99], "32 turns"),
+        (["--architecture", "gift-1", "--turns", 99], "32 rotations"),
         (["--architecture", "gift-1", "--extractor-steps", 9, "--steps", 5], "more than"),
     ],
 )

@@ -5,12 +5,14 @@ import torch
 
 import anyview
 from anyview import weights
+from anyview.matching.features.model_files import save_model
+from anyview.media.tensors import write_tensors
 from anyview.nn import GIFT
 
 
 def test_a_saved_model_comes_back_whole(tmp_path):
     model = GIFT()
-    weights.save_model(model, tmp_path / "a.safetensors")
+    save_model(model, tmp_path / "a.safetensors")
     torch.testing.assert_close(
         anyview.load_model(tmp_path / "a.safetensors").state_dict(), model.state_dict()
     )
@@ -29,7 +31,7 @@ def test_the_shipped_weights_are_small():
     ],
 )
 def test_other_safetensors_are_refused(tmp_path, kind, version, cause):
-    weights.write_tensors(tmp_path / "a.safetensors", kind, version, {"x": torch.ones(1)})
+    write_tensors(tmp_path / "a.safetensors", kind, version, {"x": torch.ones(1)})
     with pytest.raises(anyview.AnyviewError, match=cause):
         anyview.load_model(tmp_path / "a.safetensors")
 

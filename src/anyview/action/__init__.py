@@ -1,14 +1,19 @@
-"""Recognising actions, from cameras that were not in training."""
+"""Recognising actions, from cameras that were not in training: data -> models -> train.
+
+In: clips. Out: models, labels and timelines. May import `runs`, `nn` and `media`, and no photo job.
+"""
 
 from typing import TYPE_CHECKING
 
-from anyview.lazy import lazy_attributes
+import lazy_loader
 
 if TYPE_CHECKING:
-    from anyview.action.model import ActionModel, load_model
+    from anyview.action.models.model import ActionModel, load_model
     from anyview.action.prediction import Prediction, Segment, predict
 
 __all__ = ["ActionModel", "Prediction", "Segment", "load_model", "predict"]
-__getattr__, __dir__ = lazy_attributes(
-    __name__, {"model": ["ActionModel", "load_model"], "prediction": ["Prediction", "Segment", "predict"]}
+__getattr__, __dir__, _ = lazy_loader.attach(
+    __name__,
+    [],
+    {"models.model": ["ActionModel", "load_model"], "prediction": ["Prediction", "Segment", "predict"]},
 )

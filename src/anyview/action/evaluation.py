@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from anyview.action.cache import sample_clip, visit_clips
-from anyview.action.clips import Clip, label_matrix, spelling_key
+from anyview.action.data.clips import Clip, label_matrix, spelling_key
 from anyview.action.metrics import accuracy, mean_average_precision
-from anyview.action.model import ActionModel
+from anyview.action.models.model import ActionModel
+from anyview.action.train.cache import sample_clip, visit_clips
 from anyview.errors import AnyviewError
 
 

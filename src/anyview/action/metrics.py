@@ -1,21 +1,16 @@
 """Accuracy with its uncertainty, and mean average precision."""
 
-import math
-
 import numpy as np
-
-_Z = 1.959964  # 95%
+from scipy.stats import binomtest
 
 
 def accuracy(is_right: np.ndarray) -> dict[str, object] | None:
     """The share that is right, with Wilson's 95% interval; None when there are no clips."""
-    count = len(is_right)
-    if not count:
+    if not len(is_right):
         return None
-    share, prior = float(is_right.mean()), _Z**2 / count
-    middle = (share + prior / 2) / (1 + prior)
-    half = _Z * math.sqrt((share * (1 - share) + prior / 4) / count) / (1 + prior)
-    return {"accuracy": share, "interval": [max(0.0, middle - half), min(1.0, middle + half)], "clips": count}
+    test = binomtest(int(is_right.sum()), len(is_right))
+    interval = [float(end) for end in test.proportion_ci(method="wilson")]
+    return {"accuracy": float(test.statistic), "interval": interval, "clips": test.n}
 
 
 def mean_average_precision(scores: np.ndarray, truth: np.ndarray) -> float | None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anyview.action.model import ActionModel, load_model
-from anyview.action.sampling import WholeClip, sliding_windows
+from anyview.action.data.sampling import WholeClip, sliding_windows
+from anyview.action.models.model import ActionModel, load_model
 from anyview.errors import AnyviewError
 from anyview.media.video import DEFAULT_FPS, Frame, VideoSource
 

@@ -1,4 +1,7 @@
-"""The command line. Commands import torch only once they run, so that --help is quick."""
+"""The command line. Commands import torch only once they run, so that --help is quick.
+
+In: arguments. Out: text and an exit status. May import anything.
+"""
 
 import io
 import logging
@@ -11,10 +14,10 @@ from anyview.cli.align import align
 from anyview.cli.collect import collect
 from anyview.cli.demo import demo
 from anyview.cli.dense import dense
-from anyview.cli.evaluate import evaluate
-from anyview.cli.export import export
+from anyview.cli.descriptor.evaluate import evaluate
+from anyview.cli.descriptor.export import export
+from anyview.cli.descriptor.train import train
 from anyview.cli.match import match
-from anyview.cli.train import train
 from anyview.errors import AnyviewError
 
 app = typer.Typer(

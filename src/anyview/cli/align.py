@@ -19,8 +19,8 @@ def align(
     seed: Seed = 0,
 ) -> None:
     """Warp one picture onto another, at full size and depth. Exits with 1 when they do not overlap."""
-    from anyview.matching.align import coverage, dominant_plane, warp
     from anyview.media import check_writable, read_picture, write_picture
+    from anyview.registration.alignment import align_pixels
     from anyview.report.overlay import overlay
 
     overlay_path = out.parent / f"{out.stem}-overlay.jpg"
@@ -30,22 +30,18 @@ def align(
     check_writable(out, source.dtype)
     target = read_picture(fixed)
     result = anyview.match(source, target, effort=effort, model=model, device=device, seed=seed)
-    if result.zoom is None:
+    if not result.verified:
         print(summary(result))
         raise typer.Exit(NO_OVERLAP)
 
-    size = target.shape[1], target.shape[0]
-    plane = dominant_plane(result, size, seed)
+    aligned = align_pixels(source, (target.shape[1], target.shape[0]), result, seed)
     if result.model != "homography":
         print(
-            f"warning: the scene is not planar; the warp fits {plane.share:.0%} of the matches, "
+            f"warning: the scene is not planar; the warp fits {aligned.share:.0%} of the matches, "
             "and things at other depths will not line up",
             file=sys.stderr,
         )
-    warped = warp(source, plane.homography, size, result.zoom)
-    write_picture(out, warped)
-    write_picture(
-        overlay_path, overlay(warped, target, coverage(source.shape[1::-1], plane.homography, size))
-    )
+    write_picture(out, aligned.pixels)
+    write_picture(overlay_path, overlay(aligned.pixels, target, aligned.covered))
     print(summary(result))
     print(f"Wrote {out}, and {overlay_path} to check it by: grey where the pictures agree.")

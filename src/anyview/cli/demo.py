@@ -7,28 +7,27 @@ import anyview
 from anyview.cli.options import Device
 from anyview.cli.output import NO_OVERLAP, summary
 
-_TURN, _ZOOM = 130.0, 2.5
+_ROTATION, _ZOOM = 130.0, 2.5
 
 
 def demo(
     out: Annotated[Path, typer.Option(help="Folder for the pictures.")] = Path("anyview-demo"),
     device: Device = None,
 ) -> None:
-    """Match a sample photo with a turned close-up of it, and draw the result. Works offline."""
+    """Match a sample photo with a rotated close-up of it, and draw the result. Works offline."""
     import cv2
     import numpy as np
-    from skimage.data import coffee
 
-    from anyview.media import write_picture
+    from anyview.media import read_picture, write_picture
     from anyview.report.matches import plot_matches
 
-    photo = coffee()
+    photo = read_picture(Path(__file__).with_name("demo.jpg"))
     height, width = photo.shape[:2]
-    truth = cv2.getRotationMatrix2D((width / 2, height / 2), _TURN, _ZOOM)
+    truth = cv2.getRotationMatrix2D((width / 2, height / 2), _ROTATION, _ZOOM)
     first, second, plot = out / "photo.png", out / "close-up.png", out / "matches.jpg"
     write_picture(first, photo)
     write_picture(second, cv2.warpAffine(photo, truth, (width, height), flags=cv2.INTER_CUBIC))
-    print(f"Matching {first} with {second}, which is turned {_TURN:g} degrees and zoomed {_ZOOM:g}x.")
+    print(f"Matching {first} with {second}, which is rotated {_ROTATION:g} degrees and zoomed {_ZOOM:g}x.")
 
     result = anyview.match(first, second, device=device)
     print(summary(result))

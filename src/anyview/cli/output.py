@@ -17,7 +17,7 @@ def summary(result: "MatchResult") -> str:
     model = "a homography" if result.model == "homography" else "a fundamental matrix"
     way = "clockwise" if round(result.rotation, 1) < 0 else "anticlockwise"
     return (
-        f"{len(result.points0)} matches fit {model}. The second picture is turned "
+        f"{len(result.points0)} matches fit {model}. The second picture is rotated "
         f"{abs(result.rotation):.1f} degrees {way} and zoomed {result.zoom:.2f}x."
     )
 

@@ -1,1 +1,4 @@
-"""Many photos: pair choice, the store, hloc and COLMAP. Needs the collections extra."""
+"""Many photos: pairs -> cache -> execute -> export and mapping, run by `run.py`. Needs the collections extra.
+
+In: a folder. Out: hloc's files, COLMAP's models and a `Collection`. May import `matching` and all below it.
+"""

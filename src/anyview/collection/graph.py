@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from anyview.collection.pairs import Pair
-from anyview.collection.photo_files import Entry
+from anyview.collection.cache.matches import MatchStore
+from anyview.collection.cache.photos import Entry
+from anyview.collection.pairs.choice import Pair
 from anyview.collection.settings import Settings
-from anyview.collection.store import MatchStore
 
 
 @dataclass(frozen=True)

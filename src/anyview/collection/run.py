@@ -1,56 +1,37 @@
-"""From a folder of photos to hloc's files, COLMAP's models and the report: the public calls."""
+"""From a folder of photos to hloc's files and COLMAP's models: the stages in order."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any
 
+from anyview.collection.cache.matches import CACHE, open_store
+from anyview.collection.execute import gather
+from anyview.collection.execute.workers import start_workers
+from anyview.collection.export import hloc
+from anyview.collection.graph import Graph
+from anyview.collection.mapping import mapper
+from anyview.collection.pairs.choice import METHODS
+from anyview.collection.pairs.lists import read_pair_list
 from anyview.collection.progress import Listener
 from anyview.collection.result import Collection
-from anyview.errors import AnyviewError, require
-from anyview.matching.describer import ModelSource, get_describer
+from anyview.collection.settings import Settings
+from anyview.errors import AnyviewError
+from anyview.matching.features.describer import ModelSource, get_describer
+from anyview.matching.features.model_files import model_file
 from anyview.matching.matcher import checked_effort, checked_seed
-from anyview.matching.search import DEFAULT_KEYPOINTS, Effort
-from anyview.media import list_images
-from anyview.weights import SHIPPED, model_file
+from anyview.matching.options import DEFAULT_KEYPOINTS, Effort
+from anyview.media.decode import list_images, natural_order
+from anyview.weights import SHIPPED
 
-Folder = str | os.PathLike[str]
 REPORT = "report.html"
 
 
-class Options(TypedDict, total=False):
-    pairs: str | os.PathLike[str]
-    neighbours: int
-    effort: Effort
-    max_keypoints: int
-    model: ModelSource | None
-    device: str | None
-    seed: int
-    workers: int | None
-    scheduler: str | None
-    progress: Listener | None
-
-
-def collect(photos: Folder, out: Folder, **options: Unpack[Options]) -> Collection:
-    """Describe and match a folder's photos; write features.h5, matches.h5, pairs.txt and report.html.
-
-    Work already in `out` is reused, so after a kill or new photos, call it again.
-
-    `pairs`: "auto", "all", "retrieval", "sequential", or a file with two names a line.
-    `neighbours`: partners for each photo, in retrieval and in sequence.
-    `workers`: local processes. `scheduler`: a Dask scheduler's address, in their place.
-    `progress`: called with a `Progress` as work finishes; `print` will do.
-    `effort`, `max_keypoints`, `model`, `device` and `seed` are those of `match` and `extract`.
-    """
-    return _run(Path(photos), Path(out), False, **options)
-
-
-def reconstruct(photos: Folder, out: Folder, **options: Unpack[Options]) -> Collection:
-    """`collect`, with the same options, and then database.db, sparse/0 and points.ply."""
-    return _run(Path(photos), Path(out), True, **options)
-
-
-def _run(
+@contextmanager
+def run_collection(
     photos: Path,
     out: Path,
     with_models: bool,
@@ -66,17 +47,8 @@ def _run(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Listener | None = None,
-) -> Collection:
-    require("collections", "faiss", "filelock", "h5py", "jinja2", "loky", "pycolmap")
-    from anyview.collection import gather, hloc, mapping
-    from anyview.collection.graph import Graph
-    from anyview.collection.overview import overview
-    from anyview.collection.pairs import METHODS, natural_order, read_pair_list
-    from anyview.collection.settings import Settings
-    from anyview.collection.store import CACHE, open_store
-    from anyview.collection.workers import start_workers
-    from anyview.report.pages import write_page
-
+) -> Iterator[tuple[Collection, Graph, list[Any]]]:
+    """The result, its graph and its COLMAP models. The folder stays locked meanwhile, for the report."""
     counts = {
         "neighbours": neighbours,
         "max_keypoints": max_keypoints,
@@ -89,7 +61,7 @@ def _run(
     if len(names) < 2:
         raise AnyviewError(f"{photos}: needs at least 2 photos, and holds {len(names)}")
     choice = str(pairs) if pairs in METHODS else read_pair_list(Path(pairs), names)
-    model = model or SHIPPED
+    model, options = model or SHIPPED, checked_effort(effort)
     settings = Settings(
         photos.resolve(),
         out.resolve() / CACHE,
@@ -97,11 +69,12 @@ def _run(
         get_describer(model, "cpu" if scheduler else device).fingerprint,
         None if device is None else str(device),
         int(max_keypoints),
-        checked_effort(effort),
+        # Most pairs of a collection do not overlap, and its photos have nearer neighbours than a steep slant.
+        replace(options, tilts=options.exhaustive),
         checked_seed(seed),
     )
     if with_models:
-        mapping.refuse_foreign_models(out, settings.cache)
+        mapper.refuse_foreign_models(out, settings.cache)
     own_list = [] if isinstance(choice, str) else [Path(pairs).resolve()]
     if out.resolve() / "pairs.txt" in own_list:
         raise AnyviewError(f"{pairs}: would be overwritten by the run's own list; give it another name")
@@ -111,7 +84,7 @@ def _run(
             graph = Graph(settings, store, *gather.describe_all(settings, names, pool, progress), {})
             gather.match_all(graph, choice, int(neighbours), pool, progress)
         warnings = hloc.write_hloc(graph, out)
-        models = mapping.build_models(graph, out, progress) if with_models else []
+        models = mapper.build_models(graph, out, progress) if with_models else []
         usable = [entry.name for entry in graph.entries]
         registered = [[usable[image_id - 1] for image_id in sorted(one.reg_image_ids())] for one in models]
         left_out = graph.left_out()
@@ -128,5 +101,4 @@ def _run(
             left_out=left_out,
             warnings=warnings,
         )
-        write_page("collection.html", out / REPORT, data=overview(graph, result, models))
-    return result
+        yield result, graph, models

@@ -4,11 +4,13 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from anyview.collection.pairs.retrieval import vocabulary
 from anyview.errors import AnyviewError
-from anyview.matching.describer import Describer, get_describer
-from anyview.matching.search import Effort
+from anyview.matching.features.describer import Describer, get_describer
+from anyview.matching.options import WORKING_PIXELS, MatchOptions
 
-# Raise these with any change to what detection and description, or matching, give.
+MIN_MATCHES = 15  # what COLMAP asks of a pair
+# Raise these when the code, and not its options, changes what extraction or matching gives.
 _FEATURES_REVISION, _MATCHES_REVISION = 1, 1
 
 
@@ -26,7 +28,7 @@ class Settings:
     weights: str  # the fingerprint that `model` had when the run began
     device: str | None
     max_keypoints: int
-    effort: Effort
+    options: MatchOptions
     seed: int
 
     def describer(self) -> Describer:
@@ -36,7 +38,10 @@ class Settings:
         return describer
 
     def features_key(self, content: str) -> str:
-        return digest(_FEATURES_REVISION, content, self.weights, self.max_keypoints)
+        """Asked on the worker, which alone knows whether its network runs in 8 bits."""
+        network = self.weights, self.describer().is_quantised, hashlib.sha256(vocabulary().data).hexdigest()
+        options = self.options.features, self.max_keypoints, WORKING_PIXELS
+        return digest(_FEATURES_REVISION, content, network, options)
 
     def matches_key(self, features_key0: str, features_key1: str) -> str:
-        return digest(_MATCHES_REVISION, features_key0, features_key1, self.effort, self.seed)
+        return digest(_MATCHES_REVISION, features_key0, features_key1, self.options, self.seed)

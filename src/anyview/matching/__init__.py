@@ -1,1 +1,4 @@
-"""Detect, describe, pair up, verify, align."""
+"""Two pictures: features -> tentative -> refine -> geometry, run by `search.py`; and `dense`.
+
+In: pictures. Out: verified matches. May import `nn`, `media` and `weights`.
+"""

@@ -7,18 +7,19 @@ import torch
 
 from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
-from anyview.matching.describer import ModelSource, get_describer
-from anyview.matching.features import Features, open_photo
+from anyview.matching.extraction import Features, open_photo
+from anyview.matching.features.describer import ModelSource, get_describer
+from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, Effort, MatchOptions
 from anyview.matching.result import MatchResult, full_size_result
-from anyview.matching.search import DEFAULT_KEYPOINTS, Effort, for_both, search
+from anyview.matching.search import for_both, search
 from anyview.media import ImageSource
 from anyview.weights import SHIPPED
 
 
-def checked_effort(effort: Effort) -> Effort:
+def checked_effort(effort: Effort) -> MatchOptions:
     if effort not in get_args(Effort):
         raise AnyviewError(f"effort must be one of {', '.join(get_args(Effort))}, not {effort!r}")
-    return effort
+    return EFFORTS[effort]
 
 
 def checked_seed(seed: int) -> int:
@@ -43,7 +44,7 @@ def match(
     `model` and `device` default to those of any `Features` given, else to the shipped weights, on a
     GPU when there is one.
     """
-    effort, seed = checked_effort(effort), checked_seed(seed)
+    options, seed = checked_effort(effort), checked_seed(seed)
     images = image0, image1
     inherited = next((image._photo.describer for image in images if isinstance(image, Features)), None)
     if inherited is not None and model is None:
@@ -53,4 +54,5 @@ def match(
 
     photo0, photo1 = for_both(lambda side: open_photo(images[side], describer))
     limit0, limit1 = (image._limit if isinstance(image, Features) else DEFAULT_KEYPOINTS for image in images)
-    return full_size_result(search(photo0, photo1, (limit0, limit1), effort, seed), photo0, photo1)
+    outcome = search(photo0, photo1, (limit0, limit1), options, seed)
+    return full_size_result(outcome, photo0.picture, photo1.picture)

@@ -33,7 +33,7 @@ class Matches:
         return np.sqrt(np.abs(np.linalg.det(self.maps)))
 
     @property
-    def turns(self) -> np.ndarray:
+    def rotations(self) -> np.ndarray:
         """Radians, anticlockwise on screen: the rotation nearest to each map."""
         maps = self.maps
         return np.arctan2(maps[:, 0, 1] - maps[:, 1, 0], maps[:, 0, 0] + maps[:, 1, 1])

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from anyview.errors import AnyviewError
-from anyview.matching.features import Features
+from anyview.matching.extraction import Features
 
 
 def to_opencv(features: Features) -> list[cv2.KeyPoint]:

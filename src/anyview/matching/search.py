@@ -6,28 +6,21 @@ from typing import Literal, NamedTuple, TypeVar
 
 import torch
 
-from anyview.matching import verdict
-from anyview.matching.geometry import Fit
-from anyview.matching.grow import Growth
-from anyview.matching.guided import pair_up_guided
-from anyview.matching.leads import find_leads
+from anyview.matching.features.lazy import LazyFeatures
+from anyview.matching.features.tilts import slants_of, tilted_all_round, tilted_keypoints
+from anyview.matching.features.values import Described
+from anyview.matching.geometry import verification
+from anyview.matching.geometry.evidence import Evidence, gather_evidence, pooled
+from anyview.matching.geometry.fit import Fit
 from anyview.matching.matches import Matches
-from anyview.matching.neighbours import agreeing, prevailing
-from anyview.matching.pairing import pair_up
-from anyview.matching.photo import FIRST_KEYPOINTS, Described, Photo
-from anyview.matching.tilts import slants_of, tilted_all_round, tilted_keypoints
-from anyview.matching.verify import Evidence, pooled, verify
+from anyview.matching.options import DEFAULT_KEYPOINTS, Growth, MatchOptions
+from anyview.matching.tentative.consistency import globally_consistent, locally_consistent
+from anyview.matching.tentative.guided import match_guided
+from anyview.matching.tentative.hypotheses import find_hypotheses
+from anyview.matching.tentative.nearest import match_nearest
 
-Effort = Literal["fast", "auto", "thorough"]
 Step = Literal["keypoints", "subpixel", "more keypoints", "tilts", "affine", "guided"]
 T = TypeVar("T")
-DEFAULT_KEYPOINTS = 4096
-_FAST_KEYPOINTS = 768
-_MIN_WIDE_KEYPOINTS, _PIXELS_PER_KEYPOINT = 2048, 190  # on its second try, auto spends by the picture's size
-_FAST_GROWTH, _FIRST_GROWTH = Growth(2, 500, enough=100), Growth(3, 1000)
-_GROWTH, _THOROUGH_GROWTH = Growth(4, 2000), Growth(6, 2000)
-_LEADS = 3
-_MIN_SLANT = 1.4  # the descriptor bears less without help
 
 
 class Outcome(NamedTuple):
@@ -45,108 +38,119 @@ def for_both(work: Callable[[int], T]) -> tuple[T, T]:
 
 
 class _Search:
-    """Keeps the best fit that has passed its bar."""
+    """Keeps the best fit that has passed its threshold."""
 
-    def __init__(self, photos: tuple[Photo, Photo], seed: int) -> None:
-        self.photos, self.seed = photos, seed
+    def __init__(self, photos: tuple[LazyFeatures, LazyFeatures], options: MatchOptions, seed: int) -> None:
+        self.photos, self.options, self.seed = photos, options, seed
         self.best: Evidence | None = None
         self.tries: list[Evidence] = []
         self.used: dict[Step, None] = {"keypoints": None}
 
     @property
     def is_settled(self) -> bool:
-        return self.best is not None and verdict.is_ample(self.best)
+        is_ample = self.best is not None and verification.is_ample(self.best, self.options.geometry)
+        return is_ample and not self.options.exhaustive
 
     def outcome(self) -> Outcome:
         others = [found for found in self.tries if found is not self.best]
-        return Outcome(pooled(self.best, others, self.seed) if self.best else None, tuple(self.used))
+        return Outcome(
+            self.best and pooled(self.best, others, self.seed, self.options.geometry), tuple(self.used)
+        )
 
     def strongest(self, counts: list[int]) -> tuple[Described, Described]:
         return for_both(lambda side: self.photos[side].strongest(counts[side]))
 
-    def attempt(self, agreed: Matches, bar: float, growth: Growth) -> None:
-        if self.best and not verdict.still_stands(self.best, bar):
+    def tilted(self, side: int, limit: int) -> Described:
+        photo, options = self.photos[side], self.options.features
+        upright = photo.strongest(min(limit, options.first_keypoints))
+        return upright + tilted_all_round(photo.picture, photo.describer, limit, options)
+
+    def consistent(self, tentative: Matches) -> Matches:
+        return locally_consistent(
+            tentative.distinct(self.options.tentative.duplicate), self.options.tentative
+        )
+
+    def attempt(self, consistent: Matches, threshold: float, growth: Growth) -> None:
+        if self.best and not verification.still_stands(self.best, threshold, self.options.geometry):
             self.best = None
-        found = self._verify(agreed, growth)
-        if found and verdict.weight(found) >= bar:
+        found = self._verify(consistent, growth)
+        if found and verification.weight(found, self.options.geometry) >= threshold:
             self._accept(found)
 
-    def follow(self, lead: Matches, counts: list[int], bar: float, growth: Growth) -> None:
-        """Match again where the lead points, with its slant undone."""
-        slants = slants_of(lead)
+    def follow(self, hypothesis: Matches, counts: list[int], threshold: float, growth: Growth) -> None:
+        """Match again where the hypothesis points, with its slant undone."""
+        options = self.options.features
+        slants = slants_of(hypothesis, options)
 
         def describe(side: int) -> Described:
-            photo, (tilt, direction) = self.photos[side], slants[side]
-            if tilt < _MIN_SLANT:
+            photo = self.photos[side]
+            if slants[side][0] < options.min_tilt:
                 return photo.strongest(counts[side])
             self.used["affine"] = None
-            return tilted_keypoints(photo, tilt, direction, counts[side])
+            return tilted_keypoints(photo.picture, photo.describer, slants[side], counts[side], options)
 
-        tentative = pair_up_guided(*for_both(describe), lead)
+        tentative = match_guided(*for_both(describe), hypothesis, self.options.tentative)
         self.used["guided"] = None
-        found = self._verify(_agreed(tentative), growth)
-        if found and verdict.bears_out(len(lead), found, bar):
+        found = self._verify(self.consistent(tentative), growth)
+        if found and verification.bears_out(len(hypothesis), found, threshold, self.options.geometry):
             self._accept(found)
 
-    def _verify(self, agreed: Matches, growth: Growth) -> Evidence | None:
-        seeds = prevailing(agreed)
-        if len(seeds) < verdict.MIN_WITNESSES:
+    def _verify(self, consistent: Matches, growth: Growth) -> Evidence | None:
+        seeds, fewest = (
+            globally_consistent(consistent, self.options.tentative),
+            self.options.geometry.min_support,
+        )
+        if len(seeds) < fewest:
             return None
         self.used["subpixel"] = None
-        found = verify(seeds, *self.photos, growth, self.seed)
-        if found is None or found.witnesses < verdict.MIN_WITNESSES:
+        found = gather_evidence(
+            seeds, self.photos[0].view, self.photos[1].view, growth, self.seed, self.options
+        )
+        if found is None or found.support < fewest:
             return None
         self.tries.append(found)
         return found
 
     def _accept(self, found: Evidence) -> None:
-        if len(found.fit.inliers) >= verdict.MIN_INLIERS:
-            self.best = max(found, self.best or found, key=verdict.merit)
-
-
-def _agreed(tentative: Matches) -> Matches:
-    return agreeing(tentative.distinct(2))
+        if len(found.fit.inliers) >= self.options.geometry.min_inliers:
+            self.best = max(found, self.best or found, key=verification.merit)
 
 
 def search(
-    photo0: Photo, photo1: Photo, limits: tuple[int, int], effort: Effort, seed: int, *, tilts: bool = True
+    photo0: LazyFeatures, photo1: LazyFeatures, limits: tuple[int, int], options: MatchOptions, seed: int
 ) -> Outcome:
     """The best geometry that the evidence bears out, from at most `limits` keypoints in each view."""
-    state, counts = _Search((photo0, photo1), seed), list(limits)
-    is_thorough = effort == "thorough"
+    state, counts, growth = _Search((photo0, photo1), options, seed), list(limits), options.growth
     wants_all = max(limits) > DEFAULT_KEYPOINTS  # whoever extracts more than the default wants them used
-    if effort == "fast":
-        keypoints = state.strongest(counts if wants_all else [min(n, _FAST_KEYPOINTS) for n in counts])
-        state.attempt(_agreed(pair_up(*keypoints)), verdict.bar(keypoints), _FAST_GROWTH)
+    if options.first and not (wants_all and growth):
+        keypoints = state.strongest(counts if wants_all else [min(n, options.first[0]) for n in counts])
+        tentative = match_nearest(*keypoints, options.tentative)
+        threshold = verification.threshold(keypoints, options.geometry)
+        state.attempt(state.consistent(tentative), threshold, options.first[1])
+        fewest, pixels = options.wide_keypoints
+        counts = [
+            min(n, max(fewest, p.picture.pixels.size // pixels))
+            for n, p in zip(counts, state.photos, strict=True)
+        ]
+    if growth is None or state.is_settled:
         return state.outcome()
-    if not is_thorough and not wants_all:
-        keypoints = state.strongest([min(count, FIRST_KEYPOINTS) for count in counts])
-        state.attempt(_agreed(pair_up(*keypoints)), verdict.bar(keypoints), _FIRST_GROWTH)
-        if state.is_settled:
-            return state.outcome()
-        counts = [min(count, _affordable(photo)) for count, photo in zip(counts, state.photos, strict=True)]
 
     state.used["more keypoints"] = None
-    keypoints, growth = state.strongest(counts), _THOROUGH_GROWTH if is_thorough else _GROWTH
-    tentative, bar = pair_up(*keypoints), verdict.bar(keypoints)
-    state.attempt(_agreed(tentative), bar, growth)
-    if state.is_settled and not is_thorough:
+    keypoints = state.strongest(counts)
+    tentative = match_nearest(*keypoints, options.tentative)
+    consistent, threshold = state.consistent(tentative), verification.threshold(keypoints, options.geometry)
+    state.attempt(consistent, threshold, growth)
+    if state.is_settled:
         return state.outcome()
 
-    counts = list(limits)
-    if tilts:
+    if options.tilts:
         state.used["tilts"] = None
-        keypoints = for_both(lambda side: tilted_all_round(state.photos[side], counts[side]))
-        tentative, bar = tentative + pair_up(*keypoints), verdict.bar(keypoints, tilted=True)
-    agreed = _agreed(tentative)
-    if tilts:
-        state.attempt(agreed, bar, growth)
-    for lead in find_leads(agreed, _LEADS):
-        state.follow(lead, counts, bar, growth)
-        if state.is_settled and not is_thorough:
+        keypoints = for_both(lambda side: state.tilted(side, limits[side]))
+        consistent = state.consistent(tentative + match_nearest(*keypoints, options.tentative))
+        threshold = verification.threshold(keypoints, options.geometry, tilted=True)
+        state.attempt(consistent, threshold, growth)
+    for hypothesis in find_hypotheses(consistent, options.hypotheses, options.tentative):
+        state.follow(hypothesis, list(limits), threshold, growth)
+        if state.is_settled:
             break
     return state.outcome()
-
-
-def _affordable(photo: Photo) -> int:
-    return max(_MIN_WIDE_KEYPOINTS, photo.picture.pixels.size // _PIXELS_PER_KEYPOINT)

@@ -1,4 +1,7 @@
-"""Pictures in and out. No other package knows file formats."""
+"""Pictures, video and their metadata. No other package knows their formats.
+
+In: files, PIL images and arrays. Out: upright arrays, and files. May import `storage` and `errors`.
+"""
 
 from anyview.media.decode import list_images
 from anyview.media.encode import check_writable, write_picture

@@ -1,5 +1,6 @@
 """Image files and PIL images -> (H, W, C) arrays: grey or RGB, alpha last, upright, at their own depth."""
 
+import re
 import struct
 import threading
 import warnings
@@ -8,10 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
 import numpy as np
 import pillow_heif
-import tifffile
 from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
 from anyview.errors import AnyviewError
@@ -42,6 +41,11 @@ def list_images(folder: Path) -> list[Path]:
         and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
+
+
+def natural_order(name: str) -> list[str | int]:
+    """img2 before img10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def check_size(name: object, width: int, height: int) -> None:
@@ -107,10 +111,12 @@ def _deep_colour(image: ImageFile.ImageFile, path: Path) -> np.ndarray | None:
     if image.mode not in ("RGB", "RGBA", "LA"):
         return None
     tile: Any = image.tile[0] if image.tile else None
-    if image.format == "PNG" and ";16" in tile.args:
-        return imagecodecs.png_decode(path.read_bytes())
-    if image.format == "JPEG2000":
-        return imagecodecs.jpeg2k_decode(path.read_bytes())
+    if image.format == "JPEG2000" or (image.format == "PNG" and ";16" in tile.args):
+        import imagecodecs
+
+        return (imagecodecs.png_decode if image.format == "PNG" else imagecodecs.jpeg2k_decode)(
+            path.read_bytes()
+        )
     if image.format == "PPM" and tile.codec_name == "ppm" and tile.args[-1] > 255:
         count = image.height * image.width * 3
         return np.fromfile(path, ">u2", count, offset=tile.offset).reshape(image.height, image.width, 3)
@@ -119,6 +125,8 @@ def _deep_colour(image: ImageFile.ImageFile, path: Path) -> np.ndarray | None:
 
 def _deep_tiff(path: Path) -> np.ndarray | None:
     """TIFFs of more than 8 bits: Pillow opens only some of them."""
+    import tifffile  # late, since it loads imagecodecs
+
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
         check_size(path, page.imagewidth, page.imagelength)
@@ -135,7 +143,7 @@ def _deep_tiff(path: Path) -> np.ndarray | None:
 
 
 def orientation_tag(image: Image.Image) -> int:
-    """What is left to do after loading: Pillow turns TIFF and HEIF itself, and clears the tag."""
+    """What is left to do after loading: Pillow rotates TIFF and HEIF itself, and clears the tag."""
     return image.getexif().get(ExifTags.Base.Orientation, 1)
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import tifffile
 
 from anyview.errors import AnyviewError
 from anyview.storage import write_atomically
@@ -30,6 +29,8 @@ def write_picture(path: Path, pixels: np.ndarray) -> None:
     check_writable(path, pixels.dtype)
     suffix, channels = path.suffix.lower(), pixels.shape[2]
     if suffix in _TIFF:
+        import tifffile
+
         buffer = io.BytesIO()
         tifffile.imwrite(
             buffer,

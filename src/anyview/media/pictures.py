@@ -23,6 +23,35 @@ class GreyPicture(NamedTuple):
     opaque: np.ndarray | None  # (h, w) bool; None when all of it is
     size: tuple[int, int]  # width and height at full size
 
+    @property
+    def enlargement(self) -> np.ndarray:
+        return np.array(self.size) / self.pixels.shape[::-1]
+
+    @property
+    def mean_enlargement(self) -> float:
+        return float(self.enlargement.prod() ** 0.5)
+
+    @property
+    def to_full_size(self) -> np.ndarray:
+        """3x3. Resizing keeps the picture's outer edges in place, half a pixel outside (0, 0)."""
+        x, y = self.enlargement
+        return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+    def full_size(self, points: np.ndarray) -> np.ndarray:
+        return ((points + 0.5) * self.enlargement - 0.5).astype(np.float32)
+
+    def working_size(self, points: np.ndarray) -> np.ndarray:
+        return ((points + 0.5) / self.enlargement - 0.5).astype(np.float32)
+
+    def shows(self, points: np.ndarray) -> np.ndarray:
+        """Which points lie on the opaque part, and not at the very edge."""
+        height, width = self.pixels.shape
+        inside: np.ndarray = np.all((points > 2) & (points < (width - 3, height - 3)), axis=1)
+        if self.opaque is not None:
+            x, y = np.rint(points[inside]).astype(int).T
+            inside[inside] = self.opaque[y, x]
+        return inside
+
 
 class Preview(NamedTuple):
     pixels: np.ndarray  # (h, w, 3) uint8

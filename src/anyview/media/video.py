@@ -6,18 +6,17 @@ Nothing here seeks: WebM and HEVC decoders can answer a seek with a stale frame.
 import io
 import math
 import os
-import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
 
 from anyview.errors import AnyviewError, require
-from anyview.media.decode import list_images
+from anyview.media.decode import list_images, natural_order
 from anyview.media.pictures import read_preview
 from anyview.storage import write_atomically
 
@@ -51,11 +50,9 @@ def stream_frames(source: VideoSource, size: int | None, fps: float = DEFAULT_FP
 
 
 def _numbered_frames(folder: Path) -> list[Path]:
-    def by_number(path: Path) -> list[Any]:
-        parts = re.split(r"([0-9]+)", str(path.relative_to(folder)).casefold())
-        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-    paths = sorted(list_images(folder), key=by_number)
+    paths = sorted(
+        list_images(folder), key=lambda path: natural_order(str(path.relative_to(folder)).casefold())
+    )
     if not paths:
         raise AnyviewError(f"{folder}: holds no frames")
     return paths

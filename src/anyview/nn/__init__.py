@@ -1,11 +1,14 @@
-"""Plain torch modules: no files, no OpenCV."""
+"""Plain torch modules: no files, no OpenCV.
 
-from anyview.nn.camera_projection import CameraProjection
-from anyview.nn.camera_ring import CameraRing
-from anyview.nn.descriptors import build_descriptor
-from anyview.nn.gift import GIFT
+In and out: tensors. Imports nothing else of anyview.
+"""
+
+from anyview.nn.action.camera_projection import CameraProjection
+from anyview.nn.action.camera_ring import CameraRing
+from anyview.nn.descriptors.build import build_descriptor
+from anyview.nn.descriptors.gift import GIFT
+from anyview.nn.descriptors.kornia import KorniaDescriptor
 from anyview.nn.group import BilinearPool, GroupConv
-from anyview.nn.kornia import KorniaDescriptor
 
 __all__ = [
     "GIFT",

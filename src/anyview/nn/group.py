@@ -1,6 +1,6 @@
-"""Layers on group features: tensors of shape (N, channels, scales, turns).
+"""Layers on group features: tensors of shape (N, channels, scales, rotations).
 
-Turning or enlarging a picture only shifts its group feature. The turns close into a circle; the
+Rotating or enlarging a picture only shifts its group feature. The rotations close into a circle; the
 scales do not.
 """
 
@@ -10,19 +10,19 @@ from torch.nn import functional as F
 
 
 def close_circle(group: Tensor, overlap: int) -> Tensor:
-    """`overlap` more turns, wrapped round. Channels-last, where CPU convolutions are fastest."""
+    """`overlap` more rotations, wrapped round. Channels-last, where CPU convolutions are fastest."""
     middle, before = group.permute(0, 2, 3, 1), overlap // 2
     last, first = middle[:, :, middle.shape[2] - before :], middle[:, :, : overlap - before]
     return torch.cat([last, middle, first], dim=2).permute(0, 3, 1, 2)
 
 
 class GroupConv(nn.Conv2d):
-    """Convolution over scales and turns, circular in the turns.
+    """Convolution over scales and rotations, circular in the rotations.
 
-    (N, C, S, T) -> (N, C', S', T / stride). `kernel_size` and `stride` are (scales, turns). Shifting
+    (N, C, S, T) -> (N, C', S', T / stride). `kernel_size` and `stride` are (scales, rotations). Shifting
     the input by one stride shifts the output by one step. The scale axis shrinks, unless
     `scale_padding` adds zeros at its ends, where the shift property then holds only approximately.
-    Turns that do not close into a circle (`circular=False`) are padded with zeros too.
+    Rotations that do not close into a circle (`circular=False`) are padded with zeros too.
     """
 
     def __init__(
@@ -40,10 +40,12 @@ class GroupConv(nn.Conv2d):
         self.circular = circular
 
     def forward(self, input: Tensor) -> Tensor:
-        turns = input.shape[-1]
+        rotations = input.shape[-1]
         overlap = max(self.kernel_size[1] - self.stride[1], 0)
-        if turns % self.stride[1] or (self.circular and turns < overlap):
-            raise ValueError(f"{turns} turns do not suit kernel {self.kernel_size} and stride {self.stride}")
+        if rotations % self.stride[1] or (self.circular and rotations < overlap):
+            raise ValueError(
+                f"{rotations} rotations do not suit kernel {self.kernel_size} and stride {self.stride}"
+            )
         if self.circular:
             return super().forward(close_circle(input, overlap))
         return super().forward(F.pad(input, (overlap // 2, overlap - overlap // 2)))

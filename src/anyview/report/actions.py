@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from anyview.action.data.sampling import WholeClip
 from anyview.action.evaluation import Evaluation
-from anyview.action.sampling import WholeClip
 from anyview.media.video import stream_frames
 from anyview.report.pages import write_page
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from anyview.matching.dense_result import DenseResult
-from anyview.matching.flow import pixel_grid
+from anyview.matching.dense.flow import pixel_grid
+from anyview.matching.dense.result import DenseResult
 from anyview.media import ImageSource, read_preview
 
 _MAX_SIDE = 4096

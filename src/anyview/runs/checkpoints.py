@@ -7,7 +7,7 @@ from typing import Any
 from lightning.pytorch.plugins import CheckpointIO
 from torch import Tensor
 
-from anyview.weights import read_tensors, write_tensors
+from anyview.media.tensors import read_tensors, write_tensors
 
 _FORMAT, _VERSION = "anyview-checkpoint", 1
 

@@ -1,1 +1,4 @@
-"""Training the descriptor: its data, losses and loop."""
+"""Training, scoring and exporting descriptors.
+
+In: a folder of photos. Out: a model file. May import `matching`, `runs` and all below them.
+"""

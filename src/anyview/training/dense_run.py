@@ -11,12 +11,12 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.nn import functional as F
 
-from anyview.nn.dense import DenseGIFT, places_of
-from anyview.nn.grid import extent
+from anyview.matching.features.model_files import save_model
+from anyview.nn.descriptors.dense import DenseGIFT, places_of
+from anyview.nn.sampling.grid import extent
 from anyview.runs.rounds import MODEL_FILE, Run
-from anyview.training.homographies import ViewPair, ViewPairs
+from anyview.training.data.homographies import ViewPair, ViewPairs
 from anyview.training.recipe import Recipe
-from anyview.weights import save_model
 
 _MARGIN = 0.5
 _MIN_NEGATIVE_DISTANCE = 16.0  # pixels
@@ -24,7 +24,7 @@ _CORRECT_WITHIN = 5.0
 _LEARNING_RATES = 2e-3, 4e-3  # extractor, head
 _EXTRACTOR_SHARE = 0.75
 _VALIDATION_BATCHES = 10
-_OPEN_GRID_TURN = math.radians(70)
+_OPEN_GRID_ROTATION = math.radians(70)
 
 
 def triplet(descriptors: Tensor, points: Tensor, *, relative: bool = False) -> dict[str, Tensor]:
@@ -48,14 +48,16 @@ def triplet(descriptors: Tensor, points: Tensor, *, relative: bool = False) -> d
 def aligned_features(network: DenseGIFT, batch: ViewPair) -> Tensor:
     """(2, N, D): the two views' group features, shifted into line.
 
-    Views lie at any angle, so one turn of the grid teaches what all would, at a fraction of the cost.
+    Views lie at any angle, so one rotation of the grid teaches what all would, at a fraction of the cost.
     """
     grid = network.grid
-    turn = round(batch.turn / grid.turn_step) * grid.turn_step if grid.turns > 1 else 0.0
+    rotation = round(batch.rotation / grid.rotation_step) * grid.rotation_step if grid.turns > 1 else 0.0
     shift = min(round(batch.halvings), grid.scales - 1)
     places = places_of(batch.points, extent(batch.images))
     near = network.read(network.copies(batch.images[:1], [0.0]), places[:1])[..., shift:, 0]
-    far = network.read(network.copies(batch.images[1:], [-turn]), places[1:])[..., : grid.scales - shift, 0]
+    far = network.read(network.copies(batch.images[1:], [-rotation]), places[1:])[
+        ..., : grid.scales - shift, 0
+    ]
     return F.normalize(torch.cat([near, far]).flatten(2), dim=2)
 
 
@@ -74,9 +76,9 @@ class DenseRun(Run):
         if any(True for _ in network.head.parameters()):
             usual = round(_EXTRACTOR_SHARE * recipe.steps)
             self.extractor_steps = usual if recipe.extractor_steps is None else recipe.extractor_steps
-        max_turn = math.pi if network.grid.full_circle else _OPEN_GRID_TURN
-        self.batches = ViewPairs(photos[0], recipe.batch_size, recipe.seed, max_turn)
-        self.validation = ViewPairs(photos[1], recipe.batch_size, recipe.seed + 1, max_turn)
+        max_rotation = math.pi if network.grid.full_circle else _OPEN_GRID_ROTATION
+        self.batches = ViewPairs(photos[0], recipe.batch_size, recipe.seed, max_rotation)
+        self.validation = ViewPairs(photos[1], recipe.batch_size, recipe.seed + 1, max_rotation)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         def stage(first: int, end: int) -> Callable[[int], float]:

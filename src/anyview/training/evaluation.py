@@ -8,9 +8,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from anyview.matching.align import dominant_plane
-from anyview.matching.features import Features, extract
+from anyview.matching.extraction import Features, extract
 from anyview.matching.matcher import match
+from anyview.matching.plane import dominant_plane
 from anyview.media import read_grey
 from anyview.media.decode import MAX_PIXELS
 from anyview.media.sequences import KnownPair
@@ -25,20 +25,20 @@ def transfer(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def changed_view(grey: np.ndarray, degrees: float, zoom: float) -> tuple[np.ndarray, np.ndarray]:
-    """The picture shrunk `zoom` times and turned anticlockwise, with alpha, and the 3x3 of that change."""
+    """The picture shrunk `zoom` times and rotated anticlockwise, with alpha, and the 3x3 of that change."""
     full = np.array(grey.shape[::-1])
     size = np.maximum(1, np.rint(full / zoom)).astype(int)
     shrink = np.diag([*(size / full), 1])
     shrink[:2, 2] = (size / full - 1) / 2
-    turn = cv2.getRotationMatrix2D(((size - 1) / 2).tolist(), degrees, 1)
-    canvas = np.ceil(np.abs(turn[:, :2]) @ size - 1e-6).astype(int)
-    turn[:, 2] += (canvas - size) / 2
+    rotation = cv2.getRotationMatrix2D(((size - 1) / 2).tolist(), degrees, 1)
+    canvas = np.ceil(np.abs(rotation[:, :2]) @ size - 1e-6).astype(int)
+    rotation[:, 2] += (canvas - size) / 2
     small = cv2.resize(grey, size.tolist(), interpolation=cv2.INTER_AREA)
-    turned = cv2.warpAffine(
-        small, turn, canvas.tolist(), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
+    rotated = cv2.warpAffine(
+        small, rotation, canvas.tolist(), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
     )
-    alpha = cv2.warpAffine(np.ones_like(small), turn, canvas.tolist(), flags=cv2.INTER_NEAREST)
-    return np.dstack([turned, alpha]), np.vstack([turn, [0, 0, 1]]) @ shrink
+    alpha = cv2.warpAffine(np.ones_like(small), rotation, canvas.tolist(), flags=cv2.INTER_NEAREST)
+    return np.dstack([rotated, alpha]), np.vstack([rotation, [0, 0, 1]]) @ shrink
 
 
 def in_overlap(points0: np.ndarray, homography: np.ndarray, size1: tuple[int, ...]) -> np.ndarray:
@@ -68,12 +68,12 @@ def _corner_error(features0: Features, features1: Features, truth: np.ndarray, s
 
 def evaluate(
     pairs: Iterable[KnownPair],
-    turns: tuple[float, float],
+    rotations: tuple[float, float],
     zooms: tuple[float, float],
     seed: int,
     **extraction: Any,
 ) -> dict[str, Any]:
-    """Each pair's second picture is first turned and shrunk by random amounts from the given ranges."""
+    """Each pair's second picture is first rotated and shrunk by random amounts from the given ranges."""
 
     @lru_cache(maxsize=1)  # a sequence's pairs share their first picture
     def first_features(path: Path) -> Features:
@@ -81,13 +81,13 @@ def evaluate(
 
     rng, rows = np.random.default_rng(seed), []
     for pair in pairs:
-        features0, turn, zoom = first_features(pair.image0), rng.uniform(*turns), rng.uniform(*zooms)
-        if (turn, zoom) == (0, 1):
+        features0, rotation, zoom = first_features(pair.image0), rng.uniform(*rotations), rng.uniform(*zooms)
+        if (rotation, zoom) == (0, 1):
             features1 = extract(pair.image1, **extraction)
             truth, size1 = pair.homography, features1.image_size
         else:
             picture = read_grey(pair.image1, MAX_PIXELS)
-            view, change = changed_view(picture.pixels, turn, zoom)
+            view, change = changed_view(picture.pixels, rotation, zoom)
             features1, truth, size1 = extract(view, **extraction), change @ pair.homography, picture.size
         seen = in_overlap(features0.keypoints, pair.homography, size1)
         places = transfer(truth, features0.keypoints[seen])

@@ -7,12 +7,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from anyview.nn import GIFT
-from anyview.nn.correlation import compare_at, correlate, fine_angles, peak_angle
-from anyview.training.pairs import PatchPairs
+from anyview.nn.descriptors.correlation import compare_at, correlate, fine_angles, peak_angle
+from anyview.training.data.pairs import PatchPairs
 
 _SHARPNESS = 16.0
 _HARD_NEGATIVES = 6
-_WRONG_TURN = math.radians(40)
+_WRONG_ROTATION = math.radians(40)
 _ZOOM_WEIGHT = 2.0
 
 
@@ -35,22 +35,22 @@ def measure(model: GIFT, batch: PatchPairs) -> dict[str, Tensor]:
     logits = _SHARPNESS * similarity
     shortlist_loss = (F.cross_entropy(logits, truth) + F.cross_entropy(logits.T, truth)) / 2
 
-    # Choice: the true pair at its true turn, against itself at wrong turns and rivals at their best.
+    # Choice: the true pair at its true rotation, against itself at wrong rotations and rivals at their best.
     rivals = similarity.detach().masked_fill(is_true, -5).topk(_HARD_NEGATIVES).indices
     candidates = torch.cat([truth[:, None], rivals], dim=1)
     curves = correlate(groups0, groups1.index_select(0, candidates.flatten()).unflatten(0, candidates.shape))
-    is_near = torch.cos(fine_angles(curves) - batch.turn[:, None]) > math.cos(_WRONG_TURN)
-    right, log_zoom = compare_at(groups0, groups1, batch.turn)
-    wrong_turn, rival = curves[:, 0].masked_fill(is_near, -1).amax(1), curves[:, 1:].amax(2)
-    choices = torch.cat([right[:, None], wrong_turn[:, None], rival], dim=1)
+    is_near = torch.cos(fine_angles(curves) - batch.rotation[:, None]) > math.cos(_WRONG_ROTATION)
+    right, log_zoom = compare_at(groups0, groups1, batch.rotation)
+    wrong_rotation, rival = curves[:, 0].masked_fill(is_near, -1).amax(1), curves[:, 1:].amax(2)
+    choices = torch.cat([right[:, None], wrong_rotation[:, None], rival], dim=1)
     choice_loss = F.cross_entropy(_SHARPNESS * choices, torch.zeros_like(truth))
 
     zoom_loss = F.smooth_l1_loss(log_zoom, batch.log_zoom, beta=0.1)
-    turn_error = torch.cos(peak_angle(curves[:, 0].detach()) - batch.turn).clamp(-1, 1).acos()
+    rotation_error = torch.cos(peak_angle(curves[:, 0].detach()) - batch.rotation).clamp(-1, 1).acos()
     return {
         "loss": shortlist_loss + choice_loss + _ZOOM_WEIGHT * zoom_loss,
         "nearest": (similarity.argmax(1) == truth).float().mean(),
         "chosen": (curves.amax(2).argmax(1) == 0).float().mean(),
-        "turn_error": turn_error.median().rad2deg(),
+        "turn_error": rotation_error.median().rad2deg(),
         "zoom_error": (log_zoom.detach() - batch.log_zoom).abs().median(),
     }

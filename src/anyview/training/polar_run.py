@@ -9,12 +9,12 @@ import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
+from anyview.matching.features.model_files import save_model
 from anyview.nn import GIFT
 from anyview.runs.rounds import MODEL_FILE, Run
+from anyview.training.data.pairs import PairBatches, PatchPairs
 from anyview.training.losses import measure
-from anyview.training.pairs import PairBatches, PatchPairs
 from anyview.training.recipe import Recipe
-from anyview.weights import save_model
 
 _LEARNING_RATE = 6e-3
 _ADAPTING_RATE = 0.3  # of the learning rate, from trained weights

@@ -19,7 +19,7 @@ def demo(
 ) -> None:
     """Draw a small set, train on two of its cameras, and test on all five. Works offline."""
     require("action", "lightning", "av", "jinja2")
-    from anyview.action.figures import write_demo_set
+    from anyview.action.data.figures import write_demo_set
 
     print(f"Drawing clips into {out}", file=sys.stderr)
     training, test = write_demo_set(out)

@@ -20,7 +20,7 @@ def evaluate(
 ) -> None:
     """Measure accuracy on cameras that were, and were not, in training."""
     from anyview.action import evaluation, load_model
-    from anyview.action.datasets import find_clips
+    from anyview.action.data.datasets import find_clips
 
     if report:
         require("video", "jinja2")

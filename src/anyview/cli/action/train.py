@@ -65,8 +65,8 @@ def train(
 ) -> None:
     """Train a classifier on labelled clips or skeletons."""
     require("action", "lightning", "av")
-    from anyview.action import training
-    from anyview.action.datasets import find_clips
+    from anyview.action.data.datasets import find_clips
+    from anyview.action.train import loop
     from anyview.devices import choose_device
     from anyview.runs.rounds import Hardware
 
@@ -92,5 +92,5 @@ def train(
         fps=fps,
         seed=seed,
     )
-    if training.train(found.training, found.validation, out, cache or out / "cache", options, hardware):
+    if loop.train(found.training, found.validation, out, cache or out / "cache", options, hardware):
         print(out)

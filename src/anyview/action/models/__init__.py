@@ -1,0 +1,4 @@
+"""Classifiers, and their folders.
+
+In: sampled frames or joints. Out: class scores. May import `data`, `nn` and `media`.
+"""

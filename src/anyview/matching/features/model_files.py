@@ -1,0 +1,45 @@
+"""A descriptor to and from its file."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+from anyview.errors import AnyviewError
+from anyview.media.tensors import read_tensors, write_tensors
+from anyview.nn.descriptors.build import build_descriptor
+from anyview.nn.descriptors.protocol import Descriptor
+from anyview.weights import FOLDER, SHIPPED, SHIPPED_NAMES
+
+_FORMAT, _VERSION = "anyview-descriptor", 1
+
+
+def save_model(model: Descriptor, path: Path, **notes: str) -> None:
+    if model.grid:
+        notes["grid"] = json.dumps(asdict(model.grid))
+    write_tensors(path, _FORMAT, _VERSION, model.state_dict(), architecture=model.architecture, **notes)
+
+
+def model_file(model: str | os.PathLike[str]) -> Path:
+    path = FOLDER / f"{model}.safetensors" if model in SHIPPED_NAMES else Path(model)
+    if not path.is_file():
+        raise AnyviewError(
+            f"{model}: neither a model file nor the name of a shipped model ({', '.join(SHIPPED_NAMES)})"
+        )
+    return path
+
+
+def load_model(model: str | os.PathLike[str] = SHIPPED) -> Descriptor:
+    """A trained descriptor in evaluation mode: "gift-polar", "gift-dense", or a file from `anyview train`."""
+    path = model_file(model)
+    tensors, notes = read_tensors(path, _FORMAT, _VERSION)
+    architecture = notes.get("architecture", SHIPPED)
+    try:
+        network = build_descriptor(architecture, **json.loads(notes.get("grid", "{}")))
+    except (TypeError, ValueError) as error:
+        raise AnyviewError(f"{path}: {error}") from error
+    shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
+    if {name: tensor.shape for name, tensor in tensors.items()} != shapes:
+        raise AnyviewError(f"{path}: its weights do not fit {architecture}")
+    network.load_state_dict(tensors)
+    return network.eval()

@@ -1,0 +1,48 @@
+"""Grouping matches into surfaces that move as one, and settling rival claims to the same place.
+
+Repeated structure, such as a row of windows, gives groups of wrong matches that agree with each other
+and often with the epipolar geometry. But a place can match only one place, and the true surface
+extends further than any of its look-alikes.
+"""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from anyview.matching.matches import Matches
+from anyview.matching.options import RefineOptions
+
+
+def _residuals(matches: Matches, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far each match's map misplaces its neighbours (N, K), and their distance, in picture 0's pixels."""
+    steps0 = matches.points0[near] - matches.points0[:, None]
+    steps1 = matches.points1[near] - matches.points1[:, None]
+    back = steps1 @ np.linalg.inv(matches.maps).mT
+    return np.linalg.norm(back - steps0, axis=2), np.linalg.norm(steps0, axis=2)
+
+
+def _nearest(points: np.ndarray, options: RefineOptions) -> tuple[np.ndarray, np.ndarray]:
+    return KDTree(points).query(points, range(1, min(options.parents + 1, len(points)) + 1))
+
+
+def label_surfaces(matches: Matches, cell: float, options: RefineOptions) -> np.ndarray:
+    """(N,) labels from 0. `cell` is the usual distance between matches in picture 0."""
+    _, near = _nearest(matches.places(np.median(matches.zooms)), options)
+    residuals, distance = _residuals(matches, near)
+    rows, columns = np.nonzero(residuals < np.minimum(1.5 + 0.2 * distance, cell))
+    links = coo_array((np.ones(len(rows)), (rows, near[rows, columns])), shape=(len(matches),) * 2)
+    return connected_components(links, directed=False)[1]
+
+
+def settle_claims(matches: Matches, cell: float, options: RefineOptions) -> Matches:
+    """Without the surfaces that lie largely where a stronger one, moving differently, lies too."""
+    labels = label_surfaces(matches, cell, options)
+    strength = np.bincount(labels, matches.scores**8)[labels]
+    contested = np.zeros(len(matches), bool)
+    for points in (matches.points0, matches.points1 / np.median(matches.zooms)):
+        distance, near = _nearest(points, options)
+        is_rival = (distance < 1.2 * cell) & (_residuals(matches, near)[0] > 1.5 * cell)
+        contested |= (is_rival & (strength[near] > strength[:, None])).any(1)
+    share = np.bincount(labels, contested) / np.bincount(labels)
+    return matches[share[labels] < options.max_contested]

@@ -1,0 +1,109 @@
+"""The shipped descriptor: GIFT computed on log-polar patches."""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from anyview.nn.descriptors.onednn import QuantisedLayers, has_onednn
+from anyview.nn.descriptors.protocol import Descriptor, Layers, Reader
+from anyview.nn.group import BilinearPool, GroupConv
+from anyview.nn.sampling.inputs import checked_grey
+from anyview.nn.sampling.logpolar import RINGS, log_polar_patches
+from anyview.nn.sampling.pyramid import Pyramid
+
+_HEADS = (8, 16, 24)  # channels of the two bilinear factors and of the group feature
+_BARE_SCALE = 1.0  # pixels; a point without a scale is read at this one and at larger ones
+_BARE_RINGS = RINGS + 6
+_CHUNK = 512  # patches a pass: activations stay in the CPU's cache
+
+
+def _block(inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int, int]) -> nn.Sequential:
+    return nn.Sequential(
+        GroupConv(inputs, outputs, kernel, stride=stride, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def _standardise(patches: Tensor) -> Tensor:
+    """Two channels: contrast set over the whole patch, and ring by ring.
+
+    The second keeps the centre legible when something bright or dark lies further out.
+    """
+    patches = patches[:, 0]
+    centred = patches - patches.mean((1, 2), keepdim=True)
+    whole = centred * (centred.square().mean((1, 2), keepdim=True) + 1e-7).rsqrt()
+    ring = whole - whole.mean(2, keepdim=True)
+    ring = ring * (ring.square().mean(2, keepdim=True) + 0.02).rsqrt()
+    return torch.stack([whole, ring], dim=3).permute(0, 3, 1, 2)
+
+
+class GIFT(Descriptor):
+    """Descriptors that do not change when the picture rotations, on a grid of 8 rotations round the circle.
+
+    A new module has random weights; `anyview.load_model()` gives the trained one.
+    """
+
+    architecture = "gift-polar"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trunk = nn.Sequential(
+            _block(2, 24, (4, 4), (2, 2)),
+            _block(24, 32, (3, 3), (1, 1)),
+            _block(32, 64, (3, 3), (1, 2)),
+            _block(64, 96, (2, 3), (1, 1)),
+        )
+        self.heads = nn.Sequential(
+            GroupConv(96, sum(_HEADS), (1, 3), bias=False), nn.BatchNorm2d(sum(_HEADS))
+        )
+        self.pool = BilinearPool()
+
+    def forward(self, images: Tensor, points: Tensor, scales: Tensor | None = None) -> Tensor:
+        """(B, 3 or 1, H, W) from 0 to 1 and (B, N, 2) -> (B, N, 128), unit length.
+
+        Points are (x, y) with the centre of the top-left pixel at (0, 0). `scales` (B, N) gives each
+        point's blob scale (sigma) in pixels, or (B, N, 2, 2) its affine frame; without it, the descriptor
+        pools over a range of scales.
+        """
+        images = checked_grey(images, points)
+        if scales is not None and scales.ndim == 2:
+            scales = scales[..., None, None].to(images) * torch.eye(2).to(images)
+        batch = zip(
+            images, points.to(images), [None] * len(images) if scales is None else scales, strict=True
+        )
+        return torch.stack([self.describe(Pyramid(image[0]), xy, frames)[0] for image, xy, frames in batch])
+
+    def reader(self, grey: Tensor, pyramid: Pyramid, layers: Layers | None = None) -> Reader:
+        return partial(self.describe, pyramid, layers=layers)
+
+    def traceable(self, image: Tensor, points: Tensor, scales: Tensor | None = None) -> Tensor:
+        assert scales is not None
+        return self.encode(log_polar_patches(Pyramid(image), points, scales[:, None, None] * torch.eye(2)))[0]
+
+    def quantised(self) -> Layers | None:
+        return QuantisedLayers([*self.trunk, self.heads]) if has_onednn() else None
+
+    def describe(
+        self, pyramid: Pyramid, points: Tensor, frames: Tensor | None, layers: Layers | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Internal: `encode` at points (N, 2), seen through frames (N, 2, 2)."""
+        rings = _BARE_RINGS if frames is None else RINGS
+        if frames is None:
+            frames = _BARE_SCALE * torch.eye(2).to(points).expand(len(points), 2, 2)
+        chunks = zip(points.split(_CHUNK), frames.split(_CHUNK), strict=True)
+        encoded = (self.encode(log_polar_patches(pyramid, xy, frame, rings), layers) for xy, frame in chunks)
+        descriptors, groups = zip(*encoded, strict=True)
+        return torch.cat(descriptors), torch.cat(groups)
+
+    def layers(self, standardised: Tensor) -> Tensor:
+        """Internal: every convolution."""
+        return self.heads(self.trunk(standardised))
+
+    def encode(self, patches: Tensor, layers: Layers | None = None) -> tuple[Tensor, Tensor]:
+        """Internal: (N, 1, rings, 32) -> descriptor (N, 128) and group feature (N, 24, scales, 8)."""
+        alpha, beta, group = (layers or self.layers)(_standardise(patches)).split(_HEADS, dim=1)
+        group = group.contiguous()
+        return self.pool(alpha, beta), F.normalize(group.flatten(1), dim=1).view_as(group)

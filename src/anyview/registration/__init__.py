@@ -1,0 +1,4 @@
+"""Bringing pictures into one frame.
+
+In: pixels and their matches. Out: warped pixels. May import `matching` and all below it.
+"""

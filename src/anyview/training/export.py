@@ -1,0 +1,51 @@
+"""A descriptor as one ONNX file, for any size of picture and any number of points."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from anyview.errors import AnyviewError
+from anyview.nn.descriptors.protocol import Descriptor
+from anyview.storage import write_atomically
+
+_OPSET = 18  # the first whose Resize can antialias
+
+
+class _OnePicture(nn.Module):
+    def __init__(self, network: Descriptor) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor, points: Tensor, scales: Tensor | None = None) -> Tensor:
+        return self.network.traceable(image, points, scales)
+
+
+def export_onnx(network: Descriptor, path: Path) -> list[str]:
+    """Returns the inputs' names: `image` (H, W), `points` (N, 2) and, for gift-polar, `scales` (N,)."""
+    if network.architecture == "subspace-pool":
+        raise AnyviewError("subspace-pool cannot be exported: ONNX has no singular value decomposition")
+    inputs = {"image": torch.zeros(3001, 4003), "points": torch.zeros(7, 2), "scales": torch.ones(7)}
+    axes = {"image": {0: "height", 1: "width"}, "points": {0: "count"}, "scales": {0: "count"}}
+    if network.grid:
+        del inputs["scales"], axes["scales"]
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # about torchvision, which is not needed
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            _OnePicture(network).eval().to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+            kwargs=inputs,
+            output_names=["descriptors"],
+            dynamic_shapes=axes,
+            opset_version=_OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model_proto
+    for node in graph.graph.node:
+        del node.metadata_props[:]  # stack traces, with this machine's paths
+    write_atomically(path, graph.SerializeToString())
+    return list(inputs)
