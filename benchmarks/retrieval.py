@@ -2,7 +2,7 @@
 
     python benchmarks/retrieval.py SCENES PHOTOS
 
-The 100 photos are the two scenes, the two drone surveys in PHOTOS, and strays.
+The 100 photos are the two scenes, the two drone surveys in PHOTOS, and unrelated ones.
 """
 
 import argparse

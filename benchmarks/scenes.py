@@ -3,7 +3,7 @@
     python benchmarks/scenes.py SCENES PHOTOS
 
 SCENES holds fountain-P11 and castle-P19, each with a JSON file of cameras. PHOTOS supplies a drone survey
-and strays. Neither pipeline is told the cameras' intrinsics.
+and unrelated ones. Neither pipeline is told the cameras' intrinsics.
 """
 
 import argparse
@@ -26,7 +26,7 @@ import anyview
 
 SCENES = ("fountain-P11", "castle-P19")
 CLOSE_UP_EVERY, CLOSE_UPS_A_PHOTO, CLOSE_UP_DEGREES = 3, 3, 5
-STRAYS, SURVEY_PHOTOS = 15, 20
+OUTLIERS, SURVEY_PHOTOS = 15, 20
 
 
 class Shot(NamedTuple):
@@ -141,12 +141,12 @@ def main() -> None:
                 seconds = time.perf_counter() - start
                 print(f"| {case} | {name} | {scores(models, shots)} {seconds:.0f} s |", flush=True)
     # The fountain stands in the castle's courtyard, so those two rightly give one model.
-    strays = rng.choice(sorted(args.photos.glob("coco*.jpg")), STRAYS, replace=False)
+    outliers = rng.choice(sorted(args.photos.glob("coco*.jpg")), OUTLIERS, replace=False)
     mixed(
         {
             SCENES[0]: sorted(args.scenes.glob(f"{SCENES[0]}*.jpg")),
             "survey": sorted(args.photos.glob("drone*.jpg"))[:SURVEY_PHOTOS],
-            **{path.name: [path] for path in strays},
+            **{path.name: [path] for path in outliers},
         }
     )
 

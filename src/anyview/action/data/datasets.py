@@ -50,9 +50,9 @@ def find_clips(source: Path, smarthome: SmarthomeSplit = "cv2", seed: int = 0) -
             *(_filmed_by(clips, cameras) for cameras in (_SMARTHOME_TRAINING[smarthome], {"c05"}, {"c02"}))
         )
     frame_folders = {path.parent for path in list_images(source)} - {path.parent for path in files}
-    if stray := next((path for path in files if path.parent == source), None):
+    if unlabelled := next((path for path in files if path.parent == source), None):
         raise AnyviewError(
-            f"{stray}: has no label; put each clip in a folder named for its class, or pass a CSV"
+            f"{unlabelled}: has no label; put each clip in a folder named for its class, or pass a CSV"
         )
     clips = [
         Clip(path, (tidy(path.relative_to(source).parts[0]),))
