@@ -12,6 +12,8 @@ from skimage import data
 from anyview.media import read_picture, write_picture
 from anyview.registration.warp import warp
 
+NEWER_KEYS = "confidence", "reason", "mirrored"
+
 
 @pytest.fixture
 def pair(photo, tmp_path):
@@ -40,7 +42,7 @@ def test_match_as_json_with_a_plot(run, pair, tmp_path):
     status, out, err = run("match", *pair, "--json", "--plot", tmp_path / "plots/m.png")
     report = json.loads(out)
     assert (status, err) == (0, "")
-    assert set(report) == {"verified", "matches", "model", "matrix", "rotation", "zoom", "used"}
+    assert set(report) == {"verified", "matches", "model", "matrix", "rotation", "zoom", "used", *NEWER_KEYS}
     assert (report["verified"], report["model"], np.shape(report["matrix"])) == (True, "homography", (3, 3))
     assert (report["rotation"], report["zoom"]) == pytest.approx((-40, 1.5), rel=0.01)
     assert read_picture(tmp_path / "plots/m.png").std() > 30
@@ -54,9 +56,14 @@ def test_no_overlap_exits_with_1(run, pair, tmp_path):
     Image.new("L", (1, 1)).save(tmp_path / "dot.png")
     status, out, _ = run("match", pair[0], tmp_path / "dot.png", "--json", "--plot", tmp_path / "m.svg")
     assert status == 1
-    assert json.loads(out) == {"verified": False, "matches": 0, "used": ANY} | dict.fromkeys(
-        ["model", "matrix", "rotation", "zoom"]
-    )
+    assert json.loads(out) == {
+        "verified": False,
+        "matches": 0,
+        "used": ANY,
+        "confidence": 0,
+        "mirrored": False,
+        "reason": "the second picture has too little detail to match",
+    } | dict.fromkeys(["model", "matrix", "rotation", "zoom"])
     assert run("align", pair[0], tmp_path / "dot.png", "--out", tmp_path / "out.png")[0] == 1
     assert not (tmp_path / "out.png").exists()
 
@@ -128,3 +135,25 @@ def test_matching_jpegs_loads_no_plotting_or_rare_codecs(photo, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "poselib" in done.stderr
     assert not [name for name in ("skimage", "matplotlib", "imagecodecs") if name in done.stderr]
+
+
+def test_masks_on_the_command_line(run, pair, tmp_path):
+    Image.new("1", (600, 400)).save(tmp_path / "nothing.png")
+    Image.new("1", (60, 40), 1).save(tmp_path / "small.png")
+    status, out, _ = run("match", *pair, "--mask1", tmp_path / "nothing.png")
+    assert (status, out) == (1, "No overlap found: the second picture has too little detail to match.\n")
+    status, _, err = run("match", *pair, "--mask0", tmp_path / "small.png")
+    assert status == 2
+    assert "small.png: is 60x40, but its picture is 600x400" in err
+
+
+@pytest.mark.parametrize("has_depth", [False, True])
+def test_align_undoes_a_mirror(run, has_depth, tmp_path):
+    left, right, _ = data.stereo_motorcycle()
+    write_picture(tmp_path / "moving.png", (right if has_depth else left)[:, ::-1])
+    write_picture(tmp_path / "fixed.png", left)
+    status, out, _ = run(
+        "align", tmp_path / "moving.png", tmp_path / "fixed.png", "--out", tmp_path / "a.png"
+    )
+    assert (status, "mirrored" in out) == (0, True)
+    assert np.median(np.abs(read_picture(tmp_path / "a.png") - left.astype(int))) < (15 if has_depth else 1)

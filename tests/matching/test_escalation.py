@@ -7,9 +7,6 @@ from skimage import data
 
 import anyview
 from anyview.matching.features.tilts import slants_of
-from anyview.matching.geometry import verification
-from anyview.matching.geometry.evidence import Evidence
-from anyview.matching.geometry.fit import Fit
 from anyview.matching.matches import Matches
 from anyview.matching.options import EFFORTS
 from anyview.matching.tentative.hypotheses import find_hypotheses
@@ -22,10 +19,6 @@ def under(linear, shift=0, count=40, extent=400):
     points = np.random.default_rng(count).uniform(0, extent, (count, 2)).astype(np.float32)
     maps, ones = np.tile(np.float32(linear), (count, 1, 1)), np.ones(count, np.float32)
     return Matches(points, points @ maps[0].T + np.float32(shift), maps, ones, ones)
-
-
-def evidence(support, confirmed, extent=400):
-    return Evidence(Fit("homography", np.eye(3), under(np.eye(2), 0, 60, extent)), support, confirmed, 1)
 
 
 def test_an_easy_pair_escalates_only_when_thorough(photo):
@@ -42,17 +35,19 @@ def test_auto_simulates_tilts_where_fast_gives_up():
     fast, auto = anyview.match(*pair, effort="fast"), anyview.match(*pair)
     assert not fast.verified
     assert set(fast.used) <= {"keypoints", "subpixel"}
-    assert {"tilts", "affine", "guided"} <= set(auto.used)
+    assert "tilts" in auto.used
     errors = transfer(second @ np.linalg.inv(first), auto.points0) - auto.points1
     assert len(errors) > 50
     assert np.median(np.linalg.norm(errors, axis=1)) < 1
 
 
-def test_trying_everything_links_no_unrelated_photos():
+@pytest.mark.parametrize("effort", ["auto", "thorough"])
+def test_unrelated_photos_are_not_linked(effort):
     photos = [anyview.extract(getattr(data, name)()) for name in ("brick", "camera", "chelsea", "rocket")]
     for pair in itertools.combinations(photos, 2):
-        result = anyview.match(*pair)
+        result = anyview.match(*pair, effort=effort)
         assert not result.verified
+        assert result.confidence < 0.5
         assert "tilts" in result.used
 
 
@@ -67,15 +62,3 @@ def test_the_picture_with_more_detail_is_the_one_squeezed():
     (tilt0, direction0), (tilt1, direction1) = slants_of(under([[0.25, 0], [0, 2]]), OPTIONS.features)
     assert (tilt0, tilt1) == pytest.approx((4, 2))
     assert (np.sin(direction0), np.cos(direction1)) == pytest.approx((0, 0), abs=1e-6)
-
-
-def test_weak_evidence_lapses_once_more_has_been_tried():
-    assert verification.still_stands(evidence(19, 35), 15, OPTIONS.geometry)
-    assert not verification.still_stands(evidence(19, 35), 25, OPTIONS.geometry)
-    assert verification.still_stands(evidence(5, 130), 25, OPTIONS.geometry)
-
-
-def test_a_hypothesis_must_guide_to_many_matches_in_many_places():
-    assert verification.bears_out(15, evidence(55, 40), 25, OPTIONS.geometry)
-    assert not verification.bears_out(15, evidence(55, 40, extent=50), 25, OPTIONS.geometry)
-    assert not verification.bears_out(80, evidence(13, 45), 25, OPTIONS.geometry)

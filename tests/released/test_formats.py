@@ -40,6 +40,12 @@ def test_descriptor_model(expected):
     np.testing.assert_allclose(found, expected["descriptor"], atol=1e-4)
 
 
+def test_the_released_weights_load_by_name(objects, expected):
+    found = anyview.describe("a.png", [[30, 40], [60, 50]], model="gift-polar-v1")
+    np.testing.assert_allclose(found, expected["gift-polar"], atol=1e-4)
+    assert anyview.match(objects["polar"], anyview.extract("b.png", model="gift-polar-v1")).verified
+
+
 @pytest.mark.parametrize(
     ("model", "clip"), [("video", "clips/wave/0.mp4"), ("skeleton", "joints/moving/0.npy")]
 )
@@ -110,6 +116,7 @@ def test_pickled_features(name, objects, expected):
 
 def test_other_pickled_objects(objects, expected):
     np.testing.assert_allclose(objects["result"].matrix[:2, 2], (-5, -3), atol=0.2)
+    assert (objects["result"].reason, objects["result"].mirrored) == (None, False)
     assert list(objects["collection"].pairs.values()) == expected["pairs"]
     assert str(objects["progress"]) == "matches: 1 of 2"
     assert objects["prediction"].probabilities == expected["video"]

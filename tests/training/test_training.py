@@ -13,7 +13,7 @@ import anyview
 from anyview.nn import build_descriptor
 from anyview.runs.checkpoints import SafeCheckpoints
 from anyview.training.data.homographies import ViewPairs
-from anyview.training.data.pairs import patch_pairs
+from anyview.training.data.pairs import PatchPairs, _varied, patch_pairs
 from anyview.training.data.views import View
 from anyview.training.dense_run import aligned_features
 from anyview.training.loop import first_network
@@ -43,6 +43,17 @@ def test_pairs_are_labelled_with_the_true_rotation(photo):
     assert abs(pairs.log_zoom.median()) < 0.05
     errors = [(pairs.patches0.roll(shift, 3) - pairs.patches1).abs().mean() for shift in range(32)]
     assert np.argmin(errors) == round(50 / 360 * 32)
+
+
+def test_banked_pairs_keep_their_labels_when_rotated_and_mirrored():
+    patches = torch.rand(4, 1, 16, 32)
+    pairs = PatchPairs(
+        patches, patches.roll(5, 3), torch.full((4,), 5 * 2 * np.pi / 32), *[torch.zeros(4)] * 3
+    )
+    for seed in range(8):
+        varied = _varied(pairs, np.random.default_rng(seed))
+        shift = round(varied.rotation[0].item() / (2 * np.pi) * 32)
+        assert torch.equal(varied.patches0.roll(shift, 3), varied.patches1)
 
 
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(run, photos, tmp_path):

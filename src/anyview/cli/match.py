@@ -14,6 +14,10 @@ def match(
     b: Annotated[Path, typer.Argument(help="The second picture.")],
     as_json: Json = False,
     plot: Annotated[Path | None, typer.Option(help="Draw the matches into this file.")] = None,
+    mask0: Annotated[
+        Path | None, typer.Option(help="A picture of A's size. Where it is 0, A is ignored.")
+    ] = None,
+    mask1: Annotated[Path | None, typer.Option(help="The same for B.")] = None,
     effort: Effort = "auto",
     model: Model = None,
     device: Device = None,
@@ -24,8 +28,10 @@ def match(
         from anyview.report.matches import check_plot_name, plot_matches
 
         check_plot_name(plot)
-        refuse_overwriting(plot, a, b)
-    result = anyview.match(a, b, effort=effort, model=model, device=device, seed=seed)
+        refuse_overwriting(plot, a, b, *filter(None, (mask0, mask1)))
+    result = anyview.match(
+        a, b, mask0=mask0, mask1=mask1, effort=effort, model=model, device=device, seed=seed
+    )
     if plot:
         plot_matches(a, b, result, summary(result), plot)
     matrix = None if result.matrix is None else result.matrix.tolist()
@@ -36,6 +42,7 @@ def match(
             "model": result.model,
         }
         report |= {"matrix": matrix, "rotation": result.rotation, "zoom": result.zoom, "used": result.used}
+        report |= {"confidence": result.confidence, "reason": result.reason, "mirrored": result.mirrored}
         print(json.dumps(report))
     else:
         print(summary(result))

@@ -13,11 +13,12 @@ NO_OVERLAP = 1  # exit status
 
 def summary(result: "MatchResult") -> str:
     if result.rotation is None:
-        return "No overlap found."
+        return f"No overlap found: {result.reason}."
     model = "a homography" if result.model == "homography" else "a fundamental matrix"
     way = "clockwise" if round(result.rotation, 1) < 0 else "anticlockwise"
     return (
-        f"{len(result.points0)} matches fit {model}. The second picture is rotated "
+        f"{len(result.points0)} matches fit {model}, with confidence {result.confidence:.2f}. "
+        f"The second picture is {'mirrored, ' * result.mirrored}rotated "
         f"{abs(result.rotation):.1f} degrees {way} and zoomed {result.zoom:.2f}x."
     )
 

@@ -70,7 +70,7 @@ def run_collection(
         None if device is None else str(device),
         int(max_keypoints),
         # Most pairs of a collection do not overlap, and its photos have nearer neighbours than a steep slant.
-        replace(options, tilts=options.exhaustive),
+        replace(options, tilts=options.tilts if options.exhaustive else ()),
         checked_seed(seed),
     )
     if with_models:

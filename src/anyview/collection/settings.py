@@ -7,11 +7,12 @@ from pathlib import Path
 from anyview.collection.pairs.retrieval import vocabulary
 from anyview.errors import AnyviewError
 from anyview.matching.features.describer import Describer, get_describer
+from anyview.matching.geometry.verification import coefficients
 from anyview.matching.options import WORKING_PIXELS, MatchOptions
 
 MIN_MATCHES = 15  # what COLMAP asks of a pair
 # Raise these when the code, and not its options, changes what extraction or matching gives.
-_FEATURES_REVISION, _MATCHES_REVISION = 1, 1
+_FEATURES_REVISION, _MATCHES_REVISION = 1, 2
 
 
 def digest(*parts: object) -> str:
@@ -44,4 +45,6 @@ class Settings:
         return digest(_FEATURES_REVISION, content, network, options)
 
     def matches_key(self, features_key0: str, features_key1: str) -> str:
-        return digest(_MATCHES_REVISION, features_key0, features_key1, self.options, self.seed)
+        return digest(
+            _MATCHES_REVISION, features_key0, features_key1, self.options, coefficients(), self.seed
+        )

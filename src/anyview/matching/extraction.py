@@ -1,6 +1,5 @@
 """Keypoints and descriptors of one picture."""
 
-import copy
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -89,7 +88,7 @@ def open_photo(source: ImageSource | Features, describer: Describer) -> LazyFeat
         )
     if source._photo.describer.device != describer.device:
         return LazyFeatures(source._photo.picture, describer)
-    return copy.copy(source._photo)  # what one match adds to it must not outlive that match
+    return source._photo.light()  # what one match adds to it must not outlive that match
 
 
 @full_precision_inference()

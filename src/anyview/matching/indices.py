@@ -23,7 +23,7 @@ def keypoint_pairs(
     gaps, near = KDTree(inliers.points0).query(points0, options.guides, distance_upper_bound=reach)
     index0, rank = np.nonzero(np.isfinite(gaps))
     guides, gaps = inliers[near[index0, rank]], gaps[index0, rank]
-    predicted = guides.points1 + np.einsum("nij,nj->ni", guides.maps, points0[index0] - guides.points0)
+    predicted = guides.predict(points0[index0])
     misses, candidates = KDTree(points1).query(predicted, range(1, min(options.candidates, len(points1)) + 1))
 
     zooms = guides.zooms

@@ -7,12 +7,15 @@ import torch
 
 from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
+from anyview.matching.attempts import for_both
 from anyview.matching.extraction import Features, open_photo
 from anyview.matching.features.describer import ModelSource, get_describer
+from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, Effort, MatchOptions
 from anyview.matching.result import MatchResult, full_size_result
-from anyview.matching.search import for_both, search
+from anyview.matching.search import search
 from anyview.media import ImageSource
+from anyview.media.masks import masked
 from anyview.weights import SHIPPED
 
 
@@ -33,6 +36,8 @@ def match(
     image0: ImageSource | Features,
     image1: ImageSource | Features,
     *,
+    mask0: ImageSource | None = None,
+    mask1: ImageSource | None = None,
     effort: Effort = "auto",
     model: ModelSource | None = None,
     device: str | torch.device | None = None,
@@ -41,6 +46,7 @@ def match(
     """Match two pictures (paths, PIL images, arrays, tensors or `Features`) and verify the geometry.
 
     Pictures that do not overlap give a result that is not `verified`; bad input raises `AnyviewError`.
+    A mask is a picture or array of its image's size, and what is 0 in it is ignored.
     `model` and `device` default to those of any `Features` given, else to the shipped weights, on a
     GPU when there is one.
     """
@@ -52,7 +58,11 @@ def match(
     else:
         describer = get_describer(SHIPPED if model is None else model, device)
 
-    photo0, photo1 = for_both(lambda side: open_photo(images[side], describer))
+    def opened(side: int) -> LazyFeatures:
+        photo, mask = open_photo(images[side], describer), (mask0, mask1)[side]
+        return photo if mask is None else LazyFeatures(masked(photo.picture, mask, f"mask{side}"), describer)
+
+    photo0, photo1 = for_both(opened)
     limit0, limit1 = (image._limit if isinstance(image, Features) else DEFAULT_KEYPOINTS for image in images)
     outcome = search(photo0, photo1, (limit0, limit1), options, seed)
     return full_size_result(outcome, photo0.picture, photo1.picture)

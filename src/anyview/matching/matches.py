@@ -42,6 +42,10 @@ class Matches:
         """(N, 4): both points at picture 0's scale. Matches near here are near in both pictures."""
         return np.hstack([self.points0, self.points1 / zoom])
 
+    def predict(self, points0: np.ndarray) -> np.ndarray:
+        """Where each match's map puts its own one of (N, 2) points."""
+        return self.points1 + np.einsum("nij,nj->ni", self.maps, points0 - self.points0)
+
     def swapped(self) -> "Matches":
         return Matches(
             self.points1, self.points0, np.linalg.inv(self.maps), self.scales * self.zooms, self.scores

@@ -22,9 +22,16 @@ class FeatureOptions:
     pixels_per_first: int = 250  # a small picture has fewer coarse blobs worth taking
     tilt: float = 4.0  # squeeze of the simulated views; the descriptor bears those between
     tilt_directions: int = 8  # over half a circle
-    tilt_keypoints: int = 448  # in each simulated view
     min_tilt: float = 1.4  # the descriptor bears less without help
     max_tilt: float = 12.0  # a view squeezed more holds too few pixels
+
+
+@dataclass(frozen=True)
+class Tilts:
+    pixels: int  # the picture is shrunk to this before its slanted views are simulated
+    keypoints: int  # in each view
+    upright: int  # keypoints of the picture as it is, matched with them
+    hint: int = 0  # matches that some hypothesis must have by then, for these to be worth simulating
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,53 @@ class Growth:
 
 
 @dataclass(frozen=True)
+class BlockOptions:
+    samples: int = 110_000  # over the overlap: coarse enough to forgive speckle and a rough guide
+    cell: int = 8  # samples; the unit of the next two
+    side: int = 4  # cells in a block's side: two sensors share only some of its edges
+    stride: int = 3  # cells between blocks; more overlap, and neighbours would agree by chance
+    search: int = 12  # samples either way
+    flat: float = 0.001  # gradient, from 0 to 1 a sample, under which orientation is noise
+    max_ratio: float = 0.92  # of the runner-up to the peak: along a straight edge they are equal
+    agreement: float = 1.5  # samples by which neighbouring blocks' shifts may differ
+    min_support: int = 2  # of 8 neighbours; chance gives that to about 1 block in 100
+    min_blocks: int = 5  # for another pass
+    min_for_homography: int = 20  # blocks; fewer guide the next pass by an affine map
+    passes: int = 4  # each guided by the last, and reaching further
+    growth: float = 1.2  # times as many blocks, or there is no further pass
+
+
+@dataclass(frozen=True)
+class AgreementOptions:
+    samples: int = 130_000  # over the overlap: a page's words stay legible
+    cell: int = 12  # samples a side; unrelated cells then correlate by about 0.25
+    flat: float = 0.0025  # gradient, from 0 to 1 a sample, under which a cell has no texture
+    noise_factor: float = 4.0  # times the energy of the picture's plainest tenth, which may be noise
+    alike: float = 0.6  # correlation, of either sign
+    reach: float = 2.5  # cells from an inlier, as far as its affine map holds
+
+
+@dataclass(frozen=True)
+class OverlayOptions:
+    residual: tuple[float, float] = (0.4, 1.0)  # of the keypoint's scale, plus pixels: has not moved
+    max_rotation: float = 20.0  # degrees, likewise
+    min_matches: int = 4  # fewer cannot be verified, nor sway a fit
+    samples: int = 200_000  # over the picture: the scene must show between letters and specks
+    fixed: float = 0.65  # correlation of a cell that has not changed; a watermark is half transparent
+    most: float = 0.72  # of the textured cells: more than a dashboard covers
+    min_solid: float = 0.3  # of them, in wide unchanged parts, for those to be a background
+    min_gain: float = 0.035  # in correlation over chance, for the rest of the picture to be static too
+    significance: float = 3.5  # standard errors, likewise
+    compact: float = 0.3  # of the picture: matches that keep their place within so little are one object
+    around_matches: float = 1.5  # cells from those, that the object is taken to cover
+    stamp_size: float = 0.12  # of each picture, at most, for a copy that lies elsewhere in the frame
+    stamp_share: float = 0.25  # of the inliers, that must be exactly the same in such a copy
+    stamp_rigidity: float = 0.8  # of those, that a shift and a zoom alone must explain
+    explains: float = 0.5  # of a fit's inliers, for it to be the overlay found again
+    reach: float = 0.75  # cells from an unchanged cell's centre, within which no match is used
+
+
+@dataclass(frozen=True)
 class GeometryOptions:
     tolerance: float = 0.75  # epipolar pixels, for refined matches in a picture of up to half a megapixel
     transfer_per_epipolar: float = 2.5  # a transfer error has two dimensions, and both pictures' noise
@@ -85,17 +139,14 @@ class GeometryOptions:
     seed_correlation: float = 0.7  # at which the pictures confirm a descriptor's match
     same_appearance: float = 0.95  # median correlation past which unconfirmed matches are outliers
     enough_confirmed: int = 150  # matches; with fewer, the unconfirmed ones are fitted too
+    most_confirmed: float = 0.4  # of the seeds; with fewer, the light or the sensor has changed
+    enough_blocks: int = 40  # with so many, the less precise unconfirmed matches are not needed
+    place: float = 24.0  # pixels; the matches of a false fit crowd on one window or word
     duplicate: float = 1.5  # pixels; closer matches would count twice in the fit
     same_match: float = 4.0  # pixels that refinement may have moved a match
     shared: float = 0.3  # of two fits' inliers, for them to be the same overlap
-    min_support: int = 5  # separate places where the descriptor by itself found an inlier
-    min_inliers: int = 15  # what COLMAP asks of a pair
-    confirmed_per_support: int = 8  # grown matches count for less: one lucky seed breeds several
-    threshold: tuple[float, float, float] = (15, 2.5, 5)  # support; more for each doubling, and for tilts
-    guided_factor: float = 2.35  # on the threshold: even a wrong guide finds some matches
-    many_confirmed: int = 100  # lookalikes, such as two faces, stay below this
-    min_places: tuple[int, float] = (28, 16.0)  # so many, so many pixels apart: wrong guides crowd
-    ample: tuple[int, int, int] = (44, 120, 100)  # weight and confirmed, or support: enough to stop
+    min_seeds: int = 5  # consistent matches; fewer are not worth refining
+    exact: float = 0.95  # correlation that only the same thing, in the same light, reaches
 
 
 @dataclass(frozen=True)
@@ -110,22 +161,52 @@ class IndexOptions:
 
 
 @dataclass(frozen=True)
+class MirrorOptions:
+    never_above: float = 0.4  # of the keypoints: symmetric details alone give fewer direct matches
+    weak: int = 25  # direct matches; with fewer, a mirror would be a hard pair too
+    probes: tuple[int, int] = (192, 512)  # keypoints described flipped: as a rule, and for such a pair
+    min_matches: int = 9  # of those; chance seldom gives more
+    advantage: float = 6.0  # times the direct matches: a symmetric facade matches both ways from anywhere
+    clean: float = 0.7  # share of cells alike, with which a mirrored fit needs no such advantage
+    penalty: float = 3.0  # log odds, on any other: mirrored pairs are the rarer
+
+
+@dataclass(frozen=True)
+class DecisionOptions:
+    verified: float = 2.2  # log odds: a confidence of 0.9
+    settled: float = 4.0  # log odds past which looking further would not change the answer
+    ample: tuple[int, int] = (120, 50)  # confirmed matches, or blocks, that make a fit precise enough
+    min_inliers: int = 15  # what COLMAP asks of a pair
+    support_worth: int = 3  # inliers, for each that the descriptor found by itself, in ranking rival fits
+
+
+@dataclass(frozen=True)
 class MatchOptions:
-    first: tuple[int, Growth] | None = (1024, Growth(3, 1000))  # keypoints and growth of the quick attempt
-    growth: Growth | None = Growth(4, 2000)  # of the later attempts; None makes none
+    first_keypoints: int = 1024  # in the quick first attempt
+    first_growth: Growth = Growth(3, 1000)
+    escalates: bool = True  # whether weak evidence leads to the later attempts
+    exhaustive: bool = False  # whether ample evidence does too
+    growth: Growth = Growth(4, 2000)  # of those
     wide_keypoints: tuple[int, int] = (2048, 190)  # the fewest in the second attempt, and pixels for each
-    tilts: bool = True  # whether to simulate slanted views
-    hypotheses: int = 3  # weak ones followed by guided matching
-    exhaustive: bool = False  # go on when the evidence is ample
+    tilts: tuple[Tilts, ...] = (Tilts(150_000, 128, 768), Tilts(600_000, 448, 1024, hint=5))  # a glance first
+    hypotheses: int = 3  # the most that are followed by guided matching
+    min_hypothesis: int = 6  # matches in one that is worth it; chance gives up to about 8
+    mirror: MirrorOptions = MirrorOptions()
+    decision: DecisionOptions = DecisionOptions()
     features: FeatureOptions = FeatureOptions()
     tentative: TentativeOptions = TentativeOptions()
     refine: RefineOptions = RefineOptions()
+    blocks: BlockOptions = BlockOptions()
+    agreement: AgreementOptions = AgreementOptions()
+    overlay: OverlayOptions = OverlayOptions()
     geometry: GeometryOptions = GeometryOptions()
     indices: IndexOptions = IndexOptions()
 
 
 EFFORTS: dict[Effort, MatchOptions] = {
-    "fast": MatchOptions(first=(768, Growth(2, 500, enough=100)), growth=None),
+    "fast": MatchOptions(768, Growth(2, 500, enough=100), escalates=False),
     "auto": MatchOptions(),
-    "thorough": MatchOptions(first=None, growth=Growth(6, 2000), exhaustive=True),
+    "thorough": MatchOptions(
+        exhaustive=True, growth=Growth(6, 2000), tilts=(Tilts(WORKING_PIXELS, 448, 1024),)
+    ),
 }

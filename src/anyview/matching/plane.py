@@ -20,7 +20,8 @@ def dominant_plane(result: MatchResult, size1: tuple[int, int], seed: int) -> Pl
     homography, on_plane = result.matrix, np.ones(len(result.points0), bool)
     if homography is None or result.model != "homography":
         options = {"max_reproj_error": _PLANE_TOLERANCE * max(size1), "seed": seed}
-        homography, info = poselib.estimate_homography(result.points0, result.points1, options)
-        on_plane = np.array(info["inliers"])
+        flip = np.array([-1 if result.mirrored else 1, 1, 1])  # PoseLib rejects every mirroring sample
+        homography, info = poselib.estimate_homography(result.points0, result.points1 * flip[:2], options)
+        homography, on_plane = flip[:, None] * homography, np.array(info["inliers"])
     depth = np.median(result.points0[on_plane] @ homography[2, :2] + homography[2, 2])
     return Plane(homography / depth, float(on_plane.mean()))

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from anyview.matching.attempts import Step
+from anyview.matching.decision import Outcome
 from anyview.matching.geometry.fit import ModelName
-from anyview.matching.search import Outcome, Step
 from anyview.media import GreyPicture
 
 
@@ -28,23 +29,36 @@ class MatchResult:
     matrix: np.ndarray | None = field(default=None, repr=False)
     """3x3 from image 0 to 1: x1 ~ H x0, or x1' F x0 = 0."""
     rotation: float | None = None
-    """Degrees from -180 to 180, anticlockwise on screen, by which image 1 is rotated."""
+    """Degrees from -180 to 180, anticlockwise on screen, by which image 1 is rotated, after any mirroring."""
     zoom: float | None = None
     """How many times larger things are in image 1, in pixels."""
     used: tuple[Step, ...] = ()
     """What was tried, of "keypoints", "subpixel", "more keypoints", "tilts", "affine" and "guided"."""
+    confidence: float = float("nan")
+    """From 0 to 1: the probability that the best fit found is true. `verified` needs 0.9."""
+    reason: str | None = None
+    """Why the pair is not verified, in plain words."""
+    mirrored: bool = False
+    """Whether image 1 is a mirror image. The points and the matrix are of the images as they were given."""
 
 
 def full_size_result(outcome: Outcome, picture0: GreyPicture, picture1: GreyPicture) -> MatchResult:
-    fit, used = outcome
+    fit, mirrored, confidence, reason, used, *_ = outcome
     if fit is None:
-        return MatchResult(verified=False, used=used)
-    from_full_size = np.linalg.inv(picture0.to_full_size)
+        return MatchResult(verified=False, used=used, confidence=confidence, reason=reason)
+    from_full_size, to_full_size, points1 = (
+        np.linalg.inv(picture0.to_full_size),
+        picture1.to_full_size,
+        fit.inliers.points1,
+    )
+    if mirrored:
+        to_full_size = to_full_size @ [[-1, 0, picture1.pixels.shape[1] - 1], [0, 1, 0], [0, 0, 1]]
+        points1 = picture1.flipped(points1)
     if fit.model == "homography":
-        matrix = picture1.to_full_size @ fit.matrix @ from_full_size
+        matrix = to_full_size @ fit.matrix @ from_full_size
         matrix /= matrix[2, 2]
     else:
-        matrix = np.linalg.inv(picture1.to_full_size).T @ fit.matrix @ from_full_size
+        matrix = np.linalg.inv(to_full_size).T @ fit.matrix @ from_full_size
         matrix /= np.linalg.norm(matrix)
     phasors = np.exp(1j * fit.inliers.rotations.astype(float))
     mean = phasors.mean()  # a median of angles needs a place to cut the circle
@@ -52,10 +66,12 @@ def full_size_result(outcome: Outcome, picture0: GreyPicture, picture1: GreyPict
     return MatchResult(
         verified=True,
         points0=picture0.full_size(fit.inliers.points0),
-        points1=picture1.full_size(fit.inliers.points1),
+        points1=picture1.full_size(points1),
         model=fit.model,
         matrix=matrix,
-        rotation=float(np.degrees(rotation)),
+        rotation=float(np.degrees(-rotation if mirrored else rotation)),
         zoom=float(np.median(fit.inliers.zooms) * picture1.mean_enlargement / picture0.mean_enlargement),
         used=used,
+        confidence=confidence,
+        mirrored=mirrored,
     )

@@ -43,6 +43,10 @@ class GreyPicture(NamedTuple):
     def working_size(self, points: np.ndarray) -> np.ndarray:
         return ((points + 0.5) / self.enlargement - 0.5).astype(np.float32)
 
+    def flipped(self, points: np.ndarray) -> np.ndarray:
+        """Where (N, 2) points go when the picture is mirrored left to right."""
+        return np.column_stack([self.pixels.shape[1] - 1 - points[:, 0], points[:, 1]])
+
     def shows(self, points: np.ndarray) -> np.ndarray:
         """Which points lie on the opaque part, and not at the very edge."""
         height, width = self.pixels.shape
@@ -58,15 +62,15 @@ class Preview(NamedTuple):
     size: tuple[int, int]
 
 
-def _source_name(source: object) -> str:
+def source_name(source: object, otherwise: str = "the image") -> str:
     if isinstance(source, str | os.PathLike):
         return str(source)
-    return getattr(source, "filename", "") or "the image"
+    return getattr(source, "filename", "") or otherwise
 
 
 def read_picture(source: ImageSource) -> np.ndarray:
     """(H, W, C) at full size and its own depth, upright: grey or RGB, then alpha if it has any."""
-    name = _source_name(source)
+    name = source_name(source)
     if isinstance(source, str | os.PathLike):
         pixels = decode_file(Path(source))
     elif isinstance(source, Image.Image):

@@ -12,7 +12,7 @@ from torch import Tensor
 from anyview.matching.features.model_files import save_model
 from anyview.nn import GIFT
 from anyview.runs.rounds import MODEL_FILE, Run
-from anyview.training.data.pairs import PairBatches, PatchPairs
+from anyview.training.data.pairs import BANK_VIEWS, PairBatches, PatchPairs
 from anyview.training.losses import measure
 from anyview.training.recipe import Recipe
 
@@ -32,14 +32,16 @@ class PolarRun(Run):
         settings: dict[str, Any],
     ) -> None:
         super().__init__(out, settings, recipe.steps, recipe.validate_every)
-        self.network = network
+        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.learning_rate = _LEARNING_RATE * (1 if recipe.start_from is None else _ADAPTING_RATE)
         self.batches = PairBatches(photos[0], recipe.batch_size, recipe.seed)
         self.validation = PairBatches(photos[1], recipe.batch_size, recipe.seed + 1)
 
     @cached_property
     def held_out(self) -> list[PatchPairs]:
-        batches = (self.validation[index] for index in range(min(_VALIDATION_BATCHES, self.round_steps)))
+        batches = (
+            self.validation[index * BANK_VIEWS] for index in range(min(_VALIDATION_BATCHES, self.round_steps))
+        )
         return [self.transfer_batch_to_device(batch, self.device, 0) for batch in batches]
 
     def configure_optimizers(self) -> OptimizerLRScheduler:

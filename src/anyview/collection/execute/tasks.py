@@ -69,9 +69,9 @@ def match_photos(settings: Settings, one: Entry, others: Sequence[Entry]) -> lis
     for other in others:
         photo0, photo1 = _recent_photo(one.file, describer), _recent_photo(other.file, describer)
         limits = one.keypoints, other.keypoints
-        fit = search(photo0, photo1, limits, settings.options, settings.seed).fit
+        fit, is_mirrored, *_ = search(photo0, photo1, limits, settings.options, settings.seed)
         rows = b""
-        if fit is not None:
+        if fit is not None and not is_mirrored:  # no camera sees a scene mirrored
             keypoints = photo0.strongest(limits[0]), photo1.strongest(limits[1])
             pairs, cosines = keypoint_pairs(fit, photo0.picture, *keypoints, settings.options.indices)
             if len(pairs) >= MIN_MATCHES:

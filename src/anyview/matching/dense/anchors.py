@@ -1,5 +1,7 @@
 """Subpixel matches spread over all that two pictures share, held to no global geometry."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from anyview.matching.dense.interpolate import without_outliers
@@ -8,7 +10,7 @@ from anyview.matching.features.describer import Describer, describe_at
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.features.values import Described
 from anyview.matching.matches import Matches
-from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS
+from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, MatchOptions
 from anyview.matching.refine.grow import grow
 from anyview.matching.refine.subpixel import refine
 from anyview.matching.search import search
@@ -35,10 +37,23 @@ def find_anchors(
     """Keypoints tell whether and roughly how the pictures overlap; `dense` then matches a regular grid,
     which reaches surfaces without keypoints; and all of these grow."""
     sparse = EFFORTS["auto"]
-    fit = search(photo0, photo1, (DEFAULT_KEYPOINTS, DEFAULT_KEYPOINTS), sparse, seed).fit
+    fit, is_mirrored, *_ = search(photo0, photo1, (DEFAULT_KEYPOINTS, DEFAULT_KEYPOINTS), sparse, seed)
     if fit is None:
         return Matches.none()
-    inliers = fit.inliers
+    if not is_mirrored:
+        return _spread(fit.inliers, photo0, photo1, dense, sparse, options)
+    anchors = _spread(fit.inliers, photo0, photo1.mirrored(), dense, sparse, options)
+    return replace(anchors, points1=photo1.picture.flipped(anchors.points1), maps=anchors.maps * [[-1], [1]])
+
+
+def _spread(
+    inliers: Matches,
+    photo0: LazyFeatures,
+    photo1: LazyFeatures,
+    dense: Describer,
+    sparse: MatchOptions,
+    options: DenseOptions,
+) -> Matches:
     is_swapped = np.median(inliers.zooms) < 1
     if is_swapped:  # from here on, picture 0 is the one that shows less detail
         inliers, photo0, photo1 = inliers.swapped(), photo1, photo0

@@ -1,8 +1,12 @@
 """The one place that remembers: each stage's value for one picture, computed when it is first asked for."""
 
 import copy
+import weakref
+from collections.abc import Callable, Hashable
 from functools import cached_property
+from typing import TypeVar
 
+import cv2
 import numpy as np
 
 from anyview.matching.features.describer import Describer, describe_at
@@ -12,6 +16,8 @@ from anyview.matching.options import FeatureOptions
 from anyview.media import GreyPicture
 from anyview.nn.descriptors.protocol import Reader
 from anyview.nn.sampling.pyramid import Pyramid
+
+T = TypeVar("T")
 
 
 class LazyFeatures:
@@ -24,9 +30,20 @@ class LazyFeatures:
     def light(self) -> "LazyFeatures":
         """A copy for keeping: without the pyramid and feature maps, which are most of the memory."""
         light = copy.copy(self)
-        for heavy in ("pyramid", "reader"):
+        for heavy in ("pyramid", "reader", "_memory"):
             vars(light).pop(heavy, None)
         return light
+
+    def mirrored(self) -> "LazyFeatures":
+        """The picture flipped left to right. It needs describing again, but no second detection."""
+        return self.remembered("mirrored", lambda: _Mirrored(self))
+
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """What `compute` gave when this key was first asked for."""
+        memory = vars(self).setdefault("_memory", {})
+        if key not in memory:
+            memory[key] = compute()
+        return memory[key]
 
     def restore(self, keypoints: Keypoints, strongest: Described) -> None:
         self.keypoints, self._strongest = keypoints, strongest
@@ -69,3 +86,26 @@ class LazyFeatures:
             more = describe_at(self.reader, *where)
             self._strongest = more if self._strongest is None else self._strongest + more
         return Described(*(column[:count] for column in self._strongest))
+
+
+class _Mirrored(LazyFeatures):
+    def __init__(self, original: LazyFeatures) -> None:
+        pixels, opaque, size = original.picture
+        picture = GreyPicture(cv2.flip(pixels, 1), None if opaque is None else opaque[:, ::-1].copy(), size)
+        super().__init__(picture, original.describer, original.options)
+        self._original = weakref.proxy(original)  # it remembers this one, and a cycle would hold both
+
+    def _flipped(self, keypoints: Keypoints) -> Keypoints:
+        return keypoints._replace(points=self.picture.flipped(keypoints.points))
+
+    @cached_property
+    def pyramid(self) -> Pyramid:
+        return self._original.pyramid.mirrored()
+
+    @cached_property
+    def coarse_keypoints(self) -> Keypoints:
+        return self._flipped(self._original.coarse_keypoints)
+
+    @cached_property
+    def keypoints(self) -> Keypoints:
+        return self._flipped(self._original.keypoints)

@@ -30,7 +30,7 @@ def model_file(model: str | os.PathLike[str]) -> Path:
 
 
 def load_model(model: str | os.PathLike[str] = SHIPPED) -> Descriptor:
-    """A trained descriptor in evaluation mode: "gift-polar", "gift-dense", or a file from `anyview train`."""
+    """A trained descriptor in evaluation mode: a shipped model's name, or a file from `anyview train`."""
     path = model_file(model)
     tensors, notes = read_tensors(path, _FORMAT, _VERSION)
     architecture = notes.get("architecture", SHIPPED)

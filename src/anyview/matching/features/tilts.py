@@ -4,27 +4,35 @@ import math
 
 import cv2
 import numpy as np
+from torch import Tensor
 
 from anyview.matching.features.describer import Describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.features.values import Described
 from anyview.matching.matches import Matches
-from anyview.matching.options import FeatureOptions
+from anyview.matching.options import FeatureOptions, Tilts
 from anyview.media import GreyPicture
+from anyview.media.pictures import shrunk_grey
 
 _MAX_ROTATED_PIXELS = 16_000_000
 
 
 def tilted_all_round(
-    picture: GreyPicture, describer: Describer, limit: int, options: FeatureOptions
+    picture: GreyPicture, describer: Describer, tilts: Tilts, options: FeatureOptions
 ) -> Described:
     """The strongest keypoints of one slanted view in each direction."""
-    directions = (math.pi * step / options.tilt_directions for step in range(options.tilt_directions))
-    count = min(limit, options.tilt_keypoints)
-    first, *views = (
-        tilted_keypoints(picture, describer, (options.tilt, a), count, options) for a in directions
+    small = shrunk_grey(picture, math.sqrt(picture.pixels.size / tilts.pixels))
+    slants = (
+        (options.tilt, math.pi * step / options.tilt_directions) for step in range(options.tilt_directions)
     )
-    return sum(views, first)
+    first, *others = (tilted_keypoints(small, describer, slant, tilts.keypoints, options) for slant in slants)
+    return _carried(sum(others, first), describer.tensor(small.to_full_size[:2]))
+
+
+def _carried(found: Described, affine: Tensor) -> Described:
+    return found._replace(
+        points=found.points @ affine[:, :2].T + affine[:, 2], frames=affine[:, :2] @ found.frames
+    )
 
 
 def slants_of(matches: Matches, options: FeatureOptions) -> list[tuple[float, float]]:
@@ -73,7 +81,4 @@ def tilted_keypoints(
     shown = cv2.warpAffine(shown, np.column_stack([back, offset]), size, flags=flags)
 
     found = LazyFeatures(GreyPicture(squeezed, shown > 0, size), describer, options).strongest(count)
-    to_picture = describer.tensor(back)
-    return found._replace(
-        points=found.points @ to_picture.T + describer.tensor(offset), frames=to_picture @ found.frames
-    )
+    return _carried(found, describer.tensor(np.column_stack([back, offset])))

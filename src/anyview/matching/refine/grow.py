@@ -49,5 +49,4 @@ def _guesses(
     is_repeat = np.tril(surface[:, :, None] == surface[:, None], -1).any(2)
     point, rank = np.nonzero((surface >= 0) & ~is_repeat & (distance > cell / 3))
     parents = seeds[parent[point, rank]]
-    predicted = parents.points1 + np.einsum("nij,nj->ni", parents.maps, points[point] - parents.points0)
-    return Matches(points[point], predicted, parents.maps, scales[point], parents.scores)
+    return Matches(points[point], parents.predict(points[point]), parents.maps, scales[point], parents.scores)

@@ -1,5 +1,6 @@
 """A picture at every half octave, for reading patches of any size without aliasing."""
 
+import copy
 from collections.abc import Callable
 
 import torch
@@ -38,6 +39,14 @@ class Pyramid:
         stretch = sizes / sizes[0] * unit
         first, last = corner + 0.5 * unit, corner + (sizes - 0.5) * unit
         self._placement = torch.stack([corner + 0.5 * stretch, stretch, first, last])[..., None]
+
+    def mirrored(self) -> "Pyramid":
+        """Of the picture flipped left to right. It reads the same levels, backwards."""
+        mirrored = copy.copy(self)
+        origin, stretch, *_ = mirrored._placement = self._placement.clone()
+        origin[:, 0] += (self.width - 1) * stretch[:, 0]
+        stretch[:, 0] *= -1
+        return mirrored
 
     def read(self, points: Tensor, offsets: Tensor, reach: Tensor, pixel: Tensor) -> Tensor:
         """Values at points (N, 2) + reach (R,) x offsets (N, 2, K) -> (N, 1, R, K).

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from anyview.matching.features.detect import detect
 from anyview.matching.features.values import Keypoints
 from anyview.matching.options import FeatureOptions
 from anyview.media import GreyPicture, read_preview
-from anyview.nn.sampling.logpolar import log_polar_patches
+from anyview.nn.sampling.logpolar import ANGLES, log_polar_patches
 from anyview.nn.sampling.pyramid import Pyramid
 from anyview.training.data.views import View, view_pair
 
@@ -25,6 +26,8 @@ _KEYPOINTS = 1500
 _MAX_LOG_SCALE_ERROR = 0.45
 _SCALE_JITTER = 0.08
 _MAX_BARREN_VIEWS = 200
+BANK_VIEWS, _FIRST_VIEWS, _PAIRS_A_VIEW = 256, 8, 448
+_FEWEST_VIEWS = 4  # in a batch
 
 
 class PatchPairs(NamedTuple):
@@ -37,28 +40,51 @@ class PatchPairs(NamedTuple):
 
 
 class PairBatches(Dataset[PatchPairs]):
-    """Batch `step` depends only on the seed and the step, so a resumed run sees the same data."""
+    """Batch `step` depends only on the seed and the step, so a resumed run sees the same data.
+
+    Rendering and detecting cost as much as training, so each step adds one pair of views to a bank of
+    the latest, and draws on several of those, rotated and mirrored anew.
+    """
 
     def __init__(self, photos: Sequence[Path], batch_size: int, seed: int) -> None:
-        self.photos, self.batch_size, self.seed = photos, batch_size, seed
+        self.photos, self.batch_size, self.seed = tuple(photos), batch_size, seed
 
     def __getitem__(self, step: int) -> PatchPairs:
         rng = np.random.default_rng([self.seed, step])
-        parts, missing, barren = [], self.batch_size, 0
-        while missing:
-            index = int(rng.integers(len(self.photos)))
-            photo = cached_photo(self.photos[index])
-            views = view_pair(np.ascontiguousarray(photo[:, :: rng.choice([-1, 1])]), rng)
+        parts, missing = [], self.batch_size
+        banked = rng.permutation(range(max(0, step - BANK_VIEWS), step + _FIRST_VIEWS)).tolist()
+        for number in chain(banked, count(step + _FIRST_VIEWS)):
+            pairs = _banked_pairs(self.photos, self.seed, number)
             # Many from one photo: its repeated structure makes the hardest negatives.
-            part = patch_pairs(*views, min(missing, -(-self.batch_size // 2)), index, rng)
-            if part is not None:
-                parts.append(part)
-                missing -= len(part.rotation)
-            elif (barren := barren + 1) > _MAX_BARREN_VIEWS:
-                raise AnyviewError(
-                    f"{self.photos[index].parent}: the photos have too little detail to train on"
-                )
+            chosen = rng.permutation(len(pairs.rotation))[
+                : min(missing, -(-self.batch_size // _FEWEST_VIEWS))
+            ]
+            parts.append(_varied(PatchPairs(*(column[chosen] for column in pairs)), rng))
+            if not (missing := missing - len(chosen)):
+                break
         return PatchPairs(*(torch.cat(column) for column in zip(*parts, strict=True)))
+
+
+@lru_cache(maxsize=BANK_VIEWS + 64)  # about 0.3 GB
+def _banked_pairs(photos: tuple[Path, ...], seed: int, number: int) -> PatchPairs:
+    rng = np.random.default_rng([seed, number, 1])
+    for _ in range(_MAX_BARREN_VIEWS):
+        index = int(rng.integers(len(photos)))
+        pairs = patch_pairs(*view_pair(cached_photo(photos[index]), rng), _PAIRS_A_VIEW, index, rng)
+        if pairs is not None:
+            return pairs
+    raise AnyviewError(f"{photos[0].parent}: the photos have too little detail to train on")
+
+
+def _varied(pairs: PatchPairs, rng: np.random.Generator) -> PatchPairs:
+    """On a log-polar patch, a rotation is a shift of the angles and a mirror reverses them."""
+    (shift0, shift1), sign = rng.integers(ANGLES, size=2).tolist(), int(rng.choice([-1, 1]))
+    angles = torch.arange(ANGLES)
+    return pairs._replace(
+        patches0=pairs.patches0[..., sign * (angles - shift0) % ANGLES],
+        patches1=pairs.patches1[..., sign * (angles - shift1) % ANGLES],
+        rotation=sign * pairs.rotation + (shift1 - shift0) * 2 * np.pi / ANGLES,
+    )
 
 
 @lru_cache(maxsize=768)  # about 1 GB at most

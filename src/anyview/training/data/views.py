@@ -5,8 +5,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from anyview.training.data.sensors import at_night, other_sensor
+
 SIDE = 416
-_NIGHT_SHARE = 0.2
+_NIGHT_SHARE, _SENSOR_SHARE = 0.12, 0.33
+_PLAIN_SHARE = 0.15
 _MAX_TILT = 3.8  # ratio of the greatest to the least stretch
 
 
@@ -22,27 +25,27 @@ def view_pair(photo: np.ndarray, rng: np.random.Generator) -> tuple[View, View]:
     centre = rng.uniform(0.35, 0.65, 2) * (width, height)
     zoom = rng.uniform(0.75, 1.15)
     log_tilt, axis, share = rng.uniform(0, np.log(_MAX_TILT)), rng.uniform(0, np.pi), rng.uniform(0, 0.4)
-    harshness = rng.choice([0.3, 0.6, 1.0], p=[0.4, 0.35, 0.25])
+    harshness, depth_share, kind = rng.choice([0.3, 0.6, 1.0], p=[0.45, 0.35, 0.2]), 0.7, rng.random()
+    later = photo
+    if kind < _SENSOR_SHARE:  # two sensors mostly look from one place
+        later, log_tilt, harshness, depth_share = other_sensor(photo, rng), 0.35 * log_tilt, 0.4, 0.15
+    elif kind < _SENSOR_SHARE + _NIGHT_SHARE:
+        later = at_night(photo, rng)
+    elif kind > 1 - _PLAIN_SHARE:
+        photo = later = _plain(photo, rng)
     near = _linear_map(rng, zoom, share * log_tilt, axis + np.pi / 2)
     far = _linear_map(rng, zoom * np.exp(rng.uniform(-0.6, 0.2)), (1 - share) * log_tilt, axis)
-    later = _at_night(photo, rng) if rng.random() < _NIGHT_SHARE else photo
     return (
         _render(photo, centre, near, harshness / 2, rng, with_depth=False),
-        _render(later, centre, far, harshness, rng, with_depth=rng.random() < 0.7),
+        _render(later, centre, far, harshness, rng, with_depth=rng.random() < depth_share),
     )
 
 
-def _at_night(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """What was brightest, as the sky is, goes dark; some dark spots, as windows are, light up and glow."""
-    height, width = photo.shape[:2]
-    day = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY).astype(np.float32) / 255
-    sky_level, window_level = np.quantile(day[::8, ::8], [rng.uniform(0.6, 1), rng.uniform(0, 0.2)]).tolist()
-    sky = np.clip((cv2.blur(day, (3, 3)) - sky_level) * 12, 0, 1)
-    is_lit = cv2.resize(rng.standard_normal((24, 24), np.float32), (width, height)) > rng.uniform(0, 1)
-    lamps = np.clip((window_level - day) * 15, 0, 1) * is_lit
-    night = day * (1 - rng.uniform(0.5, 1) * sky) * rng.uniform(0.4, 0.9)
-    night += rng.uniform(0.2, 0.8) * lamps + rng.uniform(0, 0.5) * cv2.blur(lamps, (15, 15))
-    return cv2.cvtColor(cv2.convertScaleAbs(night, alpha=255), cv2.COLOR_GRAY2RGB)
+def _plain(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Like a room: strong edges stay, and the texture between them fades towards the noise."""
+    flat = cv2.medianBlur(cv2.medianBlur(photo, 5), 5)
+    texture, contrast = rng.uniform(0.1, 0.5), rng.uniform(0.3, 0.9)
+    return cv2.addWeighted(photo, contrast * texture, flat, contrast * (1 - texture), 128 * (1 - contrast))
 
 
 def rotation(angle: float) -> np.ndarray:

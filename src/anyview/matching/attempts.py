@@ -1,0 +1,135 @@
+"""The ways to look for an overlap between two pictures, and what each has found so far."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, NamedTuple, TypeVar
+
+import torch
+
+from anyview.matching.features.lazy import LazyFeatures
+from anyview.matching.features.tilts import slants_of, tilted_all_round, tilted_keypoints
+from anyview.matching.features.values import Described
+from anyview.matching.geometry.evidence import Evidence, gather_evidence
+from anyview.matching.geometry.overlay import Overlay, find_overlay, find_stamp
+from anyview.matching.geometry.verification import LogOdds, Terms, in_context, log_odds, terms
+from anyview.matching.matches import Matches
+from anyview.matching.options import Growth, MatchOptions, Tilts
+from anyview.matching.tentative.consistency import globally_consistent, locally_consistent
+from anyview.matching.tentative.guided import match_guided
+from anyview.matching.tentative.nearest import match_nearest
+
+Step = Literal["keypoints", "subpixel", "more keypoints", "tilts", "affine", "guided"]
+T = TypeVar("T")
+
+
+class Candidate(NamedTuple):
+    evidence: Evidence
+    terms: Terms
+    mirrored: bool  # if so, the fit is to picture 1 flipped left to right
+
+
+def for_both(work: Callable[[int], T]) -> tuple[T, T]:
+    """`work(0)` and `work(1)`. Two pictures at once use the cores better than torch's threads on each."""
+    if torch.get_num_threads() == 1:
+        return work(0), work(1)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(work, (0, 1))
+    return first, second
+
+
+class Attempts:
+    def __init__(self, photos: tuple[LazyFeatures, LazyFeatures], options: MatchOptions, seed: int) -> None:
+        self.photos, self.options, self.seed = photos, options, seed
+        self.pictures = photos[0].picture, photos[1].picture
+        self.candidates: list[Candidate] = []
+        self.overlays: list[Overlay] = []
+        self.used: dict[Step, None] = {"keypoints": None}
+        self.is_mirrored, self._tried, self._is_frame_known = False, 0.0, False
+
+    def mirrored(self) -> "Attempts":
+        """The same, with picture 1 flipped. Both add to one list of candidates."""
+        other = Attempts((self.photos[0], self.photos[1].mirrored()), self.options, self.seed)
+        other.candidates, other.used, other.is_mirrored = self.candidates, self.used, True
+        other.overlays = [overlay.mirrored(self.pictures[1]) for overlay in self.overlays]
+        return other
+
+    def strongest(self, counts: tuple[int, int]) -> tuple[Described, Described]:
+        return for_both(lambda side: self.photos[side].strongest(counts[side]))
+
+    def tilted(self, counts: tuple[int, int], tilts: Tilts) -> tuple[Described, Described]:
+        def describe(side: int) -> Described:
+            photo = self.photos[side]
+            slanted = photo.remembered(
+                tilts, lambda: tilted_all_round(photo.picture, photo.describer, tilts, photo.options)
+            )
+            return photo.strongest(counts[side]) + slanted
+
+        self.used["tilts"] = None
+        return for_both(describe)
+
+    def match(self, keypoints: tuple[Described, Described]) -> Matches:
+        self._tried = max(self._tried, (len(keypoints[0].points) * len(keypoints[1].points)) ** 0.5)
+        return match_nearest(*keypoints, self.options.tentative)
+
+    def consistent(self, tentative: Matches) -> Matches:
+        """Those that lie on the scene, and that their neighbours bear out."""
+        options = self.options
+        self._look_for_overlay(tentative)
+        for overlay in self.overlays:
+            tentative = overlay.without(tentative, options.overlay)
+        return locally_consistent(tentative.distinct(options.tentative.duplicate), options.tentative)
+
+    def verify(self, consistent: Matches, growth: Growth, guide: int = 0) -> None:
+        seeds = globally_consistent(consistent, self.options.tentative)
+        if len(seeds) < self.options.geometry.min_seeds:
+            return
+        self.used["subpixel"] = None
+        pictures = self.pictures
+        for overlay in self.overlays:
+            pictures = overlay.hidden(pictures)
+        view0, view1 = (
+            photo.view._replace(picture=shown) for photo, shown in zip(self.photos, pictures, strict=True)
+        )
+        found = gather_evidence(seeds, view0, view1, growth, self.seed, self.options)
+        if found is None:
+            return
+        inliers = found.fit.inliers
+        self._look_for_overlay(
+            inliers
+        )  # growth and blocks may have found more of one than the descriptor did
+        if stamp := find_stamp(inliers, pictures, self.options):
+            self.overlays.append(stamp)
+        self.candidates.append(Candidate(found, terms(found, self._tried, guide), self.is_mirrored))
+        self.candidates[:] = [
+            one
+            for one in self.candidates
+            if one.mirrored != self.is_mirrored
+            or not any(
+                overlay.explains(one.evidence.fit.inliers, self.options.overlay) for overlay in self.overlays
+            )
+        ]
+
+    def _look_for_overlay(self, matches: Matches) -> None:
+        if not self._is_frame_known and (found := find_overlay(matches, self.pictures, self.options)):
+            self._is_frame_known = True
+            self.overlays.append(found)
+
+    def odds(self, candidate: Candidate) -> LogOdds:
+        same_side = [one.terms for one in self.candidates if one.mirrored == candidate.mirrored]
+        return log_odds(in_context(candidate.terms, same_side))
+
+    def follow(self, hypothesis: Matches, counts: tuple[int, int], growth: Growth) -> None:
+        """Match again where the hypothesis points, with its slant undone."""
+        options = self.options.features
+        slants = slants_of(hypothesis, options)
+
+        def describe(side: int) -> Described:
+            photo = self.photos[side]
+            if slants[side][0] < options.min_tilt:
+                return photo.strongest(counts[side])
+            self.used["affine"] = None
+            return tilted_keypoints(photo.picture, photo.describer, slants[side], counts[side], options)
+
+        tentative = match_guided(*for_both(describe), hypothesis, self.options.tentative)
+        self.used["guided"] = None
+        self.verify(self.consistent(tentative), growth, len(hypothesis))

@@ -1,0 +1,171 @@
+"""`verified` means that two pictures show one scene, and that the matches lie on that scene."""
+
+import cv2
+import numpy as np
+import pytest
+from overlays import OVERLAYS, caption, logo
+from PIL import Image, ImageDraw, ImageFont
+from scenes import similarity, transfer, warped
+from skimage import data
+
+import anyview
+
+SIZE = 480, 360
+SCENE = cv2.cvtColor(data.stereo_motorcycle()[0], cv2.COLOR_RGB2GRAY)
+
+
+def sample(name, size=SIZE):
+    return np.array(Image.fromarray(getattr(data, name)()).convert("L").resize(size))
+
+
+def taken(*pictures):
+    rng = np.random.default_rng(0)
+    return [(picture + rng.normal(0, 2, picture.shape)).clip(0, 255).astype(np.uint8) for picture in pictures]
+
+
+def assert_follows(result, truth, pixels=2):
+    assert (result.verified, result.reason, result.model) == (True, None, "homography")
+    assert 0.9 <= result.confidence <= 1
+    errors = np.linalg.norm(transfer(truth, result.points0) - result.points1, axis=1)
+    assert np.mean(errors < pixels) > 0.95
+
+
+def shift(x, y):
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])
+
+
+@pytest.mark.parametrize("effort", ["fast", "auto"])
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_an_overlay_does_not_link_unrelated_photos(overlay, effort):
+    result = anyview.match(*taken(overlay(sample("coffee")), overlay(sample("chelsea"))), effort=effort)
+    assert not result.verified
+    assert result.confidence < 0.9
+    assert "laid over them" in result.reason
+
+
+def test_nor_does_a_logo_in_the_corner_of_pictures_of_two_sizes():
+    assert not anyview.match(*taken(logo(sample("coffee")), logo(sample("rocket", (400, 520))))).verified
+
+
+def test_nor_does_one_that_is_stamped_elsewhere():
+    one, other = sample("coffee"), sample("chelsea")
+    one[20:140, 30:150] = other[200:320, 300:420] = sample("astronaut", (120, 120))
+    assert not anyview.match(*taken(one, other)).verified
+    assert_follows(anyview.match(*taken(one[20:140, 30:150], other)), shift(300, 200))
+
+
+def test_tiles_that_barely_overlap_are_no_overlay():
+    assert_follows(anyview.match(*taken(SCENE[:360, :400], SCENE[100:460, 330:730])), shift(-330, -100))
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_an_overlay_does_not_outvote_the_motion(overlay):
+    views = SCENE[60:420, 40:520], SCENE[30:390, 200:680]
+    assert_follows(anyview.match(*taken(*map(overlay, views))), shift(-160, 30))
+
+
+@pytest.mark.parametrize("change", ["nothing", "a passer-by", "nightfall"])
+def test_two_frames_of_a_still_camera_match(change):
+    first = SCENE[60:420, 40:520]
+    later = (
+        np.interp(first, [0, 90, 255], [70, 90, 10]).astype(np.uint8)
+        if change == "nightfall"
+        else first.copy()
+    )
+    if change == "a passer-by":
+        first = first.copy()
+        first[90:290, 60:220] = later[90:290, 200:360] = sample("astronaut", (160, 200))
+    assert_follows(anyview.match(*taken(caption(first), caption(later))), np.eye(3))
+
+
+def sheet(layout, seed):
+    """The same type and layout, with other words."""
+    rng, image, font = (
+        np.random.default_rng(seed),
+        Image.new("L", (520, 640), 235),
+        ImageFont.load_default(15),
+    )
+    draw, words = (
+        ImageDraw.Draw(image),
+        "north south river stone under seven glass field paper tower red an".split(),
+    )  # noqa: SIM905
+    for y in range(40, 590, 22 if layout == "text" else 44):
+        for x in (40,) if layout == "text" else (40, 190, 340):
+            draw.text((x + 6, y + 8), " ".join(rng.choice(words, 11 if layout == "text" else 3)), 20, font)
+            if layout == "form":
+                draw.rectangle((x, y, x + 140, y + 34), outline=20, width=2)
+    return np.array(image)
+
+
+@pytest.mark.parametrize("layout", ["text", "form"])
+def test_a_page_matches_itself_and_not_its_lookalike(layout):
+    page = sheet(layout, 0)
+    truth = shift(7, -5) @ similarity(page, 2, 1.03)
+    assert_follows(anyview.match(*taken(page, warped(page, truth))), truth)
+    other = anyview.match(*taken(page, warped(sheet(layout, 1), truth)))
+    assert not other.verified
+    assert "look alike" in other.reason
+
+
+@pytest.mark.parametrize(
+    ("degrees", "zoom", "effort"), [(0, 1, "fast"), (180, 1, "auto"), (35, 1.6, "thorough")]
+)
+def test_a_mirror_image_is_matched_point_for_point(photo, degrees, zoom, effort):
+    truth = similarity(photo, degrees, zoom) @ [[-1, 0, 599], [0, 1, 0], [0, 0, 1]]
+    result = anyview.match(photo, warped(photo, truth), effort=effort)
+    assert result.mirrored is True
+    assert_follows(result, truth, 1)
+    np.testing.assert_allclose(
+        transfer(result.matrix, result.points0), transfer(truth, result.points0), atol=0.5
+    )
+    assert np.cos(np.radians(result.rotation - degrees)) > 0.9999
+
+
+def test_a_mirrored_scene_with_depth_gives_its_own_fundamental_matrix():
+    left, right, _ = data.stereo_motorcycle()
+    result = anyview.match(left, right[::-1])
+    assert (result.mirrored, result.model) == (True, "fundamental")
+    assert np.median(np.abs(result.points0[:, 1] + result.points1[:, 1] - (len(right) - 1))) < 0.3
+    lines = np.column_stack([result.points0, np.ones(len(result.points0))]) @ result.matrix.T
+    assert (
+        np.median(np.abs((lines[:, :2] * result.points1).sum(1) + lines[:, 2]) / np.hypot(*lines[:, :2].T))
+        < 0.3
+    )
+
+
+def test_a_symmetric_subject_is_not_taken_for_its_mirror_image():
+    subject = np.hstack([SCENE[:360, :240], SCENE[:360, 239::-1]])
+    assert anyview.match(subject, warped(subject, similarity(subject, 20, 0.9))).mirrored is False
+
+
+def test_dense_matching_follows_a_mirror():
+    picture = sample("astronaut", (200, 200))
+    places, _ = anyview.dense(picture, picture[:, ::-1]).at([[50, 60], [120, 140]])
+    np.testing.assert_allclose(places, [[149, 60], [79, 140]], atol=0.5)
+
+
+@pytest.mark.parametrize(
+    "tones", [[255, 170, 85, 0], [200, 20, 230, 60]], ids=["negative", "rising and falling"]
+)
+def test_another_sensor_is_matched(tones):
+    truth = similarity(SCENE, 70, 0.8)
+    other = cv2.GaussianBlur(np.interp(SCENE, [0, 85, 170, 255], tones), (0, 0), 1.2).astype(np.uint8)
+    result = anyview.match(*taken(SCENE, warped(other, truth)))
+    assert result.verified
+    assert len(result.points0) > 50
+    assert np.median(np.linalg.norm(transfer(truth, result.points0) - result.points1, axis=1)) < 0.7
+
+
+@pytest.mark.parametrize("form", [bool, np.float32, np.uint8, "picture", "alpha"])
+def test_a_mask_picks_between_two_motions(form):
+    one, other = sample("coffee", (300, 300)), sample("astronaut", (300, 300))
+    pair, mask = (np.hstack([one, other]), np.hstack([other, one])), np.mgrid[:300, :600][1] < 300
+
+    def given(mask):
+        if form == "alpha":
+            return np.dstack([np.ones_like(mask), mask]).astype(np.uint8)
+        return Image.fromarray(mask) if form == "picture" else mask.astype(form)
+
+    assert_follows(anyview.match(*pair, mask0=given(mask)), shift(300, 0))
+    assert_follows(anyview.match(pair[0], anyview.extract(pair[1]), mask1=given(mask)), shift(-300, 0))
+    assert not anyview.match(*pair, mask0=given(mask), mask1=given(mask), effort="fast").verified
