@@ -18,7 +18,7 @@ import torch
 
 import anyview
 from anyview.matching.features import detect, tilts
-from anyview.matching.features.lazy import LazyFeatures
+from anyview.matching.features.describer import Describer
 from anyview.matching.geometry.fit import fit_geometry
 from anyview.matching.refine.subpixel import refine
 from anyview.matching.tentative import consistency, nearest
@@ -31,7 +31,7 @@ SUITES, PAIRS_A_SUITE = ("planar", "turned", "tilt"), 9
 STAGES = {
     "Read": [read_grey],
     "Detect": [detect.detect_coarse, detect.add_finest],
-    "Pyramid and patches": [LazyFeatures.pyramid.func, log_polar_patches],
+    "Pyramid and patches": [Describer.pyramid, log_polar_patches],
     "Network": [GIFT.encode],
     "Match descriptors": [nearest.match_nearest],
     "Filter": [consistency.locally_consistent, consistency.globally_consistent],

@@ -85,10 +85,8 @@ def sheet(layout, seed):
         Image.new("L", (520, 640), 235),
         ImageFont.load_default(15),
     )
-    draw, words = (
-        ImageDraw.Draw(image),
-        "north south river stone under seven glass field paper tower red an".split(),
-    )  # noqa: SIM905
+    draw, words = ImageDraw.Draw(image), ["north", "south", "river", "stone", "under", "seven", "glass", "an"]
+    words += ["field", "paper", "tower", "red"]
     for y in range(40, 590, 22 if layout == "text" else 44):
         for x in (40,) if layout == "text" else (40, 190, 340):
             draw.text((x + 6, y + 8), " ".join(rng.choice(words, 11 if layout == "text" else 3)), 20, font)

@@ -116,7 +116,10 @@ class Attempts:
 
     def odds(self, candidate: Candidate) -> LogOdds:
         same_side = [one.terms for one in self.candidates if one.mirrored == candidate.mirrored]
-        return log_odds(in_context(candidate.terms, same_side))
+        odds = log_odds(in_context(candidate.terms, same_side))
+        return odds._replace(
+            beyond_chance=odds.beyond_chance - self.options.overlay.penalty * bool(self.overlays)
+        )
 
     def follow(self, hypothesis: Matches, counts: tuple[int, int], growth: Growth) -> None:
         """Match again where the hypothesis points, with its slant undone."""

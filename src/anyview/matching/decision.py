@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from anyview.matching.attempts import Attempts, Candidate, Step
 from anyview.matching.geometry.evidence import pooled
-from anyview.matching.geometry.fit import Fit
+from anyview.matching.geometry.fit import Fit, without_passers_by
 
 
 class Outcome(NamedTuple):
@@ -63,6 +63,7 @@ def decide(attempts: Attempts) -> Outcome:
         one.evidence for one in attempts.candidates if one is not best and one.mirrored == best.mirrored
     ]
     fit = pooled(best.evidence, others, attempts.seed, attempts.options.geometry)
+    fit = without_passers_by(fit, best.evidence.tolerance, attempts.seed, attempts.options.geometry)
     return Outcome(fit, best.mirrored, float(expit(odds)), None, *trail)
 
 

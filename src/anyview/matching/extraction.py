@@ -32,7 +32,7 @@ class Features:
         vars(self).update(state)
         photo = self._photo
         if not len(photo.keypoints.scores):
-            photo.keypoints = photo.keypoints._replace(scores=photo.keypoints.contrasts)
+            vars(photo)["keypoints"] = photo.keypoints._replace(scores=photo.keypoints.contrasts)
             self._exact_descriptors = self._described.descriptors.cpu().numpy()
 
     def __len__(self) -> int:

@@ -30,7 +30,8 @@ class Matches:
 
     @property
     def zooms(self) -> np.ndarray:
-        return np.sqrt(np.abs(np.linalg.det(self.maps)))
+        maps = self.maps
+        return np.sqrt(np.abs(maps[:, 0, 0] * maps[:, 1, 1] - maps[:, 0, 1] * maps[:, 1, 0]))
 
     @property
     def rotations(self) -> np.ndarray:

@@ -126,6 +126,7 @@ class OverlayOptions:
     stamp_size: float = 0.12  # of each picture, at most, for a copy that lies elsewhere in the frame
     stamp_share: float = 0.25  # of the inliers, that must be exactly the same in such a copy
     stamp_rigidity: float = 0.8  # of those, that a shift and a zoom alone must explain
+    penalty: float = 3.0  # log odds on every fit beside an overlay, whose faint or repeated parts remain
     explains: float = 0.5  # of a fit's inliers, for it to be the overlay found again
     reach: float = 0.75  # cells from an unchanged cell's centre, within which no match is used
 
@@ -146,6 +147,8 @@ class GeometryOptions:
     same_match: float = 4.0  # pixels that refinement may have moved a match
     shared: float = 0.3  # of two fits' inliers, for them to be the same overlap
     min_seeds: int = 5  # consistent matches; fewer are not worth refining
+    still: tuple[float, float] = (0.6, 4.0)  # pixels: not moved, and clearly moved
+    parallax: float = 0.1  # of the moved inliers lie between those, when it was the camera that moved
     exact: float = 0.95  # correlation that only the same thing, in the same light, reaches
 
 
@@ -175,7 +178,7 @@ class MirrorOptions:
 class DecisionOptions:
     verified: float = 2.2  # log odds: a confidence of 0.9
     settled: float = 4.0  # log odds past which looking further would not change the answer
-    ample: tuple[int, int] = (120, 50)  # confirmed matches, or blocks, that make a fit precise enough
+    ample: tuple[int, int] = (140, 50)  # confirmed matches, or blocks, that make a fit precise enough
     min_inliers: int = 15  # what COLMAP asks of a pair
     support_worth: int = 3  # inliers, for each that the descriptor found by itself, in ranking rival fits
 
@@ -183,12 +186,12 @@ class DecisionOptions:
 @dataclass(frozen=True)
 class MatchOptions:
     first_keypoints: int = 1024  # in the quick first attempt
-    first_growth: Growth = Growth(3, 1000)
+    first_growth: Growth = Growth(3, 1000, enough=250)
     escalates: bool = True  # whether weak evidence leads to the later attempts
     exhaustive: bool = False  # whether ample evidence does too
     growth: Growth = Growth(4, 2000)  # of those
     wide_keypoints: tuple[int, int] = (2048, 190)  # the fewest in the second attempt, and pixels for each
-    tilts: tuple[Tilts, ...] = (Tilts(150_000, 128, 768), Tilts(600_000, 448, 1024, hint=5))  # a glance first
+    tilts: tuple[Tilts, ...] = (Tilts(150_000, 160, 768), Tilts(600_000, 448, 1024, hint=5))  # a glance first
     hypotheses: int = 3  # the most that are followed by guided matching
     min_hypothesis: int = 6  # matches in one that is worth it; chance gives up to about 8
     mirror: MirrorOptions = MirrorOptions()

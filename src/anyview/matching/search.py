@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anyview.matching.attempts import Attempts
+from anyview.matching.attempts import Attempts, for_both
 from anyview.matching.decision import Outcome, decide, is_settled
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.matches import Matches
@@ -18,9 +18,15 @@ def search(
     wants_all = max(limits) > DEFAULT_KEYPOINTS  # whoever extracts more than the default wants them used
     counts = limits if wants_all else _at_most(limits, options.first_keypoints)
     consistent = direct.consistent(direct.match(direct.strongest(counts)))
-    direct.verify(consistent, options.first_growth)
-    sides, mirrored = [direct], direct.mirrored()
-    if _may_be_mirrored(direct, mirrored, _at_most(counts, options.first_keypoints), consistent):
+    sides, mirrored, probed = [direct], direct.mirrored(), _at_most(counts, options.first_keypoints)
+
+    def first_look(side: int) -> bool | None:
+        """Verifying leaves a core idle, which the mirror's probe can use."""
+        if side:
+            return _may_be_mirrored(direct, mirrored, probed, consistent)
+        return direct.verify(consistent, options.first_growth)
+
+    if for_both(first_look)[1]:
         mirrored.verify(mirrored.consistent(mirrored.match(mirrored.strongest(counts))), options.first_growth)
         sides.append(mirrored)
     for attempts in sides if options.escalates else ():

@@ -3,8 +3,7 @@
 import copy
 import weakref
 from collections.abc import Callable, Hashable
-from functools import cached_property
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -18,6 +17,16 @@ from anyview.nn.descriptors.protocol import Reader
 from anyview.nn.sampling.pyramid import Pyramid
 
 T = TypeVar("T")
+
+
+class _Cached(Generic[T]):
+    """Before Python 3.12, `cached_property` has one lock for all instances: two pictures would take turns."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: object, owner: type) -> T:
+        return vars(instance).setdefault(self.compute.__name__, self.compute(instance))
 
 
 class LazyFeatures:
@@ -46,18 +55,18 @@ class LazyFeatures:
         return memory[key]
 
     def restore(self, keypoints: Keypoints, strongest: Described) -> None:
-        self.keypoints, self._strongest = keypoints, strongest
-        self.coarse_keypoints = coarse_only(keypoints, self.options)
+        vars(self).update(keypoints=keypoints, coarse_keypoints=coarse_only(keypoints, self.options))
+        self._strongest = strongest
 
-    @cached_property
+    @_Cached
     def pyramid(self) -> Pyramid:
         return self.describer.pyramid(self.picture.pixels)
 
-    @cached_property
+    @_Cached
     def reader(self) -> Reader:
         return self.describer.reader(self.picture.pixels, self.pyramid)
 
-    @cached_property
+    @_Cached
     def coarse_keypoints(self) -> Keypoints:
         return detect_coarse(self.picture, self.options)
 
@@ -66,7 +75,7 @@ class LazyFeatures:
         affordable = self.picture.pixels.size // self.options.pixels_per_first
         return min(self.options.first_keypoints, affordable, len(self.coarse_keypoints.points))
 
-    @cached_property
+    @_Cached
     def keypoints(self) -> Keypoints:
         return add_finest(self.coarse_keypoints, self._coarse_first, self.picture, self.options)
 
@@ -98,14 +107,14 @@ class _Mirrored(LazyFeatures):
     def _flipped(self, keypoints: Keypoints) -> Keypoints:
         return keypoints._replace(points=self.picture.flipped(keypoints.points))
 
-    @cached_property
+    @_Cached
     def pyramid(self) -> Pyramid:
         return self._original.pyramid.mirrored()
 
-    @cached_property
+    @_Cached
     def coarse_keypoints(self) -> Keypoints:
         return self._flipped(self._original.coarse_keypoints)
 
-    @cached_property
+    @_Cached
     def keypoints(self) -> Keypoints:
         return self._flipped(self._original.keypoints)

@@ -54,6 +54,19 @@ def fit_geometry(matches: Matches, tolerance: float, seed: int, options: Geometr
     return Fit("fundamental", scale1 @ fundamental @ scale0, matches[np.array(general["inliers"])])
 
 
+def without_passers_by(fit: Fit, tolerance: float, seed: int, options: GeometryOptions) -> Fit:
+    """Before a still camera, a thing that moves straight fits a fundamental matrix, as parallax would.
+
+    But parallax grows smoothly from nothing, where a thing has either stayed or clearly moved.
+    """
+    moves = np.linalg.norm(fit.inliers.points1 - fit.inliers.points0, axis=1)
+    stayed, moved = moves < options.still[0], moves > options.still[1]
+    between = ~moved & (moves > 2 * options.still[0])
+    if fit.model == "homography" or stayed.mean() < 0.5 or between.sum() > options.parallax * moved.sum():
+        return fit
+    return fit_geometry(fit.inliers[stayed], tolerance, seed, options) or fit
+
+
 def epipolar_errors(fundamental: np.ndarray, points0: np.ndarray, points1: np.ndarray) -> np.ndarray:
     """(N,) Sampson distances, in pixels."""
     lines1 = points0 @ fundamental[:, :2].T + fundamental[:, 2]

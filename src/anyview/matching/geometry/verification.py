@@ -56,7 +56,7 @@ def terms(evidence: Evidence, tried: float, guide: int) -> Terms:
     }
     shares = {
         "share alike": agreement.alike / (agreement.alike + agreement.unlike + 20),
-        "share of rivals": agreement.rivals / (agreement.rivals + evidence.support + 5),
+        "share of rivals": agreement.rivals / (agreement.rivals + evidence.support + 60),
         "share of outliers": 1 - (evidence.support + 3) / (evidence.seeds + 3),
         "share of claim alike": agreement.claimed,
         "likeness": max(0.0, evidence.likeness - 0.85) / 0.15,

@@ -16,14 +16,19 @@ from anyview.matching.options import RefineOptions
 
 def _residuals(matches: Matches, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How far each match's map misplaces its neighbours (N, K), and their distance, in picture 0's pixels."""
-    steps0 = matches.points0[near] - matches.points0[:, None]
-    steps1 = matches.points1[near] - matches.points1[:, None]
-    back = steps1 @ np.linalg.inv(matches.maps).mT
-    return np.linalg.norm(back - steps0, axis=2), np.linalg.norm(steps0, axis=2)
+    points0, points1 = (
+        points @ np.array([1, 1j], np.complex64) for points in (matches.points0, matches.points1)
+    )
+    steps0, steps1 = points0[near] - points0[:, None], points1[near] - points1[:, None]
+    a, b, c, d = matches.maps.reshape(-1, 4, 1).swapaxes(0, 1)  # inverted by hand, which is far quicker
+    back = (steps1.real * (d - 1j * c) + steps1.imag * (1j * a - b)) / (a * d - b * c)
+    return np.abs(back - steps0), np.abs(steps0)
 
 
 def _nearest(points: np.ndarray, options: RefineOptions) -> tuple[np.ndarray, np.ndarray]:
-    return KDTree(points).query(points, range(1, min(options.parents + 1, len(points)) + 1))
+    return KDTree(points, balanced_tree=False).query(
+        points, range(1, min(options.parents + 1, len(points)) + 1)
+    )
 
 
 def label_surfaces(matches: Matches, cell: float, options: RefineOptions) -> np.ndarray:
