@@ -19,8 +19,9 @@ from matplotlib.figure import Figure
 import anyview
 
 EFFORTS, PEERS = ("fast", "auto", "thorough"), ("RootSIFT", "ASIFT")
-# Published with the scorer, for all its overlapping pairs, without times.
-RECORDED = {"ALIKED n16rot": 88, "XFeat, best of 4 rotations": 66}
+# Published with the scorer, without times. The plot is of the suites that all of them were run on.
+RECORDED = {"XFeat with LighterGlue": 91, "XFeat, best of 4 rotations": 66}
+PLOTTED = "planar", "upright", "turned", "zoomed", "tilt", "wild"
 
 
 def anyview_matches(path0: Path, path1: Path, effort: str) -> np.ndarray:
@@ -32,8 +33,13 @@ def summary(rows: list[dict]) -> tuple[int, float]:
     return sum(row["solved"] for row in rows), median(row["seconds"] for row in rows)
 
 
+def wrong(rows: list[dict]) -> str:
+    count = sum(row.get("wrong", not row["solved"]) for row in rows)
+    return f", {count} wrong" if count else ""
+
+
 def print_row(title: str, columns: list[list[dict]]) -> None:
-    cells = ("{} in {:.3f} s".format(*summary(rows)) for rows in columns)
+    cells = ("{} in {:.2f} s".format(*summary(rows)) + wrong(rows) for rows in columns)
     print(f"| {title} | {len(columns[0])} |", " | ".join(cells), "|", flush=True)
 
 
@@ -74,10 +80,10 @@ def main() -> None:
     for suite in args.suites or scorer["SUITES"]:
         results = {name: scorer["score"](matcher, folder, suite, 1) for name, matcher in matchers.items()}
         print_row(suite, list(results.values()))
-        for name, rows in results.items() if suite != "unrelated" else ():
+        for name, rows in results.items() if suite in PLOTTED else ():
             overlapping[name] += rows
     if overlapping:
-        print_row("all that overlap", list(overlapping.values()))
+        print_row("the first six", list(overlapping.values()))
     if args.plot:
         plot(overlapping, args.plot)
 

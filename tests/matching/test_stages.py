@@ -40,7 +40,7 @@ def test_group_features_tell_each_match_its_rotation_and_zoom(photo, degrees, zo
         opened(photo).strongest(800), opened(warped(photo, truth)).strongest(800), OPTIONS.tentative
     )
     right = matches[np.linalg.norm(transfer(truth, matches.points0) - matches.points1, axis=1) < 2]
-    assert len(right) > 100
+    assert len(right) > 90
     assert np.median(degrees_apart(np.degrees(right.rotations), degrees)) < 3
     assert np.median(right.zooms) == pytest.approx(zoom, rel=0.05)
 

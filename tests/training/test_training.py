@@ -62,7 +62,8 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(run, photos, tmp
     assert "broken.jpg" in err
     history = json.loads((tmp_path / "whole/validation.json").read_text())["history"]
     assert [row["step"] for row in history] == [4, 8, 12, 16, 20, 24]
-    assert history[-1]["loss"] < history[0]["loss"]
+    # So few steps teach the rotation first; the loss rises while batch norm warms up.
+    assert history[-1]["turn_error"] < 0.8 * history[0]["turn_error"]
 
     command = ["train", str(photos), "--out", str(tmp_path / "killed"), "--workers", "0", *OPTIONS]
     with subprocess.Popen(

@@ -72,13 +72,15 @@ def _reason(attempts: Attempts, log_odds: float) -> str:
     for name, photo in zip(("first", "second"), attempts.photos, strict=True):
         if len(photo.strongest(options.min_inliers).points) < options.min_inliers:
             return f"the {name} picture has too little detail to match"
-    if any(
-        odds.beyond_chance > options.verified > odds.beyond_lookalike
-        for odds in map(attempts.odds, attempts.candidates)
-    ):
-        return "parts of the pictures look alike, but too much differs that would have to be the same"
-    if attempts.overlays:
+    is_lookalike = any(
+        attempts.odds(one).beyond_lookalike < 0
+        for one in attempts.candidates
+        if one.evidence.confirmed >= options.min_inliers
+    )
+    if attempts.has_fixed_overlay or (attempts.overlays and not is_lookalike):
         return "the pictures share only something laid over them, such as a caption, logo or border"
+    if is_lookalike:
+        return "parts of the pictures look alike, but too much differs that would have to be the same"
     if log_odds > 0:
         return "some matches agree on a geometry, but too few to rule out chance"
     return "no more matches agree on a geometry than between unrelated pictures"

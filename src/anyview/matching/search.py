@@ -20,11 +20,12 @@ def search(
     consistent = direct.consistent(direct.match(direct.strongest(counts)))
     sides, mirrored, probed = [direct], direct.mirrored(), _at_most(counts, options.first_keypoints)
 
-    def first_look(side: int) -> bool | None:
+    def first_look(side: int) -> bool:
         """Verifying leaves a core idle, which the mirror's probe can use."""
         if side:
             return _may_be_mirrored(direct, mirrored, probed, consistent)
-        return direct.verify(consistent, options.first_growth)
+        direct.verify(consistent, options.first_growth)
+        return False
 
     if for_both(first_look)[1]:
         mirrored.verify(mirrored.consistent(mirrored.match(mirrored.strongest(counts))), options.first_growth)

@@ -70,6 +70,8 @@ def find_overlay(
 ) -> Overlay | None:
     """One that keeps its place in the frame."""
     upright = matches[np.cos(matches.rotations) > np.cos(np.radians(options.overlay.max_rotation))]
+    if len(upright) < options.overlay.min_matches:
+        return None
     frame = max(_framings(*pictures), key=lambda framing: framing.is_static(upright, options.overlay).sum())
     return _examine(frame, upright, pictures, options)
 

@@ -54,7 +54,7 @@ def _by_material(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     materials = cv2.cvtColor(rng.choice(smooth.reshape(-1, 3), count)[None], cv2.COLOR_RGB2LAB)[0]
     colours = np.indices([_COLOUR_LEVELS] * 3, np.uint8).reshape(3, 1, -1).transpose(1, 2, 0) * step
     gaps = cv2.cvtColor(colours + step // 2, cv2.COLOR_RGB2LAB)[0, :, None] - materials.astype(np.float32)
-    shares = (gaps**2 @ np.float32([rng.uniform(0.1, 1), 3, 3]) + 30) ** -rng.uniform(1.5, 3)
+    shares = (gaps**2 @ np.array([rng.uniform(0.1, 1), 3, 3], np.float32) + 30) ** -rng.uniform(1.5, 3)
     looks = np.column_stack([rng.random(count), rng.normal(rng.uniform(-1, 1), 0.6, count)])
     table = (shares @ looks / shares.sum(1, keepdims=True)).astype(np.float32)
     red, green, blue = cv2.split((smooth // step).astype(np.int16))
