@@ -34,7 +34,7 @@ KINDS = (
     "other_page",
     "shared_overlay",
     "shared_logo",
-    *["unrelated"] * 2,
+    *["unrelated"] * 18,
 )
 
 

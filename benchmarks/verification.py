@@ -35,6 +35,7 @@ NO_RIVALS = (
     ("support",),
     ("most rivals", "greatest share of rivals", "share of rivals", "outliers that look the same"),
 )
+NONE_ON_A_CLOSER_LOOK = (), ("first look", "most rivals", "greatest share of rivals")
 NOT_FLAT = ("bending", "usual bending", "foreshortening"), ("share of rivals",)
 RIDGE, FIRST_ATTEMPT_VOTE = 0.02, 0.25
 
@@ -104,7 +105,10 @@ def fit(cases: Iterator[tuple[dict, bool, float]], *models: tuple) -> list[dict[
 def fit_all(rows: list[dict]) -> dict[str, list[dict[str, float]]]:
     # Apart, since real pairs often have descriptor matches and nothing else, and simulated ones seldom do.
     chance = fit(samples(rows, False), DESCRIPTORS) + fit(samples(rows, False), PIXELS)
-    return {"beyond_chance": chance, "beyond_lookalike": fit(samples(rows, True), NO_RIVALS, NOT_FLAT)}
+    return {
+        "beyond_chance": chance,
+        "beyond_lookalike": fit(samples(rows, True), NO_RIVALS, NONE_ON_A_CLOSER_LOOK, NOT_FLAT),
+    }
 
 
 def report(rows: list[dict]) -> None:

@@ -10,7 +10,7 @@ from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.features.tilts import slants_of, tilted_all_round, tilted_keypoints
 from anyview.matching.features.values import Described
 from anyview.matching.geometry.evidence import Evidence, gather_evidence
-from anyview.matching.geometry.overlay import Overlay, find_overlay, find_stamp
+from anyview.matching.geometry.overlay import Overlay, find_overlay, find_stamp, find_tiles
 from anyview.matching.geometry.verification import LogOdds, Terms, in_context, log_odds, terms
 from anyview.matching.matches import Matches
 from anyview.matching.options import Growth, MatchOptions, Tilts
@@ -97,8 +97,10 @@ class Attempts:
         self._look_for_overlay(
             inliers
         )  # growth and blocks may have found more of one than the descriptor did
-        if stamp := find_stamp(inliers, pictures, self.options):
-            self.overlays.append(stamp)
+        if more := find_stamp(inliers, pictures, self.options) or find_tiles(
+            found, guide, pictures, self.options
+        ):
+            self.overlays.append(more)
         self.candidates.append(Candidate(found, terms(found, self._tried, guide), self.is_mirrored))
         self.candidates[:] = [
             one

@@ -126,7 +126,11 @@ class OverlayOptions:
     stamp_size: float = 0.12  # of each picture, at most, for a copy that lies elsewhere in the frame
     stamp_share: float = 0.25  # of the inliers, that must be exactly the same in such a copy
     stamp_rigidity: float = 0.8  # of those, that a shift and a zoom alone must explain
-    penalty: float = 3.0  # log odds on every fit beside an overlay, whose faint or repeated parts remain
+    penalty: float = 3.5  # log odds on every fit beside an overlay, whose faint or repeated parts remain
+    shift_only: float = 0.15  # by which the inliers' maps may differ from the identity, in a mere shift
+    min_tile: float = 60.0  # pixels; a shorter shift is a nudged camera
+    tiles_alike: float = 0.4  # of the cells round the inliers: a true shift gives more, and tiles fewer
+    beyond_tiles: int = 40  # support or blocks, with which it is another sensor instead
     explains: float = 0.5  # of a fit's inliers, for it to be the overlay found again
     reach: float = 0.75  # cells from an unchanged cell's centre, within which no match is used
 

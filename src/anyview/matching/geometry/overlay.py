@@ -12,6 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from anyview.matching.geometry.agreement import compare_cells
+from anyview.matching.geometry.evidence import Evidence
 from anyview.matching.matches import Matches
 from anyview.matching.options import MatchOptions, OverlayOptions
 from anyview.matching.refine.rectify import rectify
@@ -94,6 +95,25 @@ def find_stamp(
     if frame.is_static(exact, limits).mean() < limits.stamp_rigidity:
         return None
     return _examine(frame, exact, pictures, options)
+
+
+def find_tiles(
+    found: Evidence, guide: int, pictures: tuple[GreyPicture, GreyPicture], both: MatchOptions
+) -> Overlay | None:
+    """One that repeats, and has matched itself some tiles on: a mere shift, under which little agrees.
+
+    It is faint, so it shows only where a picture is plain, and that is elsewhere in each.
+    """
+    inliers, agreement, options = found.fit.inliers, found.agreement, both.overlay
+    shift = np.median(inliers.points1 - inliers.points0, axis=0)
+    is_shift = np.median(np.abs(inliers.maps - np.eye(2)).max((1, 2))) < options.shift_only
+    if not is_shift or np.hypot(*shift) < options.min_tile or pictures[0].size != pictures[1].size:
+        return None
+    if max(min(guide or found.support, found.support), found.blocks) >= options.beyond_tiles:
+        return None
+    if agreement.alike > options.tiles_alike * (agreement.alike + agreement.unlike):
+        return None
+    return Overlay(np.ones(2), shift, inliers.points0, both.agreement.cell)
 
 
 def _extent(points: np.ndarray, picture: GreyPicture) -> float:

@@ -41,9 +41,10 @@ def terms(evidence: Evidence, tried: float, guide: int) -> Terms:
     longer, shorter = np.linalg.svd(maps, compute_uv=False).T
     usual = np.median(maps, axis=0)
     bending = np.median(np.linalg.norm(maps - usual, axis=(1, 2))) / max(np.linalg.norm(usual), 1e-6)
+    outliers = max(0, evidence.seeds - evidence.support)  # thinned apart, so support can be the greater
     counts = {
         "support": evidence.support,
-        "outliers": evidence.seeds - evidence.support,
+        "outliers": outliers,
         "unguided support": min(guide or evidence.support, evidence.support),
         "confirmed": evidence.confirmed,
         "blocks": evidence.blocks / 8,
@@ -57,7 +58,7 @@ def terms(evidence: Evidence, tried: float, guide: int) -> Terms:
     shares = {
         "share alike": agreement.alike / (agreement.alike + agreement.unlike + 20),
         "share of rivals": agreement.rivals / (agreement.rivals + evidence.support + 60),
-        "share of outliers": 1 - (evidence.support + 3) / (evidence.seeds + 3),
+        "share of outliers": outliers / (outliers + evidence.support + 3),
         "share of claim alike": agreement.claimed,
         "likeness": max(0.0, evidence.likeness - 0.85) / 0.15,
         "disorder": _disorder(inliers),
@@ -80,6 +81,7 @@ def in_context(own: Terms, all_fits: Sequence[Terms]) -> Terms:
     return own | {
         "most rivals": max(fit["rivals"] for fit in all_fits),
         "greatest share of rivals": max(fit["share of rivals"] for fit in all_fits),
+        "first look": float(max(fit["keypoints"] for fit in all_fits) < np.log1p(1.01)),
         "usual bending": float(np.median([fit["bending"] for fit in all_fits])),
         "outliers that look the same": own["likeness"] * own["share of outliers"],
     }
