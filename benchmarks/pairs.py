@@ -59,6 +59,7 @@ def plot(overlapping: dict[str, list[dict]], path: Path) -> None:
         xscale="log", xlabel="Median seconds a pair", ylabel=f"Pairs solved, of {total}", ylim=(0, total)
     )
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("{x:g}")
     axes.margins(x=0.1)
     axes.legend(loc="lower right")
     figure.savefig(path, dpi=110)

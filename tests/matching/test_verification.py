@@ -9,6 +9,11 @@ from scenes import similarity, transfer, warped
 from skimage import data
 
 import anyview
+from anyview.matching.geometry.agreement import Agreement
+from anyview.matching.geometry.evidence import Evidence
+from anyview.matching.geometry.fit import Fit
+from anyview.matching.geometry.verification import in_context, log_odds, terms
+from anyview.matching.matches import Matches
 
 SIZE = 480, 360
 SCENE = cv2.cvtColor(data.stereo_motorcycle()[0], cv2.COLOR_RGB2GRAY)
@@ -167,3 +172,14 @@ def test_a_mask_picks_between_two_motions(form):
     assert_follows(anyview.match(*pair, mask0=given(mask)), shift(300, 0))
     assert_follows(anyview.match(pair[0], anyview.extract(pair[1]), mask1=given(mask)), shift(-300, 0))
     assert not anyview.match(*pair, mask0=given(mask), mask1=given(mask), effort="fast").verified
+
+
+def test_more_support_than_seeds_is_no_certainty():
+    points = np.random.default_rng(0).uniform(0, 40, (15, 2)).astype(np.float32)
+    inliers = Matches(points, points[::-1], np.tile(np.eye(2), (15, 1, 1)), np.ones(15), np.ones(15))
+    counts = {"seeds": 6, "support": 7, "confirmed": 10, "exact": 0, "blocks": 0, "places": 4}
+    evidence = Evidence(
+        Fit("fundamental", np.eye(3), inliers), 1, **counts, likeness=0, agreement=Agreement(1, 50, 0, 0)
+    )
+    values = terms(evidence, 2048, 0)
+    assert log_odds(in_context(values, [values])).both < 0
