@@ -44,7 +44,7 @@ class Attempts:
         self.candidates: list[Candidate] = []
         self.overlays: list[Overlay] = []
         self.used: dict[Step, None] = {"keypoints": None}
-        self.is_mirrored, self._tried, self.has_fixed_overlay = False, 0.0, False
+        self.is_mirrored, self._tried, self._has_fixed_overlay = False, 0.0, False
 
     def mirrored(self) -> "Attempts":
         """The same, with picture 1 flipped. Both add to one list of candidates."""
@@ -112,8 +112,8 @@ class Attempts:
         ]
 
     def _look_for_overlay(self, matches: Matches) -> None:
-        if not self.has_fixed_overlay and (found := find_overlay(matches, self.pictures, self.options)):
-            self.has_fixed_overlay = True
+        if not self._has_fixed_overlay and (found := find_overlay(matches, self.pictures, self.options)):
+            self._has_fixed_overlay = True
             self.overlays.append(found)
 
     def odds(self, candidate: Candidate) -> LogOdds:

@@ -72,15 +72,11 @@ def _reason(attempts: Attempts, log_odds: float) -> str:
     for name, photo in zip(("first", "second"), attempts.photos, strict=True):
         if len(photo.strongest(options.min_inliers).points) < options.min_inliers:
             return f"the {name} picture has too little detail to match"
-    is_lookalike = any(
-        attempts.odds(one).beyond_lookalike < 0
-        for one in attempts.candidates
-        if one.evidence.confirmed >= options.min_inliers
-    )
-    if attempts.has_fixed_overlay or (attempts.overlays and not is_lookalike):
-        return "the pictures share only something laid over them, such as a caption, logo or border"
-    if is_lookalike:
+    rivalled = (one for one in attempts.candidates if one.evidence.agreement.rivals >= options.min_inliers)
+    if any(attempts.odds(one).beyond_lookalike < options.verified for one in rivalled):
         return "parts of the pictures look alike, but too much differs that would have to be the same"
+    if attempts.overlays:
+        return "the pictures share only something laid over them, such as a caption, logo or border"
     if log_odds > 0:
         return "some matches agree on a geometry, but too few to rule out chance"
     return "no more matches agree on a geometry than between unrelated pictures"
