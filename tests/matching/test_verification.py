@@ -83,6 +83,11 @@ def test_two_frames_of_a_still_camera_match(change):
     assert_follows(anyview.match(*taken(caption(first), caption(later))), np.eye(3))
 
 
+def test_two_aligned_scans_of_a_small_subject_on_a_plain_ground_match():
+    subject = sample("astronaut", (170, 170))
+    assert_follows(anyview.match(*taken(np.pad(subject, 70), np.pad(255 - subject, 70))), np.eye(3))
+
+
 def sheet(layout, seed):
     """The same type and layout, with other words."""
     rng, image, font = (

@@ -138,7 +138,9 @@ def _examine(
     if not textured.any() or _is_background(fixed, textured, options):
         return None
     if _extent(static, pictures[0]) < options.compact:  # a faint watermark is known by its matches alone
-        fixed |= KDTree(static).query(grid.centres)[0] < options.around_matches * cell * grid.step
+        around = KDTree(static).query(grid.centres)[0] < options.around_matches * cell * grid.step
+        if around[textured].mean() < options.min_solid:  # or it is the subject, on a plain ground
+            fixed |= around
 
     # Day and night from one spot agree a little everywhere; two scenes do no better than by chance.
     rest = textured & (cv2.dilate(fixed.view(np.uint8), np.ones((3, 3), np.uint8)) == 0)
