@@ -53,7 +53,7 @@ def plot_matches(
     inches = min(_WIDTH_INCHES * height / (left - _GAP), _WIDTH_INCHES)
     figure.set_size_inches(_WIDTH_INCHES, inches + _TITLE_INCHES)
     axes.set_position((0, 0, 1, inches / (inches + _TITLE_INCHES)))
-    axes.set_title(title, fontsize=13, parse_math=False)
+    axes.set_title(title, fontsize=11, parse_math=False)
     buffer = io.BytesIO()
     figure.savefig(buffer, format=path.suffix.lower()[1:], dpi=120)
     write_atomically(path, buffer.getvalue())
