@@ -184,7 +184,7 @@ def test_more_support_than_seeds_is_no_certainty():
     inliers = Matches(points, points[::-1], np.tile(np.eye(2), (15, 1, 1)), np.ones(15), np.ones(15))
     counts = {"seeds": 6, "support": 7, "confirmed": 10, "exact": 0, "blocks": 0, "places": 4}
     evidence = Evidence(
-        Fit("fundamental", np.eye(3), inliers), 1, **counts, likeness=0, agreement=Agreement(1, 50, 0, 0)
+        Fit("fundamental", np.eye(3), inliers), 1, **counts, likeness=0, agreement=Agreement(1, 50, 0)
     )
     values = terms(evidence, 2048, 0)
     assert log_odds(in_context(values, [values])).both < 0

@@ -94,9 +94,8 @@ class Attempts:
         if found is None:
             return
         inliers = found.fit.inliers
-        self._look_for_overlay(
-            inliers
-        )  # growth and blocks may have found more of one than the descriptor did
+        # Growth and blocks may have found more of an overlay than the descriptor did.
+        self._look_for_overlay(inliers)
         if more := find_stamp(inliers, pictures, self.options) or find_tiles(
             found, guide, pictures, self.options
         ):

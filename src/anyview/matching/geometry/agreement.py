@@ -19,7 +19,6 @@ class Agreement(NamedTuple):
     alike: int
     unlike: int
     rivals: int  # tentative matches that correlate, from unlike cells to where the fit does not lead
-    claimed: float  # the share alike of all cells that a homography says are shared, else of those round
 
 
 def compare_cells(grid: Rectified, options: AgreementOptions) -> tuple[np.ndarray, np.ndarray]:
@@ -62,7 +61,4 @@ def measure_agreement(
     alike, unlike = is_alike[is_near], centres[is_near & ~is_alike]
     misses = np.linalg.norm(transfer(others.points0) - others.points1, axis=1) / np.median(inliers.zooms)
     rivals = np.isfinite(KDTree(unlike).query(others.points0[misses > cell], distance_upper_bound=cell)[0])
-    claimed = is_alike if is_planar else alike
-    return Agreement(
-        int(alike.sum()), len(unlike), int(rivals.sum()), float(claimed.sum() / (len(claimed) + 1))
-    )
+    return Agreement(int(alike.sum()), len(unlike), int(rivals.sum()))

@@ -59,7 +59,6 @@ def terms(evidence: Evidence, tried: float, guide: int) -> Terms:
         "share alike": agreement.alike / (agreement.alike + agreement.unlike + 20),
         "share of rivals": agreement.rivals / (agreement.rivals + evidence.support + 60),
         "share of outliers": outliers / (outliers + evidence.support + 3),
-        "share of claim alike": agreement.claimed,
         "likeness": max(0.0, evidence.likeness - 0.85) / 0.15,
         "disorder": _disorder(inliers),
         "guided": float(guide > 0),
