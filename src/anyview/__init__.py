@@ -9,8 +9,7 @@ from anyview.errors import AnyviewError
 from anyview.moved import MovedModules
 
 if TYPE_CHECKING:
-    from anyview.collection.progress import Progress
-    from anyview.collection.result import Collection
+    from anyview.collection.result import Collection, Location
     from anyview.matching.dense.matcher import dense
     from anyview.matching.dense.result import DenseResult
     from anyview.matching.extraction import Features, describe, extract
@@ -18,7 +17,8 @@ if TYPE_CHECKING:
     from anyview.matching.matcher import match
     from anyview.matching.opencv import from_opencv, to_opencv
     from anyview.matching.result import MatchResult
-    from anyview.workflows import collect, reconstruct
+    from anyview.progress import Progress
+    from anyview.workflows import collect, locate, reconstruct
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Collection",
     "DenseResult",
     "Features",
+    "Location",
     "MatchResult",
     "Progress",
     "collect",
@@ -34,6 +35,7 @@ __all__ = [
     "extract",
     "from_opencv",
     "load_model",
+    "locate",
     "match",
     "reconstruct",
     "to_opencv",
@@ -43,8 +45,8 @@ __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     ["action", "nn"],
     {
-        "collection.progress": ["Progress"],
-        "collection.result": ["Collection"],
+        "progress": ["Progress"],
+        "collection.result": ["Collection", "Location"],
         "matching.dense.matcher": ["dense"],
         "matching.dense.result": ["DenseResult"],
         "matching.extraction": ["Features", "describe", "extract"],
@@ -52,7 +54,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "matching.matcher": ["match"],
         "matching.opencv": ["from_opencv", "to_opencv"],
         "matching.result": ["MatchResult"],
-        "workflows": ["collect", "reconstruct"],
+        "workflows": ["collect", "locate", "reconstruct"],
     },
 )
 sys.meta_path.append(MovedModules())

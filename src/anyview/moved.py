@@ -16,6 +16,7 @@ _MOVED = {
     f"{to.split('.')[0]}.{name}": f"{to}.{name}" for to in _SUBPACKAGES for name in _SUBPACKAGES[to].split()
 }
 _MOVED |= {"matching.dense_result": "matching.dense.result", "matching.photo": "matching.features.lazy"}
+_MOVED |= {"collection.progress": "progress"}
 
 
 class MovedModules(MetaPathFinder, Loader):

@@ -11,12 +11,13 @@ import typer
 
 from anyview.cli import action
 from anyview.cli.align import align
-from anyview.cli.collect import collect
+from anyview.cli.collect import collect, reconstruct
 from anyview.cli.demo import demo
 from anyview.cli.dense import dense
 from anyview.cli.descriptor.evaluate import evaluate
 from anyview.cli.descriptor.export import export
 from anyview.cli.descriptor.train import train
+from anyview.cli.locate import locate
 from anyview.cli.match import match
 from anyview.errors import AnyviewError
 
@@ -26,12 +27,8 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (demo, match, align, dense):
+for command in (demo, match, dense, align, collect, reconstruct, locate, train, evaluate, export):
     app.command()(command)
-app.command("collect", help="Match a folder of photos, and write hloc's files and a report.")(collect)
-app.command("reconstruct", help="Collect, then build COLMAP's sparse model. Exits with 1 if none.")(collect)
-for model_command in (train, evaluate, export):
-    app.command()(model_command)
 app.add_typer(action.app, name="action")
 
 

@@ -6,7 +6,8 @@ import typer
 
 import anyview
 from anyview.cli.options import Device, Effort, Model, Seed
-from anyview.cli.output import NO_OVERLAP, refuse_overwriting, summary
+from anyview.cli.output import NO_OVERLAP, summary
+from anyview.storage import refuse_overwriting
 
 
 def align(
@@ -24,8 +25,7 @@ def align(
     from anyview.report.overlay import overlay
 
     overlay_path = out.parent / f"{out.stem}-overlay.jpg"
-    for path in (out, overlay_path):
-        refuse_overwriting(path, moving, fixed)
+    refuse_overwriting([out, overlay_path], [moving, fixed])
     source = read_picture(moving)
     check_writable(out, source.dtype)
     target = read_picture(fixed)

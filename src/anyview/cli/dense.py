@@ -5,7 +5,8 @@ import typer
 
 import anyview
 from anyview.cli.options import Device, Seed
-from anyview.cli.output import NO_OVERLAP, refuse_overwriting
+from anyview.cli.output import NO_OVERLAP
+from anyview.storage import refuse_overwriting
 
 _FILES = ("flow.flo", "flow.npz", "warped.png", "flow.png", "confidence.png")
 
@@ -28,8 +29,7 @@ def dense(
     from anyview.media.flow_files import write_flo, write_npz
     from anyview.report.flow import flow_pictures
 
-    for name in _FILES:
-        refuse_overwriting(out / name, a, b)
+    refuse_overwriting([out / name for name in _FILES], [a, b])
     result = anyview.dense(a, b, model=model, device=device, seed=seed)
     write_flo(out / "flow.flo", result.image_size, result.strips)
     write_npz(out / "flow.npz", result.image_size, result.strips)

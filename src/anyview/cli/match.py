@@ -6,7 +6,8 @@ import typer
 
 import anyview
 from anyview.cli.options import Device, Effort, Json, Model, Seed
-from anyview.cli.output import NO_OVERLAP, refuse_overwriting, summary
+from anyview.cli.output import NO_OVERLAP, summary
+from anyview.storage import refuse_overwriting
 
 
 def match(
@@ -28,7 +29,7 @@ def match(
         from anyview.report.matches import check_plot_name, plot_matches
 
         check_plot_name(plot)
-        refuse_overwriting(plot, a, b, *filter(None, (mask0, mask1)))
+        refuse_overwriting([plot], [a, b, mask0, mask1, model])
     result = anyview.match(
         a, b, mask0=mask0, mask1=mask1, effort=effort, model=model, device=device, seed=seed
     )

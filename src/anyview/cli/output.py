@@ -1,9 +1,8 @@
-"""What the commands say about a match, and where they may write."""
+"""What the commands say about their results."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from anyview.errors import AnyviewError
+import sys
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from anyview.matching.result import MatchResult
@@ -23,6 +22,13 @@ def summary(result: "MatchResult") -> str:
     )
 
 
-def refuse_overwriting(output: Path, *inputs: Path) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise AnyviewError(f"{output}: is one of the input pictures; choose another name")
+def plain(array: Any) -> Any:
+    """For `json.dumps`, which knows no arrays."""
+    return array.tolist()
+
+
+def report_problems(left_out: Mapping[str, str], warnings: Iterable[str]) -> None:
+    for name, why in left_out.items():
+        print(f"left out {name}: {why}", file=sys.stderr)
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)

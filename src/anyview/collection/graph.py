@@ -1,12 +1,12 @@
 """A matched collection: its photos, and the links between them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from anyview.collection.cache.matches import MatchStore
+from anyview.collection.cache.matches import Link, MatchStore
 from anyview.collection.cache.photos import Entry
 from anyview.collection.pairs.choice import Pair
 from anyview.collection.settings import Settings
@@ -19,20 +19,18 @@ class Graph:
     entries: list[Entry]
     skipped: dict[str, str]  # name -> why
     counts: dict[Pair, int]  # matches of every pair tried
+    keys: dict[Pair, str]  # under which the store holds each
 
-    def key(self, pair: Pair) -> str:
-        return self.settings.matches_key(self.entries[pair[0]].key, self.entries[pair[1]].key)
-
-    def matches(self, pair: Pair) -> np.ndarray:
-        return self.store.read(self.key(pair))
+    def link(self, pair: Pair) -> Link:
+        return self.store.read(self.keys[pair])
 
     def links(self) -> Iterator[Pair]:
         return (pair for pair in sorted(self.counts) if self.counts[pair])
 
-    def groups(self) -> list[list[int]]:
-        """The sets of connected photos, largest first. A photo alone is in none."""
+    def groups(self, links: Iterable[Pair] | None = None) -> list[list[int]]:
+        """The sets of photos that these links connect, largest first. A photo alone is in none."""
         sets = DisjointSet(range(len(self.entries)))
-        for pair in self.links():
+        for pair in self.links() if links is None else links:
             sets.merge(*pair)
         groups = (sorted(group) for group in sets.subsets() if len(group) > 1)
         return sorted(groups, key=lambda group: (-len(group), group))

@@ -1,18 +1,19 @@
 """What decides a collection's results, and the keys under which they are stored."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from anyview.collection.pairs.retrieval import vocabulary
 from anyview.errors import AnyviewError
 from anyview.matching.features.describer import Describer, get_describer
 from anyview.matching.geometry.verification import coefficients
-from anyview.matching.options import WORKING_PIXELS, MatchOptions
+from anyview.matching.options import EFFORTS, WORKING_PIXELS, MatchOptions
 
 MIN_MATCHES = 15  # what COLMAP asks of a pair
 # Raise these when the code, and not its options, changes what extraction or matching gives.
-_FEATURES_REVISION, _MATCHES_REVISION = 1, 2
+_FEATURES_REVISION, _MATCHES_REVISION = 2, 3
 
 
 def digest(*parts: object) -> str:
@@ -31,6 +32,9 @@ class Settings:
     max_keypoints: int
     options: MatchOptions
     seed: int
+    max_size: int | None = None  # the longer side at which photos are read
+    masks: Path | None = None
+    is_wide: bool = False  # whether the lens bends straight lines too far for a fundamental matrix
 
     def describer(self) -> Describer:
         describer = get_describer(self.model, self.device)
@@ -41,10 +45,22 @@ class Settings:
     def features_key(self, content: str) -> str:
         """Asked on the worker, which alone knows whether its network runs in 8 bits."""
         network = self.weights, self.describer().is_quantised, hashlib.sha256(vocabulary().data).hexdigest()
-        options = self.options.features, self.max_keypoints, WORKING_PIXELS
+        options = self.options.features, self.max_keypoints, self.max_size or WORKING_PIXELS
         return digest(_FEATURES_REVISION, content, network, options)
 
+    @cached_property
+    def _matcher(self) -> str:
+        return digest(_MATCHES_REVISION, self.options, coefficients(), self.seed, self.is_wide)
+
     def matches_key(self, features_key0: str, features_key1: str) -> str:
-        return digest(
-            _MATCHES_REVISION, features_key0, features_key1, self.options, coefficients(), self.seed
+        return digest(self._matcher, features_key0, features_key1)
+
+    def cheap(self) -> "Settings":
+        """For the pass over every pair. It does not look for a mirror image, which would not link."""
+        options, fast = self.options, EFFORTS["fast"]
+        if options.exhaustive:
+            return self
+        quick = replace(options, first_keypoints=fast.first_keypoints, first_growth=fast.first_growth)
+        return replace(
+            self, options=replace(quick, escalates=False, mirror=replace(options.mirror, never_above=-1))
         )

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from anyview.errors import AnyviewError
 from anyview.matching.attempts import Step
 from anyview.matching.decision import Outcome
 from anyview.matching.geometry.fit import ModelName
+from anyview.matching.geometry.pose import relative_pose
 from anyview.media import GreyPicture
 
 
@@ -40,6 +43,15 @@ class MatchResult:
     """Why the pair is not verified, in plain words."""
     mirrored: bool = False
     """Whether image 1 is a mirror image. The points and the matrix are of the images as they were given."""
+
+    def pose(self, K0: ArrayLike, K1: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """R (3, 3) and t (3,) with X1 = R X0 + t and |t| = 1, given each picture's 3x3 camera matrix.
+
+        Raises `AnyviewError` when there is none: the pair is not verified, is mirrored, or has no baseline.
+        """
+        if not self.verified or self.mirrored:
+            raise AnyviewError(f"there is no pose: {self.reason or 'one picture is a mirror image'}")
+        return relative_pose(self.points0, self.points1, K0, K1)
 
 
 def full_size_result(outcome: Outcome, picture0: GreyPicture, picture1: GreyPicture) -> MatchResult:

@@ -1,4 +1,3 @@
-"use strict";
 const byId = (id) => document.getElementById(id);
 const { photos, groups, links, models } = JSON.parse(byId("data").textContent);
 const order = groups.flat();
@@ -27,15 +26,15 @@ function choose(first, second) {
 
 async function drawPair() {
   const pair = chosen(), link = partners[pair[0]].get(pair[1]);
-  const canvas = byId("pair"), pen = canvas.getContext("2d");
+  const canvas = byId("pair"), [pen, width, height] = sharpPen(canvas, false);
   const images = link.lines.length ? pair.map(thumbnail) : [];
   await Promise.all(images.map((image) => image.decode()));
   if (String(pair) !== String(chosen())) return;
   const drawn = images.length ? `${link.lines.length} drawn` : "none drawn, to keep this file small";
   byId("caption").textContent = `${photos[pair[0]].name} and ${photos[pair[1]].name}: ${link.count} matches, ${drawn}.`;
-  pen.clearRect(0, 0, canvas.width, canvas.height);
+  pen.clearRect(0, 0, width, height);
   const boxes = images.map((image, side) => {
-    const zoom = Math.min(490 / image.width, canvas.height / image.height);
+    const zoom = Math.min(490 / image.width, height / image.height);
     const box = [side ? 500 : 490 - zoom * image.width, 0, zoom * image.width, zoom * image.height];
     pen.drawImage(image, ...box);
     return box;
@@ -84,44 +83,6 @@ function fillGroup(details) {
     button.onclick = () => show(index);
     return button;
   }));
-}
-
-const view = { yaw: 0, pitch: 0.7, zoom: 300 };
-
-function drawScene() {
-  const canvas = byId("scene"), pen = canvas.getContext("2d"), model = models[byId("model").value];
-  const [cy, sy, cp, sp] = [Math.cos(view.yaw), Math.sin(view.yaw), Math.cos(view.pitch), Math.sin(view.pitch)];
-  const project = ([x, y, z]) => [
-    canvas.width / 2 + view.zoom * (cy * x + sy * z),
-    canvas.height / 2 + view.zoom * (cp * y - sp * (cy * z - sy * x)),
-  ];
-  pen.clearRect(0, 0, canvas.width, canvas.height);
-  model.points.forEach((point, index) => {
-    pen.fillStyle = model.colours[index];
-    pen.fillRect(...project(point), 2, 2);
-  });
-  for (const { photo, corners } of model.cameras) {
-    pen.strokeStyle = chosen().includes(photo) ? "#ffd33d" : "#ff6a5e";
-    pen.beginPath();
-    for (const corner of [0, 1, 2, 0, 3, 4, 0, 2, 3, 4, 1]) pen.lineTo(...project(corners[corner]));
-    pen.stroke();
-  }
-}
-
-function setUpScene() {
-  const canvas = byId("scene");
-  byId("model").onchange = drawScene;
-  canvas.onpointermove = (event) => {
-    if (!event.buttons) return;
-    view.yaw -= event.movementX / 150;
-    view.pitch += event.movementY / 150;
-    drawScene();
-  };
-  canvas.onwheel = (event) => {
-    event.preventDefault();
-    view.zoom *= Math.exp(-event.deltaY / 600);
-    drawScene();
-  };
 }
 
 for (const index of order) byId("first").add(new Option(photos[index].name, index));

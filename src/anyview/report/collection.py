@@ -1,51 +1,91 @@
 """What the report shows of a collection, cut to a size that a browser can open."""
 
 import base64
+import io
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pycolmap
+from PIL import Image
 
+from anyview.collection.cache.photos import Entry
 from anyview.collection.graph import Graph
 from anyview.collection.result import Collection
+from anyview.collection.sparse import Sparse, grouped, pixels_per_radian
 
 MAX_PICTURES, MAX_DRAWN_PAIRS = 1500, 10_000
 _MATCHES_DRAWN, _POINTS_DRAWN = 60, 30_000
+_SHARP_PICTURES, _SMALL_SIDE = 300, 360
+_CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 
 
 def _spread(count: int, limit: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, limit)).astype(int)
 
 
-def _model(model: Any) -> dict[str, Any]:
-    """Centred, scaled to about 1, and rotated so that the first camera looks into the screen."""
-    ids = sorted(model.points3D)
-    points = [model.points3D[ids[index]] for index in _spread(len(ids), _POINTS_DRAWN)]
-    images = [model.images[image_id] for image_id in sorted(model.reg_image_ids())]
-    centres = np.array([image.projection_center() for image in images])
-    xyz = np.array([point.xyz for point in points]).reshape(-1, 3)
-    middle = np.median(np.vstack([xyz, centres]), axis=0)
-    size = max(
-        np.percentile(np.linalg.norm(cloud - middle, axis=1), 90) for cloud in (xyz, centres) if len(cloud)
+def _upright(summary: dict[str, Any], model: Sparse) -> np.ndarray:
+    """Rows: the right, ahead and up of the view, in the model. On the map they are east, north and up."""
+    if summary["crs"]:
+        return np.eye(3)
+    up, rotations = (
+        np.array(summary["up"]),
+        np.array([pose.rotation.matrix() for pose in model.poses.values()]),
     )
-    view = images[0].cam_from_world().rotation.matrix().T / (size or 1)
-    cameras = []
-    for image, centre in zip(images, centres, strict=True):
-        camera = image.camera
-        corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (camera.width, camera.height) / 2
-        rays = np.column_stack([corners / camera.mean_focal_length(), np.ones(4)])
-        frustum = np.vstack([centre, centre + 0.08 * size * rays @ image.cam_from_world().rotation.matrix()])
+    right = rotations[len(rotations) // 2, 0]
+    right = (
+        right - (right @ up) * up
+        if abs(right @ up) < 0.9
+        else np.cross(rotations[len(rotations) // 2, 2], up)
+    )
+    right /= np.linalg.norm(right)
+    return np.array([right, np.cross(up, right), up])
+
+
+def _model(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
+    """Upright, about its middle, in units of its size."""
+    stored = pycolmap.Reconstruction(folder)
+    model, ids = Sparse.from_colmap(stored), sorted(stored.point3D_ids())
+    drawn, centres, errors = _spread(len(ids), _POINTS_DRAWN), model.centres(), model.errors()
+    bounds = np.vstack([np.percentile(model.xyz, [3, 97], axis=0), centres])
+    middle, size = (bounds.min(0) + bounds.max(0)) / 2, np.linalg.norm(np.ptp(bounds, axis=0)) / 2
+    view, cameras = _upright(summary, model).T / size, []
+    for photo, rows in grouped(model.seen["photo"]):
+        camera, pose = model.cameras[photo], model.poses[photo]
+        half = np.minimum(np.array([camera.width, camera.height]) / 2 / pixels_per_radian(camera), 1)
+        rays = np.column_stack([_CORNERS * half, np.ones(4)]) @ pose.rotation.matrix()
+        frustum = model.centre(photo) + np.vstack([np.zeros(3), 0.06 * size * rays])
         cameras.append(
-            {"photo": image.image_id - 1, "corners": ((frustum - middle) @ view).round(3).tolist()}
+            {
+                "photo": photo,
+                "corners": ((frustum - middle) @ view).round(3).tolist(),
+                "points": len(rows),
+                "error": round(float(errors[rows].mean()), 2),
+                "focal": round(pixels_per_radian(camera)),
+            }
         )
     return {
         "cameras": cameras,
-        "points": ((xyz - middle) @ view).round(3).tolist(),
-        "colours": [f"#{bytes(point.color).hex()}" for point in points],
+        "points": ((model.xyz[drawn] - middle) @ view).round(3).tolist(),
+        "colours": [f"#{bytes(stored.point3D(ids[index]).color).hex()}" for index in drawn],
         "pointCount": len(ids),
-        "error": round(model.compute_mean_reprojection_error(), 2),
+        "error": round(summary["reprojection_error"], 2),
+        "size": size,
+        **{key: summary[key] for key in ("crs", "gps_rms", "control_points")},
     }
+
+
+def _picture(entry: Entry, count: int) -> str:
+    """The more photos, the smaller each, so that the page stays within what a browser opens."""
+    jpeg = entry.read("thumbnail").tobytes()
+    if count > _SHARP_PICTURES:
+        picture, smaller = Image.open(io.BytesIO(jpeg)), io.BytesIO()
+        picture.thumbnail((_SMALL_SIDE, _SMALL_SIDE))
+        picture.save(smaller, "JPEG", quality=65)
+        jpeg = smaller.getvalue()
+    return base64.b64encode(jpeg).decode()
 
 
 def overview(graph: Graph, result: Collection, models: Sequence[Any]) -> dict[str, Any]:
@@ -61,18 +101,13 @@ def overview(graph: Graph, result: Collection, models: Sequence[Any]) -> dict[st
     for a, b in graph.links():
         lines = []
         if (a, b) in drawn:
-            rows = graph.matches((a, b))
+            rows = graph.link((a, b)).rows
             rows = rows[_spread(len(rows), _MATCHES_DRAWN)]
             lines = np.hstack([places(a)[rows["index0"]], places(b)[rows["index1"]]]).tolist()
         links.append({"a": a, "b": b, "count": graph.counts[a, b], "lines": lines})
     return {
         "photos": [
-            {
-                "name": entry.name,
-                "jpeg": base64.b64encode(entry.read("thumbnail").tobytes()).decode()
-                if index < MAX_PICTURES
-                else "",
-            }
+            {"name": entry.name, "jpeg": _picture(entry, len(graph.entries)) if index < MAX_PICTURES else ""}
             for index, entry in enumerate(graph.entries)
         ],
         "groups": graph.groups(),
@@ -80,5 +115,5 @@ def overview(graph: Graph, result: Collection, models: Sequence[Any]) -> dict[st
         "tried": len(graph.counts),
         "leftOut": list(result.left_out.items()),
         "warnings": result.warnings,
-        "models": [_model(model) for model in models],
+        "models": [_model(result.folder / f"sparse/{index}", model) for index, model in enumerate(models)],
     }

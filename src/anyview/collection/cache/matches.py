@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -15,9 +16,23 @@ from filelock import FileLock, Timeout
 from anyview.errors import AnyviewError
 from anyview.storage import PARTIAL
 
-CACHE = "cache"
+CACHE, STORE = "cache", "cache/matches.sqlite"
 MATCH_ROW = np.dtype([("index0", "<u4"), ("index1", "<u4"), ("score", "<f2")])
-_VERSION = 1
+_VERSION = 2  # 1 had no table of geometries
+_LOCK_SECONDS = 2  # a killed run's processes take a moment to go
+_TABLES = """
+CREATE TABLE IF NOT EXISTS matches (key TEXT PRIMARY KEY, rows BLOB);
+CREATE TABLE IF NOT EXISTS geometries (key TEXT PRIMARY KEY, hint INTEGER, model TEXT, matrix BLOB);
+"""
+
+
+class Link(NamedTuple):
+    """What was found for a pair."""
+
+    rows: np.ndarray  # of MATCH_ROW; none when the photos do not overlap
+    hint: int = 0  # consistent matches, verified or not
+    model: str = ""  # "homography" or "fundamental"
+    matrix: np.ndarray = np.empty((0, 3))  # between the pictures as shown, at full size
 
 
 class MatchStore:
@@ -29,49 +44,55 @@ class MatchStore:
         row = self._database.execute("SELECT length(rows) FROM matches WHERE key = ?", [key]).fetchone()
         return None if row is None else row[0] // MATCH_ROW.itemsize
 
-    def read(self, key: str) -> np.ndarray:
-        (rows,) = self._database.execute("SELECT rows FROM matches WHERE key = ?", [key]).fetchone()
-        return np.frombuffer(rows, MATCH_ROW)
+    def read(self, key: str) -> Link:
+        query = "SELECT rows, hint, model, matrix FROM matches LEFT JOIN geometries USING (key) WHERE key = ?"
+        rows, hint, model, matrix = self._database.execute(query, [key]).fetchone()
+        return Link(
+            np.frombuffer(rows, MATCH_ROW),
+            hint or 0,
+            model or "",
+            np.frombuffer(matrix or b"").reshape(-1, 3),
+        )
 
-    def write(self, results: Iterable[tuple[str, bytes]]) -> None:
+    def write(self, results: Iterable[tuple[str, Link]]) -> None:
         with self._database:
-            self._database.executemany("INSERT OR REPLACE INTO matches VALUES (?, ?)", results)
+            for key, link in results:
+                geometry = key, link.hint, link.model, link.matrix.astype(float).tobytes()
+                self._database.execute("REPLACE INTO matches VALUES (?, ?)", (key, link.rows.tobytes()))
+                self._database.execute("REPLACE INTO geometries VALUES (?, ?, ?, ?)", geometry)
 
 
-def refuse_foreign(out: Path, mark: Path, outputs: Iterable[str]) -> None:
-    """Without our `mark`, files of the names that we write are somebody's own work."""
-    for name in outputs:
-        if not mark.exists() and (out / name).exists():
-            raise AnyviewError(
-                f"{out / name}: was not made by anyview, and would be overwritten; choose another folder"
-            )
+def _is_damaged(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            return database.execute("PRAGMA quick_check").fetchone() != ("ok",)
+    except sqlite3.DatabaseError as error:
+        return error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 @contextmanager
-def open_store(out: Path, outputs: Iterable[str]) -> Iterator[MatchStore]:
+def open_store(out: Path) -> Iterator[MatchStore]:
     """The system releases the lock when its holder dies, however it dies."""
-    path = out / CACHE / "matches.sqlite"
-    refuse_foreign(out, path, outputs)
+    path = out / STORE
     with ExitStack() as stack:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(path.with_name("lock"), timeout=0))
-            for partial in (
-                *out.glob(PARTIAL),
-                *path.parent.rglob(PARTIAL),
-                *out.glob(f"sparse/*/{PARTIAL}"),
-            ):
+            stack.enter_context(FileLock(path.with_name("lock"), timeout=_LOCK_SECONDS))
+            for partial in list(out.rglob(PARTIAL)):
                 partial.unlink(missing_ok=True)
+            if _is_damaged(path):
+                path.unlink()
         except Timeout as error:
-            raise AnyviewError(f"{out}: another run is using this folder") from error
+            raise AnyviewError(
+                f"{out}: another run is using this folder; if none is alive, delete {error.lock_file}"
+            ) from error
         except OSError as error:
             raise AnyviewError(f"{out}: cannot be written ({error.strerror})") from error
         try:
             database = stack.enter_context(closing(sqlite3.connect(path)))
             if (version := database.execute("PRAGMA user_version").fetchone()[0]) > _VERSION:
                 raise AnyviewError(f"{path}: format version {version} needs a newer anyview")
-            database.execute("CREATE TABLE IF NOT EXISTS matches (key TEXT PRIMARY KEY, rows BLOB)")
-            database.execute(f"PRAGMA user_version = {_VERSION}")
+            database.executescript(f"{_TABLES} PRAGMA user_version = {_VERSION}")
             yield MatchStore(database)
         except sqlite3.Error as error:
             raise AnyviewError(f"{path}: {error}") from error

@@ -1,18 +1,27 @@
 """Describing every photo and matching the chosen pairs, doing only what the cache lacks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
+
+import numpy as np
 
 from anyview.collection.cache.photos import Entry
 from anyview.collection.execute.tasks import describe_photo, match_photos
 from anyview.collection.execute.workers import Workers
 from anyview.collection.graph import Graph
-from anyview.collection.pairs.choice import MOST_FOR_ALL_PAIRS, Pair, second_neighbours, sequential_pairs
+from anyview.collection.pairs.choice import (
+    MOST_FOR_ALL_PAIRS,
+    Pair,
+    nearby_pairs,
+    second_neighbours,
+    sequential_pairs,
+    worth_more_effort,
+)
 from anyview.collection.pairs.retrieval import similar_pairs
-from anyview.collection.progress import Listener, Meter
 from anyview.collection.settings import MIN_MATCHES, Settings
+from anyview.progress import Listener, Meter
 
-_PAIRS_IN_A_TASK = 8
+_TILE = 4  # photos a side
 
 
 def describe_all(
@@ -37,6 +46,29 @@ def _is_text(name: str) -> bool:
     return name.encode(errors="replace").decode() == name
 
 
+def _candidates(
+    entries: Sequence[Entry], choice: str | list[tuple[str, str]], neighbours: int
+) -> tuple[set[Pair], bool]:
+    """The pairs to try, and whether their partners' partners are to follow."""
+    count = len(entries)
+    if isinstance(choice, list):
+        places = {entry.name: index for index, entry in enumerate(entries)}
+        listed = ((places[a], places[b]) for a, b in choice if a in places and b in places and a != b)
+        return {(min(pair), max(pair)) for pair in listed}, False
+    if choice == "sequential":
+        return sequential_pairs(count, neighbours), False
+    if choice == "all" or count < 2 or (choice == "auto" and count <= MOST_FOR_ALL_PAIRS):
+        return sequential_pairs(count, count), False
+    vlads = (entry.read("vlad") for entry in entries)
+    if choice == "video":  # frames that look alike, however far apart in time, close loops
+        return sequential_pairs(count, neighbours // 2 + 1) | similar_pairs(vlads, 2 * neighbours), False
+    positions = np.array([(entry.exif.longitude, entry.exif.latitude) for entry in entries])
+    nearby = nearby_pairs(positions, neighbours) if choice == "auto" else set()
+    # A few by their looks too, since a fix may be wild.
+    has_gps = nearby and np.isfinite(positions).all()
+    return nearby | similar_pairs(vlads, neighbours // 3 + 1 if has_gps else neighbours), True
+
+
 def match_all(
     graph: Graph,
     choice: str | list[tuple[str, str]],
@@ -44,36 +76,44 @@ def match_all(
     workers: Workers,
     listener: Listener | None,
 ) -> None:
-    """Fills `graph.counts`. `choice` is a method, or pairs of names."""
-    count = len(graph.entries)
-    if choice == "auto":
-        choice = "all" if count <= MOST_FOR_ALL_PAIRS else "retrieval"
-    if isinstance(choice, list):
-        places = {entry.name: index for index, entry in enumerate(graph.entries)}
-        listed = ((places[a], places[b]) for a, b in choice if a in places and b in places and a != b)
-        pairs = {(min(pair), max(pair)) for pair in listed}
-    elif choice == "retrieval" and count:
-        pairs = similar_pairs((entry.read("vlad") for entry in graph.entries), neighbours)
-    else:
-        pairs = sequential_pairs(count, neighbours if choice == "sequential" else count)
-    _match(graph, pairs, workers, listener, "matches")
-    if choice == "retrieval":
-        _match(graph, second_neighbours(graph.counts, neighbours), workers, listener, "more matches")
+    """Fills the graph. `choice` is a method, "video", or pairs of names.
+
+    Every pair gets a cheap pass. Only those that the graph still needs get the matcher's full effort.
+    """
+    settings, cheap = graph.settings, graph.settings.cheap()
+    pairs, widens = _candidates(graph.entries, choice, neighbours)
+    _match(graph, cheap, pairs, workers, listener, "matches")
+    if widens:
+        _match(graph, cheap, second_neighbours(graph.counts, neighbours), workers, listener, "more matches")
+    if settings.options.escalates and not settings.options.exhaustive:
+        hints = {pair: graph.link(pair).hint for pair, count in graph.counts.items() if not count}
+        needed = worth_more_effort(graph.counts, hints, graph.groups())
+        _match(graph, settings, needed, workers, listener, "hard matches")
 
 
-def _match(graph: Graph, pairs: set[Pair], workers: Workers, listener: Listener | None, stage: str) -> None:
-    missing = sorted(pair for pair in pairs if graph.store.count(graph.key(pair)) is None)
+def _match(
+    graph: Graph,
+    settings: Settings,
+    pairs: set[Pair],
+    workers: Workers,
+    listener: Listener | None,
+    stage: str,
+) -> None:
+    entries = graph.entries
+    keys = {(a, b): settings.matches_key(entries[a].key, entries[b].key) for a, b in sorted(pairs)}
+    missing = [pair for pair, key in keys.items() if graph.store.count(key) is None]
     meter = Meter(listener, stage, len(missing))
 
-    def jobs() -> Iterator[tuple[Settings, Entry, list[Entry]]]:
-        for first, its_pairs in groupby(missing, lambda pair: pair[0]):
-            others = [graph.entries[second] for _, second in its_pairs]
-            for start in range(0, len(others), _PAIRS_IN_A_TASK):
-                yield graph.settings, graph.entries[first], others[start : start + _PAIRS_IN_A_TASK]
+    def tile(pair: Pair) -> Pair:
+        """A task's pairs share few photos, which cost more to load than a pair does to match."""
+        return pair[0] // _TILE, pair[1] // _TILE
 
-    for (settings, one, others), results in workers.run(match_photos, jobs()):
-        graph.store.write(
-            zip((settings.matches_key(one.key, other.key) for other in others), results, strict=True)
-        )
-        meter.advance(len(others))
-    graph.counts.update({pair: graph.store.count(graph.key(pair)) or 0 for pair in sorted(pairs)})
+    jobs = (
+        (settings, [(entries[a], entries[b]) for a, b in its_pairs])
+        for _, its_pairs in groupby(sorted(missing, key=tile), tile)
+    )
+    for (_, tried), links in workers.run(match_photos, jobs):
+        graph.store.write(zip((settings.matches_key(a.key, b.key) for a, b in tried), links, strict=True))
+        meter.advance(len(tried))
+    graph.keys.update(keys)
+    graph.counts.update({pair: graph.store.count(key) or 0 for pair, key in keys.items()})

@@ -9,17 +9,32 @@ def stored_size(entry: Entry) -> tuple[int, int]:
     return entry.size[::-1] if entry.exif.orientation >= 5 else entry.size
 
 
-def hloc_keypoints(entry: Entry) -> np.ndarray:
-    """(N, 2) float32 in the stored picture, the centre of its top-left pixel at (0, 0)."""
-    x, y = entry.read("keypoints").T
-    orientation, (width, height) = entry.exif.orientation, entry.size
-    if orientation in (2, 3, 6, 7):
-        x = width - 1 - x
-    if orientation in (3, 4, 7, 8):
-        y = height - 1 - y
-    return np.column_stack([y, x] if orientation >= 5 else [x, y])
+def _flipped(points: np.ndarray, size: tuple[int, int], orientation: int) -> np.ndarray:
+    flips = orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)
+    return np.where(flips, np.subtract(size, 1, dtype=points.dtype) - points, points)
+
+
+def to_stored(points: np.ndarray, entry: Entry) -> np.ndarray:
+    """(..., 2) in the stored picture, the centre of its top-left pixel at (0, 0): hloc's frame."""
+    points = _flipped(points, entry.size, entry.exif.orientation)
+    return points[..., ::-1] if entry.exif.orientation >= 5 else points
+
+
+def to_colmap(points: np.ndarray, entry: Entry) -> np.ndarray:
+    """The same, with that centre at (0.5, 0.5)."""
+    return np.ascontiguousarray(to_stored(points, entry) + np.float32(0.5))
+
+
+def from_colmap(points: np.ndarray, entry: Entry) -> np.ndarray:
+    points = points[..., ::-1] if entry.exif.orientation >= 5 else points
+    return _flipped(points - np.float32(0.5), entry.size, entry.exif.orientation)
+
+
+def colmap_from_shown(entry: Entry) -> np.ndarray:
+    """`to_colmap` as a 3x3."""
+    origin, x, y = to_colmap(np.array([[0.0, 0], [1, 0], [0, 1]]), entry)
+    return np.vstack([np.column_stack([x - origin, y - origin, origin]), [0, 0, 1]])
 
 
 def colmap_keypoints(entry: Entry) -> np.ndarray:
-    """The same, with that centre at (0.5, 0.5)."""
-    return hloc_keypoints(entry) + np.float32(0.5)
+    return to_colmap(entry.read("keypoints"), entry)

@@ -1,127 +1,100 @@
-"""Sparse models through COLMAP's incremental mapper, put in place only once they are whole."""
+"""COLMAP's incremental mapper: poses from a few strong matches, and then points from all of them."""
 
-import json
 import shutil
-import zlib  # noqa: F401  (see database.py)
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pycolmap
 
-from anyview.collection.cache.matches import refuse_foreign
-from anyview.collection.graph import Graph
 from anyview.collection.mapping.database import write_database
-from anyview.collection.progress import Listener, Meter
-from anyview.collection.settings import MIN_MATCHES, digest
-from anyview.errors import AnyviewError
-from anyview.storage import replacing, write_atomically
+from anyview.collection.mapping.job import Job
+from anyview.collection.mapping.links import moved_matches, strongest_links, thinned
+from anyview.collection.pairs.choice import Pair
+from anyview.collection.settings import MIN_MATCHES
+from anyview.collection.sparse import Cameras, Sparse
+from anyview.progress import Meter
 
-FILES = ("database.db", "sparse", "points.ply")
-_STAMP = "mapping.json"
-_VERSION = 1
-_MIN_PHOTOS = 3
-
-
-def ply_name(index: int) -> str:
-    return f"points-{index}.ply" if index else "points.ply"
+MIN_PHOTOS = 3
 
 
-def refuse_foreign_models(out: Path, cache: Path) -> None:
-    refuse_foreign(out, cache / _STAMP, FILES)
-
-
-@contextmanager
-def _colmap_errors(out: Path) -> Iterator[None]:
-    level, pycolmap.logging.minloglevel = pycolmap.logging.minloglevel, pycolmap.logging.FATAL
-    try:
-        yield
-    except (OSError, RuntimeError, ValueError) as error:
-        raise AnyviewError(f"{out}: the model could not be written or read ({error})") from error
-    finally:
-        pycolmap.logging.minloglevel = level
-
-
-def build_models(graph: Graph, out: Path, listener: Listener | None) -> list[pycolmap.Reconstruction]:
-    """Largest first, in sparse/0 and on. Those already made from the same matches are read, not remade."""
-    stamp = graph.settings.cache / _STAMP
-    inputs = digest([(entry.name, entry.key) for entry in graph.entries], [*map(graph.key, graph.links())])
-    with _colmap_errors(out):
-        made = json.loads(stamp.read_bytes()) if stamp.exists() else {}
-        if made.get("inputs") != inputs or not all((out / name).exists() for name in made["files"]):
-            write_atomically(
-                stamp, json.dumps({"version": _VERSION, "files": made.get("files", [])}).encode()
-            )
-            scratch = stamp.with_name("mapping")
-            shutil.rmtree(scratch, ignore_errors=True)
-            count = _map(graph, scratch, listener)
-            files = sorted(
-                path.relative_to(scratch).as_posix() for path in scratch.rglob("*") if path.is_file()
-            )
-            for name in files:
-                with (scratch / name).open("rb") as source, replacing(out / name) as target:
-                    shutil.copyfileobj(source, target)
-            for name in set(made.get("files", [])) - set(files):  # an earlier run had more models
-                _remove(out, name)
-            made = {"version": _VERSION, "inputs": inputs, "models": count, "files": files}
-            write_atomically(stamp, json.dumps(made).encode())
-            shutil.rmtree(scratch)
-        return [pycolmap.Reconstruction(out / "sparse" / str(index)) for index in range(made["models"])]
-
-
-def _remove(out: Path, name: str) -> None:
-    path = out / name
-    path.unlink(missing_ok=True)
-    if path.parent.is_dir() and not any(path.parent.iterdir()):
-        path.parent.rmdir()
-
-
-def _map(graph: Graph, folder: Path, listener: Listener | None) -> int:
-    (folder / "raw").mkdir(parents=True)
-    write_database(graph, folder / FILES[0])
-    seed = graph.settings.seed % 2**31
+def _pipeline(job: Job, photos: Sequence[int]) -> pycolmap.IncrementalPipelineOptions:
+    """Loose adjustments, since the refined tracks are adjusted again."""
+    is_free, pixel = job.options.intrinsics is None, float(np.median(job.pixel[list(photos)]))
     options = pycolmap.IncrementalPipelineOptions(
-        min_model_size=_MIN_PHOTOS,
+        min_model_size=MIN_PHOTOS,
         extract_colors=False,
-        num_threads=1,  # with more, no two runs give the same model
-        random_seed=seed,
+        num_threads=job.options.threads,
+        random_seed=job.seed,
+        ba_refine_focal_length=is_free,
+        ba_refine_extra_params=is_free,
+        ba_local_function_tolerance=1e-3,
+        ba_global_function_tolerance=1e-3,
+        ba_local_max_refinements=1,
+        ba_global_max_refinements=2,
+        ba_global_frames_ratio=1.3,
+        ba_global_points_ratio=1.3,
+        init_num_trials=30,
+        max_focal_length_ratio=100,
     )
     options.mapper.abs_pose_min_num_inliers = MIN_MATCHES  # a close-up has few matches, but verified ones
-    meter, found = Meter(listener, "mapping", sum(map(len, graph.groups()))), {}
-    if meter.total:
-        pycolmap.set_random_seed(seed)
-        found = pycolmap.incremental_mapping(
-            folder / FILES[0],
-            graph.settings.photos,
-            folder / "raw",
-            options,
-            initial_image_pair_callback=lambda: meter.advance(2),
-            next_image_callback=lambda: meter.advance(1),
-        )
-    meter.advance(meter.total - meter.done, was_work=False)
-    shutil.rmtree(folder / "raw")
-
-    placed, count = set[int](), 0
-    for model in sorted(found.values(), key=lambda model: -model.num_reg_images()):
-        images = set(model.reg_image_ids())
-        if len(images - placed) < min(_MIN_PHOTOS, len(images)):  # a second try at photos already placed
-            continue
-        placed |= images
-        _colour(model, graph)
-        target = folder / "sparse" / str(count)
-        target.mkdir(parents=True)
-        model.write(target)
-        model.export_PLY(folder / ply_name(count))
-        # COLMAP does not notice a full disk.
-        if (folder / ply_name(count)).stat().st_size < 15 * model.num_points3D():
-            raise OSError("the disk is full")
-        count += 1
-    return count
+    for errors in (options.mapper, options.triangulation):
+        for name, value in errors.todict().items():
+            if name.endswith(("max_error", "max_reproj_error")):
+                setattr(errors, name, value * pixel)
+    pycolmap.set_random_seed(job.seed)
+    return options
 
 
-def _colour(model: pycolmap.Reconstruction, graph: Graph) -> None:
-    colours = {image_id: graph.entries[image_id - 1].read("colours") for image_id in model.reg_image_ids()}
-    for point in model.points3D.values():
-        seen = [colours[element.image_id][element.point2D_idx] for element in point.track.elements]
-        point.color = np.median(seen, axis=0).astype(np.uint8)
+def _empty_folder(path: Path) -> Path:
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir(parents=True)
+    return path
+
+
+def _triangulate(job: Job, model: Sparse, database: Path, *, pairs_too: bool) -> pycolmap.Reconstruction:
+    """The cameras stay as they are."""
+    bare = replace(model, xyz=model.xyz[:0], seen=model.seen[:0])
+    options = _pipeline(job, list(model.poses))
+    options.triangulation.ignore_two_view_tracks = not pairs_too
+    options.ba_global_max_refinements, options.ba_global_max_num_iterations = 1, 2
+    posed = bare.to_colmap(job.names, {photo: job.keypoints(photo) for photo in model.poses})
+    folder = _empty_folder(job.scratch / "points")
+    return pycolmap.triangulate_points(posed, database, job.graph.settings.photos, folder, options=options)
+
+
+def place_photos(job: Job, cameras: Cameras, links: Sequence[Pair], earlier: Sparse | None) -> list[Sparse]:
+    """The models that these links give, largest first; or the `earlier` one, extended."""
+    database, start = job.scratch / "thin.db", ""
+    write_database(job, database, cameras, strongest_links(job, links), thinned)
+    meter = Meter(job.listener, "mapping", len(cameras))
+    if earlier is not None:
+        start = str(_empty_folder(job.scratch / "earlier"))
+        _triangulate(job, earlier, database, pairs_too=False).write(start)
+        meter.advance(len(earlier.poses), was_work=False)
+    found = pycolmap.incremental_mapping(
+        database,
+        job.graph.settings.photos,
+        _empty_folder(job.scratch / "poses"),
+        _pipeline(job, list(cameras)),
+        start,
+        initial_image_pair_callback=lambda: meter.advance(2),
+        next_image_callback=lambda: meter.advance(1),
+    )
+    meter.finish()
+    placed, models = set[int](), []
+    for model in sorted(map(Sparse.from_colmap, found.values()), key=lambda model: -len(model.poses)):
+        # Or else it is a second try at photos that are placed already.
+        if len(model.poses.keys() - placed) >= min(MIN_PHOTOS, max(2, len(model.poses))):
+            placed |= model.poses.keys()
+            models.append(model)
+    return models
+
+
+def with_all_points(job: Job, model: Sparse, links: Sequence[Pair]) -> Sparse:
+    database = job.scratch / "full.db"
+    inside = (pair for pair in links if pair[0] in model.poses and pair[1] in model.poses)
+    write_database(job, database, model.cameras, inside, moved_matches)
+    found = Sparse.from_colmap(_triangulate(job, model, database, pairs_too=True))
+    return replace(model, xyz=found.xyz, seen=found.seen)

@@ -1,12 +1,18 @@
 """Which pairs of photos to try. A pair is two places in the list of photos, the lower first."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
 
 Pair = tuple[int, int]
 METHODS = ("auto", "all", "retrieval", "sequential")
 MOST_FOR_ALL_PAIRS = 50
 _STRONG = 50  # matches
+_WELL_TIED = 3  # strong links that place a photo well
+_TRIES = 3  # at full effort, for each weak photo and each group
+_HINT = 6  # consistent matches; chance gives fewer
 
 
 def sequential_pairs(count: int, neighbours: int) -> set[Pair]:
@@ -28,3 +34,36 @@ def second_neighbours(counts: Mapping[Pair, int], neighbours: int) -> set[Pair]:
                     promise[pair] += min(first, second)
         pairs.update(pair for pair, _ in promise.most_common(neighbours))
     return pairs
+
+
+def nearby_pairs(positions: np.ndarray, neighbours: int) -> set[Pair]:
+    """Each photo with those taken nearest to it. `positions` are (N, 2) longitudes and latitudes, or NaN."""
+    known = np.flatnonzero(np.isfinite(positions).all(1))
+    if len(known) < 2:
+        return set()
+    east, north = np.radians(positions[known]).T
+    globe = np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
+    nearest = known[KDTree(globe).query(globe, min(neighbours + 1, len(known)))[1]].tolist()
+    return {
+        (min(a, b), max(a, b)) for a, row in zip(known.tolist(), nearest, strict=True) for b in row if a != b
+    }
+
+
+def worth_more_effort(
+    counts: Mapping[Pair, int], hints: Mapping[Pair, int], groups: Sequence[Sequence[int]]
+) -> set[Pair]:
+    """The likeliest of the failed pairs that would join two groups, or tie in a weak photo.
+
+    `hints` has each failed pair's consistent matches.
+    """
+    group = {photo: members[0] for members in groups for photo in members}
+    strong = Counter(photo for pair, count in counts.items() if count >= _STRONG for photo in pair)
+    tries, chosen = Counter[tuple[str, int]](), set()
+    for pair in sorted(hints, key=lambda pair: (-hints[pair], pair[1] - pair[0], pair)):
+        sides = {group.get(photo, photo) for photo in pair}
+        needs = [("group", side) for side in sides if len(sides) == 2]
+        needs += [("photo", photo) for photo in pair if strong[photo] < _WELL_TIED and hints[pair] >= _HINT]
+        if any(tries[need] < _TRIES for need in needs):
+            chosen.add(pair)
+            tries.update(needs)
+    return chosen

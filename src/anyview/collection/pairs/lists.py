@@ -7,30 +7,26 @@ from pathlib import Path
 
 from anyview.collection.pairs.choice import METHODS
 from anyview.errors import AnyviewError
+from anyview.media.text import read_text
 
 _MAX_LINE = 2000
 _QUOTES = " \t\"'"
 
 
-def _as_typed(name: str) -> str:
+def as_typed(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip(_QUOTES).replace("\\", "/").removeprefix("./")
 
 
 def read_pair_list(path: Path, names: Sequence[str]) -> list[tuple[str, str]]:
     """Two names a line. Names may hold spaces, so a line is cut wherever that leaves two known names."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise AnyviewError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    except OSError as error:
-        raise AnyviewError(
-            f"{path}: neither one of {', '.join(METHODS)} nor a list ({error.strerror})"
-        ) from error
-    known, pairs = {_as_typed(name): name for name in names}, []
+    if not path.exists():
+        raise AnyviewError(f"{path}: neither one of {', '.join(METHODS)} nor a list")
+    text = read_text(path)
+    known, pairs = {as_typed(name): name for name in names}, []
     for number, line in enumerate(text.splitlines(), 1):
         line = line.strip().strip(",;")
         cuts = re.finditer(r"[\s,;]+", line[:_MAX_LINE])
-        halves = ((_as_typed(line[: cut.start()]), _as_typed(line[cut.end() :])) for cut in cuts)
+        halves = ((as_typed(line[: cut.start()]), as_typed(line[cut.end() :])) for cut in cuts)
         readings = {(known[a], known[b]) for a, b in halves if a in known and b in known}
         if len(readings) == 1:
             pairs.append(readings.pop())

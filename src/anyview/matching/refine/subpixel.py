@@ -97,3 +97,16 @@ def refine(matches: Matches, view0: View, view1: View, options: RefineOptions) -
     columns = points1, frames1 @ frames0.inverse(), (patch * template @ weights) * is_sound
     moved, fitted, scores = (column.cpu().numpy() for column in columns)
     return replace(matches, points1=moved, maps=fitted, scores=scores * view1.picture.shows(moved))
+
+
+def refine_full_size(matches: Matches, view0: View, view1: View, options: RefineOptions) -> Matches:
+    """`refine`, with points and maps in the pictures' full-size pixels. Scales stay in working ones."""
+    picture0, picture1 = view0.picture, view1.picture
+    units = picture0.enlargement / picture1.enlargement[:, None]
+    points = picture0.working_size(matches.points0), picture1.working_size(matches.points1)
+    found = refine(
+        Matches(*points, matches.maps * units, matches.scales, matches.scores), view0, view1, options
+    )
+    return replace(
+        matches, points1=picture1.full_size(found.points1), maps=found.maps / units, scores=found.scores
+    )

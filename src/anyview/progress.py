@@ -8,7 +8,7 @@ from datetime import timedelta
 
 @dataclass(frozen=True)
 class Progress:
-    """`stage` is "features", "matches", "more matches" or "mapping". `seconds_left` is for that stage."""
+    """`stage` names the work in hand, such as "features" or "mapping". `seconds_left` is for that stage."""
 
     stage: str
     done: int
@@ -38,3 +38,6 @@ class Meter:
             pace = (time.monotonic() - self.start) / self.worked if self.worked else None
             left = None if pace is None else pace * (self.total - self.done)
             self.listener(Progress(self.stage, self.done, self.total, left))
+
+    def finish(self) -> None:
+        self.advance(self.total - self.done, was_work=False)

@@ -1,0 +1,33 @@
+"""Progress on standard error."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, TaskID
+from rich.progress import Progress as Bars
+
+from anyview.progress import Listener, Progress
+
+_LOG_SECONDS = 10
+
+
+@contextmanager
+def showing_progress() -> Iterator[Listener]:
+    """Bars on a terminal, and a line now and then in a log."""
+    console, tasks, logged = Console(stderr=True), dict[str, TaskID](), 0.0
+    with Bars(BarColumn(), "{task.description}", console=console, disable=not console.is_terminal) as bars:
+
+        def show(progress: Progress) -> None:
+            nonlocal logged
+            if progress.stage not in tasks:
+                tasks[progress.stage] = bars.add_task("", total=progress.total)
+            bars.update(tasks[progress.stage], completed=progress.done, description=str(progress))
+            is_due = progress.done == progress.total or time.monotonic() > logged + _LOG_SECONDS
+            if is_due and not console.is_terminal:
+                print(progress, file=sys.stderr, flush=True)
+                logged = time.monotonic()
+
+        yield show
