@@ -21,7 +21,7 @@ contents = runpy.run_path(str(Path(__file__).parents[1] / "tests/results.py"))["
 
 
 def start(photos: Path, out: Path) -> subprocess.Popen:
-    command = [sys.executable, "-m", "anyview", "reconstruct", photos, "--out", out]
+    command = [sys.executable, "-m", "anyview", "reconstruct", photos, "--out", out, "--reproducible"]
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, process_group=0)
 
 

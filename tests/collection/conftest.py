@@ -17,7 +17,7 @@ def room(tmp_path_factory):
 @pytest.fixture(scope="session")
 def built(room, tmp_path_factory):
     """An uninterrupted reconstruction of the room. Not to be changed."""
-    return anyview.reconstruct(room, tmp_path_factory.mktemp("built"), workers=2)
+    return anyview.reconstruct(room, tmp_path_factory.mktemp("built"), workers=2, reproducible=True)
 
 
 @pytest.fixture

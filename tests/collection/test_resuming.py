@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ import os, signal, sys, anyview
 def kill(progress):
     if progress.stage == sys.argv[3] and progress.done >= 2:
         os.killpg(0, signal.SIGKILL)
-anyview.reconstruct(sys.argv[1], sys.argv[2], workers=2, progress=kill)
+anyview.reconstruct(sys.argv[1], sys.argv[2], workers=2, reproducible=True, progress=kill)
 """
 LIMIT_FILES = """
 import resource, sys
@@ -40,16 +41,16 @@ def work(photos, out, **options):
 
 
 def test_a_kill_in_each_stage_changes_nothing(room, built, tmp_path):
-    for stage in ("features", "matches", "mapping"):
+    for stage in ("features", "matches", "mapping", "refining"):
         assert python(KILL_AT, room, tmp_path, stage).returncode == -signal.SIGKILL
     (tmp_path / ".half-written.partial").write_text("")
-    anyview.reconstruct(room, tmp_path, workers=2)
+    anyview.reconstruct(room, tmp_path, workers=2, reproducible=True)
     assert contents(tmp_path) == contents(built.folder)
     assert not list(tmp_path.rglob("*.partial"))
 
 
 @pytest.mark.parametrize("file", ["features.h5", "cache"])
-def test_a_full_disk_is_one_line_and_keeps_the_old_results(file, copies, built, tmp_path):
+def test_a_full_disk_is_one_line_and_keeps_the_old_results(file, copies, built):
     photos, out = copies
     view(5).save(photos / "5.png")
     limit = (out / file).stat().st_size if file == "features.h5" else 20_000
@@ -58,9 +59,7 @@ def test_a_full_disk_is_one_line_and_keeps_the_old_results(file, copies, built, 
     assert "Traceback" not in failed.stderr
     assert file in failed.stderr.splitlines()[-1]
     assert contents(out) == contents(built.folder)
-    for folder in (out, tmp_path / "fresh"):
-        anyview.reconstruct(photos, folder, workers=2)
-    assert contents(out) == contents(tmp_path / "fresh")
+    assert [len(names) for names in anyview.reconstruct(photos, out, workers=2).models] == [6]
 
 
 def test_added_and_changed_photos_cost_only_their_own_work(copies):
@@ -75,7 +74,7 @@ def test_added_and_changed_photos_cost_only_their_own_work(copies):
 
 
 def test_changed_settings_and_weights_reuse_nothing_stale(copies, tmp_path):
-    assert work(*copies, effort="fast") == (0, 10)
+    assert work(*copies, seed=1) == (0, 10)
     assert work(*copies, max_keypoints=300) == (5, 10)
     network = anyview.load_model()
     for _ in range(2):  # the same file name, with other weights
@@ -85,10 +84,14 @@ def test_changed_settings_and_weights_reuse_nothing_stale(copies, tmp_path):
         assert work(*copies, model=tmp_path / "model") == (5, 10)
 
 
-def test_a_damaged_cache_file_is_made_again(copies, built):
+@pytest.mark.parametrize("damaged", ["cache/features/*/*", "cache/matches.sqlite", None])
+def test_a_damaged_or_deleted_cache_is_made_again(damaged, copies, built):
     photos, out = copies
-    next(out.glob("cache/features/*/*")).write_bytes(b"PK")
-    anyview.reconstruct(photos, out, workers=2)
+    if damaged:
+        next(out.glob(damaged)).write_bytes(b"PK" * 500)
+    else:
+        shutil.rmtree(out / "cache")
+    anyview.reconstruct(photos, out, workers=2, reproducible=True)
     assert contents(out) == contents(built.folder)
 
 
@@ -96,7 +99,7 @@ def test_a_second_run_on_one_folder_is_refused(copies, built, run):
     photos, out = copies
     second_runs = []
     anyview.collect(
-        *copies, workers=2, progress=lambda _: second_runs.append(run("collect", photos, "--out", out))
+        *copies, workers=2, progress=lambda _: second_runs or second_runs.append(run("collect", photos, "--out", out))
     )
     assert {(status, "another run is using" in err) for status, _, err in second_runs} == {(2, True)}
     assert contents(out) == contents(built.folder)

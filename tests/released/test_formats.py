@@ -85,7 +85,7 @@ def test_collection_folder(expected):
 
     again = anyview.reconstruct("photos", "collection", max_keypoints=250, workers=2)
     assert again.models == [["0.jpg", "1.jpg", "2.jpg"]]
-    with open_store(Path("collection"), ()) as store:
+    with open_store(Path("collection")) as store:
         counts = [
             store.count(key) for (key,) in store._database.execute("SELECT key FROM matches").fetchall()
         ]

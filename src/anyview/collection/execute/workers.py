@@ -17,6 +17,7 @@ import loky
 from anyview.errors import AnyviewError, require
 
 _CONNECT_SECONDS, _WAIT_SECONDS = 10, 60
+_IDLE_SECONDS = 45  # workers then leave their memory to the mapper
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # Kernel caches and recent photos level off near 500 MB, past where loky would report a leak.
@@ -39,7 +40,7 @@ def _import_tasks() -> None:
 def _local(count: int | None) -> tuple[Executor, int]:
     # Unlike multiprocessing, loky needs no __main__ guard, and its idle workers leave by themselves.
     size = count or loky.cpu_count()
-    return loky.get_reusable_executor(size, env=_ENVIRONMENT, initializer=_import_tasks), size
+    return loky.get_reusable_executor(size, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_import_tasks), size
 
 
 def warm_up(count: int | None) -> None:

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from anyview.collection.cache.matches import CACHE
 from anyview.collection.cache.photos import load_entry, load_photo
-from anyview.collection.export.frames import from_colmap
+from anyview.collection.export.frames import colmap_from_shown, from_colmap
 from anyview.collection.ledger import read_ledger
 from anyview.collection.mapping.models import colmap_errors
 from anyview.collection.mapping.resection import resect
@@ -55,19 +55,21 @@ class Locator:
     @full_precision_inference()
     def locate(self, path: Path) -> Location:
         query = LazyFeatures(read_grey(path, WORKING_PIXELS), self.describer)
-        found = [(photo, *self._sightings(photo, *rest, query)) for photo, *rest in self._overlapping(query)]
-        if not found:
+        if not (overlapping := self._overlapping(query)):
             return Location(str(path), False)
-        points, pixels, scores = (np.concatenate([one[column] for one in found]) for column in (1, 2, 3))
+        found = [self._sightings(*one, query) for one in overlapping]
+        points, pixels, scores = map(np.concatenate, zip(*found, strict=True))
         is_aligned = scores > _CORRELATION
         order = np.argsort(-scores, kind="stable")[
             : is_aligned.sum() if is_aligned.sum() >= _ENOUGH else None
         ]
         best = order[np.unique(points[order], return_index=True)[1]]
-        camera, picture = self.model.cameras[found[0][0]], query.picture
+        (photo, _, inliers), picture = overlapping[0], query.picture
+        x, y = inliers.maps.mean(0) @ colmap_from_shown(self.entries[photo])[0, :2]
+        lens = self.model.cameras[photo], float(np.arctan2(y, x))
         with colmap_errors(path):
             pose = resect(
-                picture.full_size(pixels[best]), self.model.xyz[points[best]], picture, camera, self.seed
+                picture.full_size(pixels[best]), self.model.xyz[points[best]], picture, *lens, self.seed
             )
         return Location(str(path), False) if pose is None else Location(str(path), True, *pose)
 

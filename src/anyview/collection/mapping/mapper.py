@@ -17,11 +17,19 @@ from anyview.collection.sparse import Cameras, Sparse
 from anyview.progress import Meter
 
 MIN_PHOTOS = 3
+_PHOTOS_A_CAMERA = 4
+_LOOSE = {
+    "ba_local_function_tolerance": 1e-3,
+    "ba_global_function_tolerance": 1e-3,
+    "ba_local_max_refinements": 1,
+    "ba_global_max_refinements": 2,
+    "ba_global_frames_ratio": 1.3,
+    "ba_global_points_ratio": 1.3,
+}
 
 
-def _pipeline(job: Job, photos: Sequence[int]) -> pycolmap.IncrementalPipelineOptions:
-    """Loose adjustments, since the refined tracks are adjusted again."""
-    is_free, pixel = job.options.intrinsics is None, float(np.median(job.pixel[list(photos)]))
+def _pipeline(job: Job, cameras: Cameras) -> pycolmap.IncrementalPipelineOptions:
+    is_free, pixel = job.options.intrinsics is None, float(np.median(job.pixel[list(cameras)]))
     options = pycolmap.IncrementalPipelineOptions(
         min_model_size=MIN_PHOTOS,
         extract_colors=False,
@@ -29,15 +37,12 @@ def _pipeline(job: Job, photos: Sequence[int]) -> pycolmap.IncrementalPipelineOp
         random_seed=job.seed,
         ba_refine_focal_length=is_free,
         ba_refine_extra_params=is_free,
-        ba_local_function_tolerance=1e-3,
-        ba_global_function_tolerance=1e-3,
-        ba_local_max_refinements=1,
-        ba_global_max_refinements=2,
-        ba_global_frames_ratio=1.3,
-        ba_global_points_ratio=1.3,
         init_num_trials=30,
         max_focal_length_ratio=100,
     )
+    # Loose adjustments do, since the refined tracks are adjusted again. With many lenses they would drift.
+    if _PHOTOS_A_CAMERA * len({camera.camera_id for camera in cameras.values()}) <= len(cameras):
+        options.mergedict(_LOOSE)
     options.mapper.abs_pose_min_num_inliers = MIN_MATCHES  # a close-up has few matches, but verified ones
     for errors in (options.mapper, options.triangulation):
         for name, value in errors.todict().items():
@@ -56,7 +61,7 @@ def _empty_folder(path: Path) -> Path:
 def _triangulate(job: Job, model: Sparse, database: Path, *, pairs_too: bool) -> pycolmap.Reconstruction:
     """The cameras stay as they are."""
     bare = replace(model, xyz=model.xyz[:0], seen=model.seen[:0])
-    options = _pipeline(job, list(model.poses))
+    options = _pipeline(job, model.cameras)
     options.triangulation.ignore_two_view_tracks = not pairs_too
     options.ba_global_max_refinements, options.ba_global_max_num_iterations = 1, 2
     posed = bare.to_colmap(job.names, {photo: job.keypoints(photo) for photo in model.poses})
@@ -77,7 +82,7 @@ def place_photos(job: Job, cameras: Cameras, links: Sequence[Pair], earlier: Spa
         database,
         job.graph.settings.photos,
         _empty_folder(job.scratch / "poses"),
-        _pipeline(job, list(cameras)),
+        _pipeline(job, cameras),
         start,
         initial_image_pair_callback=lambda: meter.advance(2),
         next_image_callback=lambda: meter.advance(1),

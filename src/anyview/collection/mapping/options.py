@@ -17,6 +17,8 @@ class LinkOptions:
 @dataclass(frozen=True)
 class TrackOptions:
     partners: int = 12  # photos in which a reference's patches are sought, besides those that matched them
+    seeds: int = 200  # unmatched keypoints of each photo, whose patches are sought too
+    seed_gap: tuple[float, float] = (4.0, 20.0)  # pixels from one to the nearest point, which lends its depth
     plane_points: int = 12  # nearest points, that give a patch its slant
     min_facing: float = 0.2  # cosine between a patch's normal and a ray to it
     max_zoom: float = 3.0  # between a patch and a view that did not match it
@@ -61,7 +63,7 @@ class PlacementOptions:
     agreeing: float = 0.5  # of its matches with placed photos must fit their poses
     epipolar: float = 3.0  # pixels
     best_links: int = 3  # of each photo, by which a whole model is checked
-    broken: float = 0.08  # of those; a model that contradicts more is folded, and refused
+    broken: float = 0.05  # of those; a model that contradicts more is folded, and refused
     far: float = 4.0  # times as far from its points as the other photos that see them
     loose: float = 0.15  # of that distance: the standard deviation of its position
 

@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from anyview.collection.mapping.cameras import USUAL, new_camera
 from anyview.media import GreyPicture
 
-_MIN_INLIERS, _MIN_SHARE = 20, 0.3
-_MAX_ERROR = 6.0  # working pixels, before the lens is fitted
-_PARAMETER_COST = 12.0  # in squared standard deviations; above BIC's, since neighbours' errors are related
+_MIN_INLIERS, _MIN_SHARE = 20, 0.2
+_MAX_ERROR = 4.0  # working pixels, before the lens is fitted
+_PARAMETER_COST = 20.0  # in squared standard deviations; above BIC's, since neighbours' errors are related
 _MAX_LOOSENESS = 0.05  # of the distance to the points: the standard deviation of the position
 
 
@@ -59,31 +59,44 @@ def _fit(
 
 
 def resect(
-    pixels: np.ndarray, xyz: np.ndarray, picture: GreyPicture, known: pycolmap.Camera, seed: int
+    pixels: np.ndarray, xyz: np.ndarray, picture: GreyPicture, known: pycolmap.Camera, turn: float, seed: int
 ) -> Pose | None:
     """`pixels` are ours, at full size. `known` is the model's camera, which may have taken this photo too.
+    `turn` is the radians from that camera's pictures to this one: if an editor did it, the lens turned along.
 
     Of the guesses at the lens, the simplest that fits wins: depth and focal length are hard to tell apart.
     """
     if len(pixels) < _MIN_INLIERS:
         return None
     pixels, pixel = pixels.astype(float) + 0.5, picture.mean_enlargement
-    same = pycolmap.Camera(known.todict())
-    if picture.size != (known.width, known.height) and not known.is_spherical():
-        same.width, same.height = picture.size
-        same.principal_point_x, same.principal_point_y = np.divide(picture.size, 2)
     other = new_camera(USUAL, known.mean_focal_length() or max(picture.size), picture.size)
-    centre = [[index] for index in same.principal_point_idxs()]
-    fits = []
-    for camera, choices in ((same, ([], centre)), (other, ([[0]], [[0], [3]], [[0], [1], [2], [3]]))):
+    guesses: list[tuple[pycolmap.Camera, list[list[list[int]]]]] = []
+    for angle in (0, turn):
+        same = pycolmap.Camera(known.todict())
+        if not known.is_spherical():
+            offset = complex(known.principal_point_x - known.width / 2, known.principal_point_y - known.height / 2)
+            middle = complex(*picture.size) / 2 + offset * np.exp(1j * angle)
+            same.width, same.height = picture.size
+            same.principal_point_x, same.principal_point_y = middle.real, middle.imag
+        guesses.append((same, [[]] if guesses else [[], [[index] for index in same.principal_point_idxs()]]))
+    starts = []
+    for camera, choices in (*guesses, (other, [[[0]], [[0], [3]], [[0], [1], [2], [3]]])):
         options = pycolmap.AbsolutePoseEstimationOptions(estimate_focal_length=camera is other)
         options.ransac.max_error, options.ransac.random_seed = _MAX_ERROR * pixel, seed % 2**31
         refinement = pycolmap.AbsolutePoseRefinementOptions(refine_focal_length=camera is other)
         found = pycolmap.estimate_and_refine_absolute_pose(pixels, xyz, camera, options, refinement)
-        if found is not None and found["num_inliers"] >= _MIN_INLIERS:
-            fits += [_fit(pixels, xyz, found["cam_from_world"], camera, free, pixel / 4) for free in choices]
-    if not fits:
+        if found is not None and found["num_inliers"] >= max(_MIN_INLIERS, _MIN_SHARE * len(pixels)):
+            starts.append((found, camera, choices))
+    if not starts:
         return None
+    # Rows of windows give many false sightings, which would drag even a robust fit.
+    agree = max((start[0] for start in starts), key=lambda found: found["num_inliers"])["inlier_mask"]
+    pixels, xyz = pixels[agree], xyz[agree]
+    fits = [
+        _fit(pixels, xyz, found["cam_from_world"], camera, free, pixel / 4)
+        for found, camera, choices in starts
+        for free in choices
+    ]
     noise = max(min(np.median(fit.errors) for fit in fits), 0.05 * pixel)
     best = min(
         fits,
@@ -92,7 +105,7 @@ def resect(
             + _PARAMETER_COST * fit.freedom
         ),
     )
-    inliers = int((best.errors < _MAX_ERROR / 3 * pixel).sum())
-    if inliers < max(_MIN_INLIERS, _MIN_SHARE * len(pixels)) or best.looseness > _MAX_LOOSENESS:
+    inliers = int((best.errors < _MAX_ERROR / 2 * pixel).sum())
+    if inliers < max(_MIN_INLIERS, len(pixels) / 2) or best.looseness > _MAX_LOOSENESS:
         return None
     return Pose(best.pose.rotation.matrix(), best.pose.inverse().translation, inliers)

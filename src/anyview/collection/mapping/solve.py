@@ -123,14 +123,6 @@ def _in_pixels(job: Job, model: Sparse, radians: float) -> float:
 
 
 def _is_folded(job: Job, model: Sparse, links: Sequence[Pair]) -> bool:
-    print(
-        "DBG",
-        broken_share(job, model, links),
-        bundle.typical_error(job, model),
-        len(model.xyz),
-        len(model.poses),
-        len({c.camera_id for c in model.cameras.values()}),
-    )
     return broken_share(job, model, links) > job.options.placements.broken
 
 

@@ -91,10 +91,28 @@ class _Patches:
                 )
 
 
+def _with_seeds(job: Job, model: Sparse) -> Sparse:
+    """And a point for strong keypoints that matched nothing, as far away as the point seen next to each."""
+    options, xyz, seen = job.options.tracks, [model.xyz], [model.seen]
+    for photo, rows in grouped(model.seen["photo"]):
+        keypoints, known = job.keypoints(photo), model.seen[rows]
+        gaps, nearest = KDTree(known["xy"]).query(keypoints)
+        is_free = np.digitize(gaps / job.pixel[photo], options.seed_gap) == 1
+        free = np.flatnonzero(is_free)[: options.seeds]
+        depths = np.linalg.norm(model.xyz[known["point"][nearest[free]]] - model.centre(photo), axis=1)
+        seeds = np.empty(len(free), OBSERVATION)
+        seeds["point"] = sum(map(len, xyz)) + np.arange(len(free))
+        seeds["photo"], seeds["keypoint"], seeds["xy"] = photo, free, keypoints[free]
+        xyz.append(np.nan_to_num(model.centre(photo) + depths[:, None] * model.rays(photo, keypoints[free])))
+        seen.append(seeds)
+    return replace(model, xyz=np.vstack(xyz), seen=np.concatenate(seen))
+
+
 def refined_tracks(job: Job, model: Sparse) -> Sparse:
-    """With the same points, their observations aligned, and more of them."""
+    """With its observations aligned, and more observations and points."""
     if not len(model.xyz):
         return model
+    matched, model = len(model.xyz), _with_seeds(job, model)
     patches, options = _Patches(job, model), job.options.tracks
     by_reference, asked = dict(grouped(patches.references["photo"])), {}
 
@@ -132,6 +150,8 @@ def refined_tracks(job: Job, model: Sparse) -> Sparse:
     is_unlike = wins < options.min_confirmed * (wins + losses)
     is_unlike_reference = is_unlike[patches.references["photo"][lost["point"]]]
     seen = np.concatenate([seen, lost[is_unlike[lost["photo"]] | is_unlike_reference]])
+    # No descriptor vouches for a seed, so a third view must.
+    seen = seen[(seen["point"] < matched) | (np.bincount(seen["point"])[seen["point"]] > 2)]
     return _distinct(job, replace(model, seen=seen[np.lexsort((seen["point"], seen["photo"]))]))
 
 
