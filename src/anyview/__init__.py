@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from anyview import forks  # noqa: F401  (it notes which process this is)
 from anyview.errors import AnyviewError
 from anyview.moved import MovedModules
 
@@ -18,26 +19,36 @@ if TYPE_CHECKING:
     from anyview.matching.opencv import from_opencv, to_opencv
     from anyview.matching.result import MatchResult
     from anyview.progress import Progress
-    from anyview.workflows import collect, locate, reconstruct
+    from anyview.registration.alignment import Alignment, load_alignment
+    from anyview.registration.joined import Joined
+    from anyview.registration.pair import align
+    from anyview.workflows.collections import collect, locate, reconstruct
+    from anyview.workflows.registration import mosaic, stack
 
 __version__ = "0.1.0"
 __all__ = [
+    "Alignment",
     "AnyviewError",
     "Collection",
     "DenseResult",
     "Features",
+    "Joined",
     "Location",
     "MatchResult",
     "Progress",
+    "align",
     "collect",
     "dense",
     "describe",
     "extract",
     "from_opencv",
+    "load_alignment",
     "load_model",
     "locate",
     "match",
+    "mosaic",
     "reconstruct",
+    "stack",
     "to_opencv",
 ]
 # Imported on first use, so that the command line can answer --help without torch.
@@ -54,7 +65,11 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "matching.matcher": ["match"],
         "matching.opencv": ["from_opencv", "to_opencv"],
         "matching.result": ["MatchResult"],
-        "workflows": ["collect", "locate", "reconstruct"],
+        "registration.alignment": ["Alignment", "load_alignment"],
+        "registration.joined": ["Joined"],
+        "registration.pair": ["align"],
+        "workflows.collections": ["collect", "locate", "reconstruct"],
+        "workflows.registration": ["mosaic", "stack"],
     },
 )
 sys.meta_path.append(MovedModules())

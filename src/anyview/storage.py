@@ -82,3 +82,8 @@ def refuse_foreign(folder: Path, names: Iterable[str]) -> None:
             raise AnyviewError(
                 f"{folder / name}: was not made by anyview, and would be overwritten; choose another folder"
             )
+
+
+def beside(path: Path, role: str) -> Path:
+    """The name of the picture by which the result in `path` is checked."""
+    return path.parent / f"{path.stem}-{role}.jpg"

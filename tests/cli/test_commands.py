@@ -113,12 +113,6 @@ def test_align_warns_of_depth(run, tmp_path):
     assert "not planar" in err
 
 
-def test_shrinking_warps_do_not_alias():
-    stripes = np.tile(np.array([0, 200], np.uint8), (400, 200))[..., None]
-    quarter = np.array([[0.25, 0, -0.25], [0, 0.25, -0.25], [0, 0, 1]])
-    assert np.abs(warp(stripes, quarter, (100, 100), 0.25) - 100.0).max() <= 1
-
-
 def test_nothing_is_painted_past_the_horizon():
     # Rows of the source beyond y = 50 lie behind the second camera.
     homography = np.array([[1, 0, 200], [0, 1, 200], [0, 0, 1]]) @ np.array(

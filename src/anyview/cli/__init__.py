@@ -10,13 +10,14 @@ import sys
 import typer
 
 from anyview.cli import action
-from anyview.cli.align import align
+from anyview.cli.align import align, warp
 from anyview.cli.collect import collect, reconstruct
 from anyview.cli.demo import demo
 from anyview.cli.dense import dense
 from anyview.cli.descriptor.evaluate import evaluate
 from anyview.cli.descriptor.export import export
 from anyview.cli.descriptor.train import train
+from anyview.cli.join import mosaic, stack
 from anyview.cli.locate import locate
 from anyview.cli.match import match
 from anyview.errors import AnyviewError
@@ -27,7 +28,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (demo, match, dense, align, collect, reconstruct, locate, train, evaluate, export):
+for command in (demo, match, dense, align, warp, stack, mosaic, collect, reconstruct, locate, train, evaluate, export):
     app.command()(command)
 app.add_typer(action.app, name="action")
 

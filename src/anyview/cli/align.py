@@ -1,47 +1,76 @@
-import sys
+"""`align` and `warp`."""
+
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import anyview
-from anyview.cli.options import Device, Effort, Model, Seed
-from anyview.cli.output import NO_OVERLAP, summary
-from anyview.storage import refuse_overwriting
+from anyview.cli.options import Band, Device, Effort, Json, Model, Seed, Transform
+from anyview.cli.output import NO_OVERLAP, plain, report_problems
+from anyview.cli.progress import showing_progress
+from anyview.storage import beside, refuse_overwriting
+
+_KEYS = "verified", "transform", "matrix", "error", "support", "mirrored", "shift_metres", "reason", "warnings"
 
 
 def align(
     moving: Annotated[Path, typer.Argument(help="The picture to warp.")],
     fixed: Annotated[Path, typer.Argument(help="The picture whose frame and size the result takes.")],
     out: Annotated[Path, typer.Option(help="The warped picture. NAME-overlay.jpg is written beside it.")],
+    transform: Transform = "auto",
+    band: Band = None,
+    save: Annotated[Path | None, typer.Option(help="Keep the alignment in this file, for `warp`.")] = None,
+    as_json: Json = False,
     effort: Effort = "auto",
     model: Model = None,
     device: Device = None,
     seed: Seed = 0,
 ) -> None:
-    """Warp one picture onto another, at full size and depth. Exits with 1 when they do not overlap."""
-    from anyview.media import check_writable, read_picture, write_picture
-    from anyview.registration.alignment import align_pixels
-    from anyview.report.overlay import overlay
+    """Warp one picture onto another, with all its bands. Exits with 1 when they do not overlap."""
+    from anyview.workflows.registration import align_files
 
-    overlay_path = out.parent / f"{out.stem}-overlay.jpg"
-    refuse_overwriting([out, overlay_path], [moving, fixed])
-    source = read_picture(moving)
-    check_writable(out, source.dtype)
-    target = read_picture(fixed)
-    result = anyview.match(source, target, effort=effort, model=model, device=device, seed=seed)
+    with showing_progress() as show:
+        result = align_files(moving, fixed, out, save, transform, band, effort, model, device, seed, show)
+    report_problems({}, result.warnings)
+    if as_json:
+        print(json.dumps({key: getattr(result, key) for key in _KEYS}, default=plain))
+    elif not result.verified:
+        print(f"No overlap found: {result.reason}.")
+    else:
+        print(
+            f"Transform: {result.transform}{', mirrored' * result.mirrored}. Its matches miss by "
+            f"{result.error:.2f} px, and support {result.support:.0%} of the overlap."
+        )
+        if result.shift_metres:
+            print("It moved {:.2f} m east and {:.2f} m north.".format(*result.shift_metres))
+        print(f"Wrote {out}. {beside(out, 'overlay')} is grey where they agree, and hatched without support.")
     if not result.verified:
-        print(summary(result))
         raise typer.Exit(NO_OVERLAP)
 
-    aligned = align_pixels(source, (target.shape[1], target.shape[0]), result, seed)
-    if result.model != "homography":
-        print(
-            f"warning: the scene is not planar; the warp fits {aligned.share:.0%} of the matches, "
-            "and things at other depths will not line up",
-            file=sys.stderr,
-        )
-    write_picture(out, aligned.pixels)
-    write_picture(overlay_path, overlay(aligned.pixels, target, aligned.covered))
-    print(summary(result))
-    print(f"Wrote {out}, and {overlay_path} to check it by: grey where the pictures agree.")
+
+def warp(
+    source: Annotated[
+        Path, typer.Argument(metavar="PICTURE_OR_CSV", help="A picture of the moving one's size, or points in it.")
+    ],
+    saved: Annotated[Path, typer.Option("--with", help="A file from `anyview align --save`.")],
+    out: Annotated[Path, typer.Option(help="The result, in the fixed picture's frame.")],
+    nearest: Annotated[
+        bool | None, typer.Option("--nearest/--smooth", help="Keep labels from blending.", show_default="by its look")
+    ] = None,
+    inverse: Annotated[bool, typer.Option("--inverse", help="Take points from fixed to moving.")] = False,
+) -> None:
+    """Apply a saved alignment to another picture, to labels, or to a CSV with columns x and y."""
+    refuse_overwriting([out], [source, saved])
+    alignment = anyview.load_alignment(saved)
+    if source.suffix.lower() in (".csv", ".tsv", ".txt"):
+        from anyview.media.point_lists import move_points
+
+        print(f"Wrote {move_points(source, out, alignment.unmap if inverse else alignment.map)} points to {out}.")
+        return
+    if inverse:
+        raise anyview.AnyviewError(f"{source}: --inverse is for points; for a picture, align the other way round")
+    with showing_progress() as show:
+        alignment.warp_file(source, out, nearest=nearest, progress=show)
+    print(f"Wrote {out}.")

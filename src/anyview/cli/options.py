@@ -28,3 +28,10 @@ ActionModelFolder = Annotated[Path, typer.Argument(help="A folder from `anyview 
 Fps = Annotated[
     float, typer.Option(min=0.01, help="Frame rate of frame folders and skeletons, which carry no times.")
 ]
+Transform = Annotated[
+    Literal["auto", "translation", "rigid", "similarity", "affine", "homography", "elastic"],
+    typer.Option(help="auto takes the simplest that the matches support, short of elastic."),
+]
+Band = Annotated[
+    int | None, typer.Option(min=1, help="The band to match, from 1. All are warped.", show_default="grey")
+]

@@ -85,7 +85,7 @@ def _settings(photos: Path, out: Path, request: Request, lens: str | None) -> Se
     return Settings(
         photos.resolve(),
         out.resolve() / CACHE,
-        str(model if model_file(model) != Path(model) else Path(model).resolve()),
+        str(model if model_file(model) != Path(str(model)) else model_file(model).resolve()),
         get_describer(model, "cpu" if request.scheduler else request.device).fingerprint,
         None if request.device is None else str(request.device),
         int(request.max_keypoints),

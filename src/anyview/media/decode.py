@@ -117,9 +117,13 @@ def is_tiff(path: Path) -> bool:
         return file.read(4) in TiffImagePlugin.PREFIXES
 
 
+def is_raw(path: Path) -> bool:
+    return path.suffix.lower()[1:] in _RAW_SUFFIXES.split()
+
+
 def decode_file(path: Path) -> np.ndarray:
     """The first picture in a file."""
-    if path.suffix.lower()[1:] in _RAW_SUFFIXES.split():
+    if is_raw(path):
         return _developed(path)
     with decoding(path):
         if is_tiff(path) and (pixels := _tiff_pixels(path)) is not None:

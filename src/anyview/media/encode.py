@@ -15,11 +15,11 @@ _DEPTHS = {".png": ("uint8", "uint16"), **dict.fromkeys((*_JPEG, ".webp", ".bmp"
 _LONGEST_SIDE = {".webp": 16383, **dict.fromkeys(_JPEG, 65500)}
 
 
-def check_writable(path: Path, dtype: np.dtype) -> None:
+def check_writable(path: Path, dtype: np.dtype | None) -> None:
     suffix = path.suffix.lower()
     if suffix not in (*_DEPTHS, *_TIFF):
         raise AnyviewError(f"{path}: the name must end in one of {', '.join((*_DEPTHS, *_TIFF))}")
-    if suffix not in _TIFF and dtype.name not in _DEPTHS[suffix]:
+    if dtype is not None and suffix not in _TIFF and dtype.name not in _DEPTHS[suffix]:
         advice = ".png or .tif" if dtype.name in _DEPTHS[".png"] else ".tif"
         raise AnyviewError(f"{path}: {suffix} cannot hold {dtype.name} pixels; use {advice}")
 

@@ -1,4 +1,4 @@
-"""Bringing pictures into one frame.
+"""Bringing pictures into one frame: matches -> transform -> polish -> warp; and stacks and mosaics of them.
 
-In: pixels and their matches. Out: warped pixels. May import `matching` and all below it.
+In: rasters. Out: alignments, and warped rasters. May import `matching` and all below it.
 """

@@ -1,23 +1,80 @@
-"""A picture by which to check an alignment."""
+"""Pictures by which to check an alignment, a stack and a mosaic."""
+
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from anyview.media import read_preview
+from anyview.registration.alignment import Alignment
+from anyview.registration.subject import Subject
+from anyview.registration.views import view
 
-_MAX_SIDE = 2400
+_MAX_SIDE, _STACK_SIDE = 2400, 700
+_HATCH = 14  # pixels between the lines over what no match supports
 
 
-def overlay(warped: np.ndarray, fixed: np.ndarray, covered: np.ndarray) -> np.ndarray:
+def _grey(pixels: np.ndarray) -> np.ndarray:
+    return read_preview(pixels, max(pixels.shape)).pixels[..., 0]
+
+
+def _on_one_grid(moving: Subject, alignment: Alignment, fixed: Subject, side: int) -> tuple[np.ndarray, np.ndarray]:
+    step = max(fixed.step, max(fixed.size) / side)
+    both = view(moving, fixed, alignment._global(), fixed.raster.whole, step)
+    if both is None:
+        return np.full_like(fixed.overview.pixels, np.nan), fixed.overview.pixels
+    return both.warped(alignment._global(), alignment._field), both.fixed.pixels
+
+
+def overlay(moving: Subject, alignment: Alignment, fixed: Subject) -> np.ndarray:
     """(h, w, 3) uint8: the fixed picture in magenta and the warped one in green, so grey where they agree."""
-    green, magenta = (
-        cv2.cvtColor(read_preview(p, _MAX_SIDE).pixels, cv2.COLOR_RGB2GRAY) for p in (warped, fixed)
-    )
-    inside = cv2.resize(covered.view(np.uint8), green.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
+    warped, still = _on_one_grid(moving, alignment, fixed, _MAX_SIDE)
+    inside, magenta = np.isfinite(warped), _grey(still)
     result = np.dstack([magenta // 2] * 3)
     if inside.any():
         # Equal exposure, so that only misplacement shows as colour.
-        moved, still = green[inside].astype(np.float32), magenta[inside]
-        moved = (moved - moved.mean()) * (still.std() / max(moved.std(), 1)) + still.mean()
-        result[inside] = np.column_stack([still, np.clip(moved, 0, 255), still])
+        green, there = _grey(warped)[inside].astype(np.float32), magenta[inside]
+        green = (green - green.mean()) * (there.std() / max(green.std(), 1)) + there.mean()
+        result[inside] = np.column_stack([there, np.clip(green, 0, 255), there])
+    if alignment._supported is not None:
+        is_held = cv2.resize(alignment._supported.astype(np.float32), inside.shape[::-1]) > 0.5
+        result[inside & ~is_held & (np.indices(inside.shape).sum(0) % _HATCH == 0)] = 255, 170, 0
     return result
+
+
+def _label(draw: ImageDraw.ImageDraw, place: tuple[float, float], text: str, size: int, anchor: str) -> None:
+    text = " ".join(text.encode(errors="replace").decode().split())
+    draw.text(place, text, "yellow", ImageFont.load_default(size), anchor, stroke_width=2, stroke_fill="black")
+
+
+class StackCheck:
+    """The frames' mean as they came, beside their mean when aligned, which should be as sharp as one frame."""
+
+    def __init__(self) -> None:
+        self.sums: np.ndarray | float = 0
+        self.counts: np.ndarray | int = 0
+
+    def add(self, frame: Subject, alignment: Alignment, reference: Subject) -> None:
+        as_it_came = Alignment(verified=True, matrix=np.eye(3))
+        pair = np.hstack([_on_one_grid(frame, one, reference, _STACK_SIDE)[0] for one in (as_it_came, alignment)])
+        self.sums, self.counts = self.sums + np.nan_to_num(pair), self.counts + np.isfinite(pair)
+
+    def picture(self) -> np.ndarray:
+        image = Image.fromarray(_grey(np.where(self.counts, self.sums / np.maximum(self.counts, 1), np.nan))).convert("RGB")
+        for left, text in ((0, "Mean before"), (image.width / 2, "Mean after")):
+            _label(ImageDraw.Draw(image), (left + 8, 8), text, 18, "la")
+        return np.asarray(image)
+
+
+def mosaic_layout(pixels: np.ndarray, outlines: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The mosaic, with each picture's outline and name."""
+    image = Image.fromarray(read_preview(pixels[..., : 3 if pixels.shape[2] > 2 else 1], _MAX_SIDE).pixels)
+    draw, zoom = ImageDraw.Draw(image), image.width / pixels.shape[1]
+    for outline in outlines.values():
+        for ends in zip(zoom * outline, zoom * np.roll(outline, 1, 0), strict=True):
+            if abs(ends[0][0] - ends[1][0]) < image.width / 2:  # else it wraps round a panorama's back
+                draw.line(np.ravel(ends).tolist(), "cyan")
+    for name, outline in outlines.items():
+        _label(draw, tuple(zoom * np.median(outline, axis=0)), name, max(12, max(image.size) // 90), "mm")
+    return np.asarray(image)

@@ -17,6 +17,12 @@ class Clip:
     labels: tuple[str, ...]
     camera: str | None = None
     subject: str | None = None
+    start: float = 0  # seconds
+    end: float | None = None
+
+    @property
+    def is_stretch(self) -> bool:
+        return self.start > 0 or self.end is not None
 
 
 def tidy(name: str) -> str:

@@ -20,7 +20,7 @@ from anyview.nn.descriptors.gift import GIFT
 from anyview.nn.descriptors.protocol import Descriptor, Reader
 from anyview.nn.sampling.pyramid import Pyramid
 
-ModelSource = str | os.PathLike[str]
+ModelSource = str | os.PathLike[str] | nn.Module
 
 
 class Describer:
@@ -84,7 +84,9 @@ def _shrink_on_cpu(picture: Tensor, size: list[int]) -> Tensor:
     return torch.from_numpy(cv2.resize(cv2.sepFilter2D(pixels, -1, kernel, kernel), size[::-1]))[None, None]
 
 
-def get_describer(model: ModelSource, device: str | torch.device | None) -> Describer:
+def get_describer(model: ModelSource | None, device: str | torch.device | None) -> Describer:
+    if isinstance(model, Descriptor):  # a copy, since its owner may train it on
+        return Describer(copy.deepcopy(model).cpu().eval(), choose_device(device))
     path = model_file(model)
     # Training rewrites its model file, so the file's age is part of the key.
     return _load(path.absolute(), path.stat().st_mtime_ns, choose_device(device))

@@ -5,6 +5,8 @@ import os
 from dataclasses import asdict
 from pathlib import Path
 
+import torch
+
 from anyview.errors import AnyviewError
 from anyview.media.tensors import read_tensors, write_tensors
 from anyview.nn.descriptors.build import build_descriptor
@@ -20,7 +22,10 @@ def save_model(model: Descriptor, path: Path, **notes: str) -> None:
     write_tensors(path, _FORMAT, _VERSION, model.state_dict(), architecture=model.architecture, **notes)
 
 
-def model_file(model: str | os.PathLike[str]) -> Path:
+def model_file(model: object) -> Path:
+    model = SHIPPED if model is None else model
+    if not isinstance(model, str | os.PathLike):
+        raise AnyviewError(f"model must be a shipped model's name or a file, not a {type(model).__name__}")
     path = FOLDER / f"{model}.safetensors" if model in SHIPPED_NAMES else Path(model)
     if not path.is_file():
         raise AnyviewError(
@@ -29,13 +34,14 @@ def model_file(model: str | os.PathLike[str]) -> Path:
     return path
 
 
-def load_model(model: str | os.PathLike[str] = SHIPPED) -> Descriptor:
+def load_model(model: str | os.PathLike[str] | None = SHIPPED) -> Descriptor:
     """A trained descriptor in evaluation mode: a shipped model's name, or a file from `anyview train`."""
     path = model_file(model)
     tensors, notes = read_tensors(path, _FORMAT, _VERSION)
     architecture = notes.get("architecture", SHIPPED)
     try:
-        network = build_descriptor(architecture, **json.loads(notes.get("grid", "{}")))
+        with torch.random.fork_rng(devices=[]):  # building draws weights, which the file's replace
+            network = build_descriptor(architecture, **json.loads(notes.get("grid", "{}")))
     except (TypeError, ValueError) as error:
         raise AnyviewError(f"{path}: {error}") from error
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}

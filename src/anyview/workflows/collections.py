@@ -1,4 +1,4 @@
-"""The public calls that run a job and then report on it."""
+"""`collect`, `reconstruct` and `locate`."""
 
 import os
 from collections.abc import Iterable
