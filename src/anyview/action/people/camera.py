@@ -29,7 +29,7 @@ class CameraMotion:
             margin = 6 * np.array([-1, -1, 1, 1])  # a corner's window must not hold the person
             left, top, right, bottom = (self.zoom * pose.box + margin).clip(0, 10**4).astype(int)
             background[top:bottom, left:right] = 0
-        corners = cv2.goodFeaturesToTrack(before, 80, 0.02, 6, mask=background)
+        corners = cv2.goodFeaturesToTrack(before, 80, 0.002, 4, mask=background)
         if corners is not None and len(corners) >= _FEWEST:
             moved, is_found, _ = cv2.calcOpticalFlowPyrLK(before, grey, corners, corners.copy(), winSize=(13, 13))
             moves = (moved - corners)[is_found > 0]
