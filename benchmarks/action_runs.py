@@ -15,7 +15,7 @@ from anyview.action import load_model
 from anyview.action.data.datasets import find_clips
 from anyview.action.evaluation import evaluate
 from anyview.action.options import Options
-from anyview.action.train.loop import train
+from anyview.action.train.recipe import train
 from anyview.runs.rounds import Hardware
 
 

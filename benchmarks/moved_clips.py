@@ -15,7 +15,9 @@ def refilmed(frames: np.ndarray, kind: str, rng: np.random.Generator) -> np.ndar
     count, height, width = frames.shape[:3]
     noise = cv2.resize(rng.normal(0, 12, (30, 30)), (5 * height,) * 2, interpolation=cv2.INTER_CUBIC)
     wall = (noise + np.median(frames)).clip(0, 255).astype(np.uint8)[..., None].repeat(3, 2)
-    size = np.array([8 * height // 3 // 2 * 2, 2 * height] if kind == "small" else [3 * height // 2, 5 * height // 4])
+    size = np.array(
+        [8 * height // 3 // 2 * 2, 2 * height] if kind == "small" else [3 * height // 2, 5 * height // 4]
+    )
     spare = size - (width, height)
     places = {
         "small": np.tile(spare * (0.5 + rng.choice([-1, 1], 2) * rng.uniform(0.25, 0.5, 2)), (count, 1)),

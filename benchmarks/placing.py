@@ -59,7 +59,9 @@ def control(scenes: Path, _: Path, folder: Path) -> None:
         for name, camera in truth.items():
             seen = np.array(camera["K"]) @ np.array(camera["R"]) @ (place - camera["C"])
             x, y = seen[:2] / seen[2] + rng.normal(0, CLICK, 2)
-            lines += [f"{east} {north} {height} {x} {y} {name} p{number}"] * bool(0 < x < size[0] and 0 < y < size[1])
+            lines += [f"{east} {north} {height} {x} {y} {name} p{number}"] * bool(
+                0 < x < size[0] and 0 < y < size[1]
+            )
     (folder / "gcp_list.txt").write_text("\n".join(lines))
     points = anyview.reconstruct(photos, run, gcp=folder / "gcp_list.txt").control_points
     print("Control points, left out, in mm:", *(f"{1000 * point.left_out_residual:.1f}" for point in points))
@@ -78,7 +80,9 @@ def locate(scenes: Path, strangers: Path, folder: Path) -> None:
             size = np.array(pixels.shape[1::-1])
             warp = cv2.getRotationMatrix2D(((size - 1) / 2).tolist(), degrees, 1)
             warp[:, 2] -= (size - size // 2) / 2
-            cv2.imwrite(str(folder / "query.jpg"), cv2.warpAffine(pixels, warp, size // 2, flags=cv2.INTER_CUBIC))
+            cv2.imwrite(
+                str(folder / "query.jpg"), cv2.warpAffine(pixels, warp, size // 2, flags=cv2.INTER_CUBIC)
+            )
             start, found = time.perf_counter(), locator.locate(folder / "query.jpg")
             rows.append([np.inf, np.inf, time.perf_counter() - start])
             if found.located:
@@ -97,7 +101,9 @@ def locate(scenes: Path, strangers: Path, folder: Path) -> None:
 def video(_: Path, photos: Path, folder: Path) -> None:
     """Once round a room, looking across it, with every third frame blurred."""
     walls = [cv2.resize(cv2.imread(str(path)), (768, 768)) for path in sorted(photos.glob("kodak*"))[:24]]
-    walls = [np.vstack([np.hstack(walls[n : n + 2]), np.hstack(walls[n + 2 : n + 4])]) for n in range(0, 24, 4)]
+    walls = [
+        np.vstack([np.hstack(walls[n : n + 2]), np.hstack(walls[n + 2 : n + 4])]) for n in range(0, 24, 4)
+    ]
     angles, rays, frames = np.linspace(0, 2 * np.pi, 200), ROOMS["rays"]((640, 480)), []
     turns = [ROOMS["level_camera"](angle + 2.6) for angle in angles]
     for number, angle in enumerate(angles):

@@ -27,7 +27,9 @@ RNG = np.random.default_rng(0)
 
 
 def motion(size, degrees: float, shift=(0, 0)) -> np.ndarray:
-    matrix = np.vstack([cv2.getRotationMatrix2D(((size[0] - 1) / 2, (size[1] - 1) / 2), degrees, 1), [0, 0, 1]])
+    matrix = np.vstack(
+        [cv2.getRotationMatrix2D(((size[0] - 1) / 2, (size[1] - 1) / 2), degrees, 1), [0, 0, 1]]
+    )
     matrix[:2, 2] += shift
     return matrix
 
@@ -36,14 +38,20 @@ def seen(scene: np.ndarray, to_scene: np.ndarray, size, noise: float) -> np.ndar
     """The scene has twice the resolution, so that no picture is favoured by being its plain copy."""
     fine = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]])
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    large = cv2.warpPerspective(np.float32(scene), fine @ to_scene @ np.linalg.inv(fine), np.multiply(size, 2), flags=flags)
+    large = cv2.warpPerspective(
+        np.float32(scene), fine @ to_scene @ np.linalg.inv(fine), np.multiply(size, 2), flags=flags
+    )
     small = cv2.resize(large, size, interpolation=cv2.INTER_AREA)
     return np.rint(small + RNG.normal(0, noise, small.shape)).clip(0, 255).astype(np.uint8)
 
 
 def worst(found: np.ndarray | None, true: np.ndarray, size) -> float:
     """At the picture's corners."""
-    return np.inf if found is None else np.linalg.norm(apply(found, corners(size)) - apply(true, corners(size)), axis=1).max()
+    return (
+        np.inf
+        if found is None
+        else np.linalg.norm(apply(found, corners(size)) - apply(true, corners(size)), axis=1).max()
+    )
 
 
 def compare(title: str, methods: dict[str, Callable], cases: list, error: Callable, args) -> None:
@@ -52,12 +60,17 @@ def compare(title: str, methods: dict[str, Callable], cases: list, error: Callab
             start = time.perf_counter()
             errors = [error(method(*case[:2]), *case) for case in cases]
             seconds = (time.perf_counter() - start) / len(cases)
-            print(f"| {title} | {name} | {np.median(errors):.3f} | {np.max(errors):.3f} | {seconds:.1f} s |", flush=True)
+            print(
+                f"| {title} | {name} | {np.median(errors):.3f} | {np.max(errors):.3f} | {seconds:.1f} s |",
+                flush=True,
+            )
 
 
 def slides(args, _: Path) -> None:
     def load(path: Path) -> tuple[np.ndarray, np.ndarray]:
-        return cv2.imread(str(path))[..., ::-1], np.loadtxt(path.with_suffix(".csv"), delimiter=",", skiprows=1)
+        return cv2.imread(str(path))[..., ::-1], np.loadtxt(
+            path.with_suffix(".csv"), delimiter=",", skiprows=1
+        )
 
     def ours(transform: str) -> Callable:
         return lambda *pair: found.unmap if (found := anyview.align(*pair, transform)).verified else None
@@ -65,24 +78,45 @@ def slides(args, _: Path) -> None:
     def error(unmap, moving, fixed, here, there) -> float:
         return np.inf if unmap is None else np.median(np.linalg.norm(unmap(there) - here, axis=1))
 
-    upright = [(a[0], b[0], a[1], b[1]) for a, b in itertools.combinations(map(load, sorted(args.data.glob("slides/*.jpg"))), 2)]
+    upright = [
+        (a[0], b[0], a[1], b[1])
+        for a, b in itertools.combinations(map(load, sorted(args.data.glob("slides/*.jpg"))), 2)
+    ]
     turned = []
     for moving, fixed, here, there in upright:
         warp = motion((1120, 1120), RNG.uniform(0, 360)) @ [[-1, 0, 1005], [0, 1, 230], [0, 0, 1]]
         paper = np.median(moving[:8], (0, 1)).tolist()
-        turned.append((cv2.warpAffine(moving, warp[:2], (1120, 1120), flags=cv2.INTER_CUBIC, borderValue=paper), fixed, apply(warp, here), there))
-    methods = {"anyview, elastic": ours("elastic"), "anyview, auto": ours("auto"), "SimpleITK": peers.simple_itk}
+        turned.append(
+            (
+                cv2.warpAffine(moving, warp[:2], (1120, 1120), flags=cv2.INTER_CUBIC, borderValue=paper),
+                fixed,
+                apply(warp, here),
+                there,
+            )
+        )
+    methods = {
+        "anyview, elastic": ours("elastic"),
+        "anyview, auto": ours("auto"),
+        "SimpleITK": peers.simple_itk,
+    }
     compare("Slides", methods, upright, error, args)
     compare("Slides, turned and mirrored", methods, turned, error, args)
 
 
 def scenes(args) -> list[np.ndarray]:
-    return [cv2.resize(cv2.imread(str(path), 0), (1500, 1200), interpolation=cv2.INTER_CUBIC) for path in sorted(args.data.glob("photos/kodak*"))]
+    return [
+        cv2.resize(cv2.imread(str(path), 0), (1500, 1200), interpolation=cv2.INTER_CUBIC)
+        for path in sorted(args.data.glob("photos/kodak*"))
+    ]
 
 
 def shifts(args, _: Path) -> None:
     size, middle = (480, 360), motion((0, 0), 0, (135, 120))
-    for title, kind, degrees in (("Shifts", "translation", 0), ("Turns to 5°", "rigid", 5), ("Any turn", "rigid", 180)):
+    for title, kind, degrees in (
+        ("Shifts", "translation", 0),
+        ("Turns to 5°", "rigid", 5),
+        ("Any turn", "rigid", 180),
+    ):
         cases = []
         for scene in scenes(args)[:12]:
             true = motion(size, RNG.uniform(-degrees, degrees), RNG.uniform(-15, 15, 2))
@@ -96,7 +130,9 @@ def shifts(args, _: Path) -> None:
 
 
 def sky(stars: np.ndarray, peaks: np.ndarray, size) -> np.ndarray:
-    across, down = (np.exp(-0.5 * ((np.arange(side) - stars[:, [n]]) / 1.6) ** 2) for n, side in enumerate(size))
+    across, down = (
+        np.exp(-0.5 * ((np.arange(side) - stars[:, [n]]) / 1.6) ** 2) for n, side in enumerate(size)
+    )
     return ((down.T * peaks) @ across + RNG.normal(1000, 12, size[::-1])).astype(np.uint16)
 
 
@@ -116,7 +152,9 @@ def command(*arguments) -> tuple[dict, str]:
     """Its JSON, and its time and peak memory."""
     start = time.perf_counter()
     with tempfile.TemporaryFile() as out:
-        run = subprocess.Popen([sys.executable, "-m", "anyview", *arguments, "--json"], stdout=out, stderr=subprocess.DEVNULL)
+        run = subprocess.Popen(
+            [sys.executable, "-m", "anyview", *arguments, "--json"], stdout=out, stderr=subprocess.DEVNULL
+        )
         peak = os.wait4(run.pid, 0)[2].ru_maxrss * 1024
         out.seek(0)
         return json.load(out), f"{time.perf_counter() - start:.0f} s, {peak / 1e9:.2f} GB"
@@ -128,18 +166,34 @@ def stack(args, folder: Path) -> None:
     for count in (40, 200):
         (frames := folder / str(count)).mkdir()
         for index, true in enumerate(truths[:count]):
-            cv2.imwrite(str(frames / f"{index}.png"), seen(scene, motion((0, 0), 0, (135, 120)) @ true, size, 8))
+            cv2.imwrite(
+                str(frames / f"{index}.png"), seen(scene, motion((0, 0), 0, (135, 120)) @ true, size, 8)
+            )
         result, cost = command("stack", frames, "--out", folder / f"out{count}", "--combine", "median")
         errors = [worst(np.array(result["matrices"][f"{n}.png"]), truths[n], size) for n in range(count)]
-        print(f"Stack of {count}: the last frame is {errors[-1]:.3f} px off, and the worst {max(errors):.3f}; {cost}")
+        print(
+            f"Stack of {count}: the last frame is {errors[-1]:.3f} px off, and the worst {max(errors):.3f}; {cost}"
+        )
 
 
 def mosaic(args, folder: Path) -> None:
     paths, side, truths = sorted(args.data.glob("photos/kodak*"))[:16], 400, {}
-    scene = np.vstack([np.hstack([cv2.resize(cv2.imread(str(p)), (1150, 1150), interpolation=cv2.INTER_CUBIC) for p in paths[n::4]]) for n in range(4)])
+    scene = np.vstack(
+        [
+            np.hstack(
+                [
+                    cv2.resize(cv2.imread(str(p)), (1150, 1150), interpolation=cv2.INTER_CUBIC)
+                    for p in paths[n::4]
+                ]
+            )
+            for n in range(4)
+        ]
+    )
     (tiles := folder / "tiles").mkdir()
     for name, place in zip(RNG.permutation(36), itertools.product(range(6), repeat=2), strict=True):
-        true = motion((side, side), 90 * RNG.integers(4) + RNG.uniform(-3, 3), 100 + 0.85 * side * np.array(place))
+        true = motion(
+            (side, side), 90 * RNG.integers(4) + RNG.uniform(-3, 3), 100 + 0.85 * side * np.array(place)
+        )
         cv2.imwrite(str(tiles / f"{name}.png"), seen(scene * RNG.uniform(0.8, 1), true, (side, side), 2))
         truths[f"{name}.png"] = true
 
@@ -147,7 +201,10 @@ def mosaic(args, folder: Path) -> None:
         placed = {key: np.array(matrix) for key, matrix in matrices.items() if matrix is not None}
         error = np.inf
         if placed:
-            found, true = (np.vstack([apply(one[key], corners((side, side))) for key in placed]) for one in (placed, truths))
+            found, true = (
+                np.vstack([apply(one[key], corners((side, side))) for key in placed])
+                for one in (placed, truths)
+            )
             error = np.linalg.norm(apply(fit("similarity", found, true, False), found) - true, axis=1).max()
         print(f"Mosaic, {name}: {len(placed)} of 36 placed, the worst corner {error:.2f} px off; {cost}")
 
@@ -163,15 +220,27 @@ def rasters(args, folder: Path) -> None:
     import rasterio
 
     side, paths = 20_000, sorted(args.data.glob("photos/*.jpg"))
-    ground = np.vstack([np.hstack([cv2.resize(cv2.imread(str(p), 0), (512, 512)) for p in paths[n:400:20]]) for n in range(20)])
+    ground = np.vstack(
+        [
+            np.hstack([cv2.resize(cv2.imread(str(p), 0), (512, 512)) for p in paths[n:400:20]])
+            for n in range(20)
+        ]
+    )
     true, place = motion((side, side), 2, (37.3, -21.6)), rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 5_200_000)
     for name, matrix in (("moving", true), ("fixed", np.eye(3))):
         options = {"tiled": True, "compress": "zstd", "zstd_level": 1, "predictor": 2, "bigtiff": "yes"}
-        with rasterio.open(folder / f"{name}.tif", "w", "GTiff", side, side, 4, "EPSG:32633", place, "uint16", **options) as file:
+        with rasterio.open(
+            folder / f"{name}.tif", "w", "GTiff", side, side, 4, "EPSG:32633", place, "uint16", **options
+        ) as file:
             for top in range(0, side, 1024):
                 warp = (np.diag([0.5, 0.5, 1]) @ matrix @ motion((0, 0), 0, (0, top)))[:2]
-                strip = cv2.warpAffine(ground, warp, (side, min(1024, side - top)), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
-                file.write(strip * np.uint16([10, 20, 30, 40])[:, None, None], window=((top, top + len(strip)), (0, side)))
+                strip = cv2.warpAffine(
+                    ground, warp, (side, min(1024, side - top)), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+                )
+                file.write(
+                    strip * np.uint16([10, 20, 30, 40])[:, None, None],
+                    window=((top, top + len(strip)), (0, side)),
+                )
     result, cost = command("align", folder / "moving.tif", folder / "fixed.tif", "--out", folder / "out.tif")
     with rasterio.open(folder / "out.tif") as out, rasterio.open(folder / "fixed.tif") as fixed:
         parts = [one.read(window=((15_000, 16_000), (3000, 4000))).astype(float) for one in (out, fixed)]

@@ -11,7 +11,9 @@ def simple_itk(moving: np.ndarray, fixed: np.ndarray) -> Callable:
     """Affine, then B-spline, by Mattes mutual information. Gives the map from fixed points to moving ones."""
     import SimpleITK as sitk
 
-    images = [sitk.GetImageFromArray(np.float32(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY))) for one in (fixed, moving)]
+    images = [
+        sitk.GetImageFromArray(np.float32(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY))) for one in (fixed, moving)
+    ]
 
     def method(start: sitk.Transform) -> sitk.ImageRegistrationMethod:
         registration = sitk.ImageRegistrationMethod()
@@ -36,7 +38,9 @@ def simple_itk(moving: np.ndarray, fixed: np.ndarray) -> Callable:
 def stackreg(moving: np.ndarray, fixed: np.ndarray, kind: str) -> np.ndarray:
     from pystackreg import StackReg
 
-    return np.linalg.inv(StackReg(StackReg.RIGID_BODY if kind == "rigid" else StackReg.TRANSLATION).register(fixed, moving))
+    return np.linalg.inv(
+        StackReg(StackReg.RIGID_BODY if kind == "rigid" else StackReg.TRANSLATION).register(fixed, moving)
+    )
 
 
 def phase_correlation(moving: np.ndarray, fixed: np.ndarray) -> np.ndarray:
@@ -62,4 +66,7 @@ def stitcher(paths: list[Path]) -> dict[str, np.ndarray]:
     tool.setPanoConfidenceThresh(0.5)
     if tool.estimateTransform([cv2.imread(str(path)) for path in paths]) != cv2.Stitcher_OK:
         return {}
-    return {paths[index].name: camera.R for index, camera in zip(np.ravel(tool.component()), tool.cameras(), strict=True)}
+    return {
+        paths[index].name: camera.R
+        for index, camera in zip(np.ravel(tool.component()), tool.cameras(), strict=True)
+    }

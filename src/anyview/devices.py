@@ -24,7 +24,9 @@ def choose_device(name: str | torch.device | None) -> torch.device:
 @contextmanager
 def _without_tf32() -> Iterator[None]:
     """Recent GPUs round convolutions to 10 bits unless told not to."""
-    switches: Any = (torch.backends.cudnn.conv, torch.backends.cuda.matmul) if torch.cuda.is_available() else ()
+    switches: Any = (
+        (torch.backends.cudnn.conv, torch.backends.cuda.matmul) if torch.cuda.is_available() else ()
+    )
     before = [switch.fp32_precision for switch in switches]
     try:
         for switch in switches:
@@ -40,5 +42,10 @@ def full_precision_inference() -> Iterator[None]:
     """A caller's autocast must not reach pixel coordinates: half precision loses whole pixels."""
     if is_forked():
         torch.set_num_threads(1)
-    with torch.no_grad(), torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False), _without_tf32():
+    with (
+        torch.no_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+        _without_tf32(),
+    ):
         yield

@@ -7,10 +7,28 @@ class AnyviewError(Exception):
     """Base of every error that input can cause. The message is one line and names the cause."""
 
 
+class AnyviewWarning(UserWarning):
+    """The result stands, but some of the input is not in it."""
+
+
+class SetupError(AnyviewError):
+    """Something that is needed whatever the input, such as an extra, is missing."""
+
+
+class NobodyError(AnyviewError):
+    """A clip shows no person."""
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """torch and OpenCV have no type of their own for it on a CPU."""
+    words = "can't allocate memory", "out of memory", "Insufficient memory", "bad_alloc"
+    return isinstance(error, MemoryError) or any(part in str(error) for part in words)
+
+
 def require(extra: str, *modules: str) -> None:
     """Say how to install an extra, if any of its modules is missing."""
     missing = [module for module in modules if find_spec(module) is None]
     if missing:
-        raise AnyviewError(
+        raise SetupError(
             f'this needs {", ".join(missing)}: run pip install ".[{extra}]" in the anyview checkout'
         )

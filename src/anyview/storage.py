@@ -1,5 +1,6 @@
 """Writing files so that a kill or a full disk leaves the old one whole, and never over a user's own."""
 
+import json
 import os
 import tempfile
 import uuid
@@ -82,6 +83,14 @@ def refuse_foreign(folder: Path, names: Iterable[str]) -> None:
             raise AnyviewError(
                 f"{folder / name}: was not made by anyview, and would be overwritten; choose another folder"
             )
+
+
+def is_ours(path: Path, kind: str) -> bool:
+    """Whether it is a JSON file in this format of ours."""
+    try:
+        return bool(json.loads(path.read_bytes())["format"] == kind)
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
 
 
 def beside(path: Path, role: str) -> Path:

@@ -6,7 +6,8 @@ from videos import encode, ramp
 
 from anyview import AnyviewError
 from anyview.action.data.sampling import WholeClip, sliding_windows
-from anyview.media.video import Frame, stream_frames
+from anyview.media.frame import Frame
+from anyview.media.video import stream_frames
 
 
 def sampled(source, count, **options):

@@ -21,7 +21,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(room, built, tmp_p
                 killed.append(victim.pid)
                 os.kill(victim.pid, signal.SIGKILL)
 
-        anyview.reconstruct(room, tmp_path, scheduler=cluster.scheduler_address, reproducible=True, progress=kill_midway)
+        anyview.reconstruct(
+            room, tmp_path, scheduler=cluster.scheduler_address, reproducible=True, progress=kill_midway
+        )
         assert len(killed) == 1
         assert killed[0] not in [nanny.pid for nanny in cluster.workers.values()]
     assert contents(tmp_path) == contents(built.folder)

@@ -39,7 +39,9 @@ def test_gps_gives_a_metric_upright_model_and_a_wild_fix_is_named(tmp_path, run)
     assert np.median(np.abs(cloud.xyz - CORNER).min(1)) < 1.5  # the walls and the floor meet there
     origin = json.loads((out / "georeference.json").read_text())["origin"]
     first = pycolmap.Reconstruction(out / "sparse/0").find_image_with_name("0.jpg")
-    assert origin["height"] + first.projection_center()[2] == pytest.approx(300 + METRES * centre(0)[2], abs=0.5)
+    assert origin["height"] + first.projection_center()[2] == pytest.approx(
+        300 + METRES * centre(0)[2], abs=0.5
+    )
 
 
 def test_control_points_are_judged_and_a_bad_mark_and_a_bad_point_are_named(copies, tmp_path):
@@ -63,7 +65,11 @@ def test_control_points_are_judged_and_a_bad_mark_and_a_bad_point_are_named(copi
 def test_control_lists_read_alike_however_they_are_typed(tmp_path):
     rng, photos = np.random.default_rng(0), ["day 1/a b.JPG", "c.jpg"]
     for _ in range(30):
-        values, gap, end = rng.uniform(0, 80, (3, 5)), rng.choice([" ", "\t", "   "]), rng.choice(["\n", "\r\n"])
+        values, gap, end = (
+            rng.uniform(0, 80, (3, 5)),
+            rng.choice([" ", "\t", "   "]),
+            rng.choice(["\n", "\r\n"]),
+        )
         name = rng.choice(["a b.JPG", "a b.jpg", "day 1/a b.JPG", "day 1\\a b.JPG"])
         rows = [gap.join([*map(str, row), name, f"p{number}"]) for number, row in enumerate(values)]
         text = rng.choice(["", "\ufeff"]) + end.join(["EPSG:4326", "# marks", *rows, ""])

@@ -39,7 +39,9 @@ def test_hlocs_files_and_colmaps_database_agree(built, room):
         assert np.median((first["descriptors"][()].T * expected.descriptors).sum(1)) > 0.99
         assert first["scores"].shape == (len(expected),)
         assert tuple(first["image_size"]) == SIZE
-        np.testing.assert_array_equal(database.read_keypoints(1)[: len(expected), :2], first["keypoints"][()] + 0.5)
+        np.testing.assert_array_equal(
+            database.read_keypoints(1)[: len(expected), :2], first["keypoints"][()] + 0.5
+        )
         partners = matches["0.png/1.png/matches0"][()]
         pairs = {(one, other) for one, other in enumerate(partners) if other >= 0}
         assert pairs == set(map(tuple, database.read_matches(1, 2)))

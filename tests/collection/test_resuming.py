@@ -99,7 +99,9 @@ def test_a_second_run_on_one_folder_is_refused(copies, built, run):
     photos, out = copies
     second_runs = []
     anyview.collect(
-        *copies, workers=2, progress=lambda _: second_runs or second_runs.append(run("collect", photos, "--out", out))
+        *copies,
+        workers=2,
+        progress=lambda _: second_runs or second_runs.append(run("collect", photos, "--out", out)),
     )
     assert {(status, "another run is using" in err) for status, _, err in second_runs} == {(2, True)}
     assert contents(out) == contents(built.folder)

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from anyview.action.data.clips import Clip, label_matrix, spelling_key
+from anyview.action.data.visits import visit_clips
+from anyview.action.events import score_events
 from anyview.action.metrics import accuracy, mean_average_precision
-from anyview.action.models.model import ActionModel
-from anyview.action.train.cache import sample_clip, visit_clips
+from anyview.action.models.model import ActionModel, Verdict
+from anyview.action.models.sampler import Sampler
+from anyview.action.people.cache import ClipTracker
 from anyview.errors import AnyviewError
 
 
@@ -18,12 +22,16 @@ class Evaluation:
     model: ActionModel
     clips: Sequence[Clip]
     truth: np.ndarray  # (clips, classes) bool
-    probabilities: np.ndarray  # (clips, classes)
+    probabilities: np.ndarray  # (clips, classes); all 0 where nobody is found
+    is_taught: np.ndarray  # (clips,) bool; False where `predict` would say unknown
+    events: dict[str, Any] | None
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints. With several labels a clip, it is right when the likeliest is one of them."""
         card = self.model._card
-        is_right = self.truth[np.arange(len(self.clips)), self.probabilities.argmax(1)]
+        is_right = self.truth[
+            np.arange(len(self.clips)), self.probabilities.argmax(1)
+        ] & self.probabilities.any(1)
         cameras = np.array([clip.camera or "" for clip in self.clips])
         trained = {spelling_key(camera) for camera in card.cameras}
         is_seen = np.array([spelling_key(camera) in trained for camera in cameras])
@@ -49,6 +57,9 @@ class Evaluation:
             "per_class": shares(per_class),
             "mean_class_accuracy": float(np.mean([is_right[has].mean() for has in per_class.values()])),
             "mean_average_precision": precision if card.multi_label else None,
+            "unknown": float(np.mean(~self.is_taught)),
+            "nobody": float(np.mean(~self.probabilities.any(1))),
+            **(self.events or dict.fromkeys(("event_recall", "false_alarms_per_hour", "events"))),
             "unseen_cameras": sorted(set(cameras[groups["unseen"]].tolist())),
             "details": {"groups": each(groups), "per_camera": each(per_camera), "per_class": each(per_class)},
             "warnings": self._warnings(int((~is_known).sum())),
@@ -64,6 +75,12 @@ class Evaluation:
             warnings.append(
                 f"subjects in both training and test ({', '.join(shared)}): new people may score lower"
             )
+        if empty := [
+            str(clip) for clip, row in zip(self.clips, self.probabilities, strict=True) if not row.any()
+        ]:
+            warnings.append(
+                f"nobody is found in {len(empty)} clips, which count as wrong: {', '.join(empty[:10])}"
+            )
         if without_camera:
             warnings.append(
                 f"{without_camera} clips count as neither seen nor unseen: "
@@ -72,7 +89,7 @@ class Evaluation:
         return warnings
 
 
-def evaluate(model: ActionModel, clips: Sequence[Clip], fps: float) -> Evaluation:
+def evaluate(model: ActionModel, clips: Sequence[Clip], fps: float, cache: Path | None = None) -> Evaluation:
     known = {spelling_key(label) for label in model.labels}
     if unknown := sorted(
         {label for clip in clips for label in clip.labels if spelling_key(label) not in known}
@@ -80,9 +97,16 @@ def evaluate(model: ActionModel, clips: Sequence[Clip], fps: float) -> Evaluatio
         raise AnyviewError(
             f"the model was not trained on {', '.join(unknown)}; it knows {', '.join(model.labels)}"
         )
-    rows = visit_clips(
-        clips,
-        "Evaluating",
-        lambda clip: model._probabilities(sample_clip(model._network, clip.path, fps)[0][1::2]),
+    samplers, bar = [Sampler(network, fps) for network in model._networks], model._card.person_bar
+    tracker = None if bar is None else ClipTracker(fps, cache, bar)
+
+    def judge(clip: Clip) -> Verdict:
+        track = None if tracker is None else tracker.actor(clip)
+        return model._judge([sampler.sample(clip, track)[0][1::2] for sampler in samplers])
+
+    nobody = Verdict(np.zeros(len(model.labels)), True)
+    probabilities, is_taught = map(
+        np.array, zip(*(one or nobody for one in visit_clips(clips, "Evaluating", judge)), strict=True)
     )
-    return Evaluation(model, clips, label_matrix(clips, model.labels), np.stack(rows))
+    events = score_events(model, clips, fps) if any(clip.is_stretch for clip in clips) else None
+    return Evaluation(model, clips, label_matrix(clips, model.labels), probabilities, is_taught, events)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 ViewLayerName = Literal["none", "paper", "ring"]
+InputName = Literal["auto", "pose", "fused", "motion", "colour"]
+USUAL_FRAMES, POSE_FRAMES = 12, 24
 SmarthomeSplit = Literal["cv1", "cv2"]
 
 
@@ -17,9 +19,11 @@ class Options:
     depth: int = 10
     width: int = 12
     backbone: str | None = None
-    input: Literal["motion", "colour"] = "motion"
+    input: InputName = "auto"
+    whole_frames: bool = False
+    person_bar: float | None = None  # how much like a person a figure must look; training sets it
     size: int | None = None
-    frames: int = 12
+    frames: int | None = None
     mirror: bool = True
     steps: int | None = None
     batch_size: int = 16

@@ -1,69 +1,72 @@
 """A label for a clip, and a timeline for a long video."""
 
+import math
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
-from anyview.action.data.sampling import WholeClip, sliding_windows
 from anyview.action.models.model import ActionModel, load_model
-from anyview.errors import AnyviewError
-from anyview.media.video import DEFAULT_FPS, Frame, VideoSource
+from anyview.action.people.tracks import Moment, track_people
+from anyview.action.timelines import Segment, Span, Timeline
+from anyview.action.windows import frame_spans, person_spans
+from anyview.errors import AnyviewError, NobodyError
+from anyview.media.video import DEFAULT_FPS, VideoSource, stream_frames
 
 _CLIP_UP_TO = 1.25  # times the longest training clip; anything longer is a video of several actions
-_PRESENT = 0.5
-
-
-@dataclass(frozen=True, kw_only=True)
-class Segment:
-    start: float  # seconds
-    end: float
-    label: str
-    probability: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Prediction:
     label: str
-    """The likeliest."""
+    """The likeliest; or `nobody` if no one ever appears, or `unknown` if most of what is done was not taught."""
     probabilities: dict[str, float]
     """Of a long video, the mean over its windows. With several labels a clip, they need not sum to 1."""
     timeline: list[Segment]
-    """In order of start. With several labels a clip, segments may overlap and leave gaps."""
+    """In order of start. With several people or several labels a clip, segments may overlap."""
 
 
-class _Timeline:
-    """Joins windows that carry the same label. Each speaks for the time nearest its middle."""
+def spans_of(
+    model: ActionModel,
+    video: VideoSource,
+    fps: float,
+    window: float | None,
+    note_people: Callable[[np.ndarray], object] = len,
+) -> Iterator[Span]:
+    if window is not None and not (isinstance(window, Real) and 0.01 <= window < math.inf):
+        raise AnyviewError(f"window must be at least 0.01 seconds, not {window!r}")
+    card = model._card
+    lengths = (window, 0.0) if window else (card.clip_seconds, _CLIP_UP_TO * card.longest_clip_seconds)
+    if (bar := card.person_bar) is None:
+        return frame_spans(model, model._network.stream(video, fps), *lengths)
 
-    def __init__(self, labels: list[str], multi_label: bool) -> None:
-        self.labels, self.multi_label = labels, multi_label
-        self.segments: list[Segment] = []
-        self._latest: dict[int, int] = {}
-        self._weighted_sum, self._now = np.zeros(len(labels)), 0.0
+    def moments() -> Iterator[Moment]:
+        for moment in track_people(stream_frames(video, None, fps), bar):
+            note_people(moment.people)
+            yield moment
 
-    def extend(self, end: float, probabilities: np.ndarray) -> None:
-        start, self._now = self._now, round(end, 6)
-        self._weighted_sum += probabilities * (self._now - start)
-        present = np.flatnonzero(probabilities >= _PRESENT) if self.multi_label else [probabilities.argmax()]
-        for label in map(int, present):
-            probability, index = float(probabilities[label]), self._latest.get(label)
-            if index is None or (earlier := self.segments[index]).end != start:
-                self._latest[label] = len(self.segments)
-                self.segments.append(
-                    Segment(start=start, end=self._now, label=self.labels[label], probability=probability)
-                )
-            else:
-                share = (self._now - start) / (self._now - earlier.start)
-                mean = earlier.probability + share * (probability - earlier.probability)
-                self.segments[index] = replace(earlier, end=self._now, probability=mean)
+    return person_spans(model, moments(), *lengths)
 
-    def prediction(self) -> Prediction:
-        mean = self._weighted_sum / self._now
-        probabilities = dict(zip(self.labels, mean.tolist(), strict=True))
-        return Prediction(
-            label=self.labels[mean.argmax()], probabilities=probabilities, timeline=self.segments
-        )
+
+def prediction_of(
+    model: ActionModel,
+    video: VideoSource,
+    fps: float,
+    window: float | None,
+    note_people: Callable[[np.ndarray], object] = len,
+    note_time: Callable[[float], object] = float,
+) -> Prediction:
+    timeline, segments = Timeline(model.labels, model._card.multi_label), list[Segment]()
+    with suppress(NobodyError):  # a file of joints that holds none
+        for span in spans_of(model, video, fps, window, note_people):
+            segments += timeline.extend(span)
+            note_time(span.end)
+    segments.sort(key=lambda one: (one.start, one.person or 0, one.label))
+    label, probabilities = timeline.overall()
+    return Prediction(label=label, probabilities=probabilities, timeline=segments)
 
 
 def predict(
@@ -76,26 +79,6 @@ def predict(
     """Label a video file, a folder of frames, or an array or tensor (T, H, W, C). Files are streamed.
 
     `fps` times the frames that carry no times. `window` is the timeline's window in seconds; by default,
-    the median length of the training clips. A skeleton model takes (T, joints, 3), or a .npy file of it.
+    the median length of the training clips. A skeleton model takes (T, joints, 3), or a file of it.
     """
-    if window is not None and not 0.01 <= window < np.inf:
-        raise AnyviewError(f"window must be at least 0.01 seconds, not {window}")
-    model = model if isinstance(model, ActionModel) else load_model(model)
-    card, count = model._card, model._network.architecture.frames
-    whole, timeline = WholeClip(), _Timeline(card.labels, card.multi_label)
-
-    def frames() -> Iterator[Frame]:
-        for frame in model._network.stream(video, fps):
-            whole.add(frame)
-            yield frame
-
-    last_middle, last = 0.0, None
-    for middle, samples in sliding_windows(frames(), window or card.clip_seconds, count):
-        if last is not None:
-            timeline.extend((last_middle + middle) / 2, last)
-        last_middle, last = middle, model._probabilities(samples)
-    if last is None or (window is None and whole.seconds <= _CLIP_UP_TO * card.longest_clip_seconds):
-        timeline = _Timeline(card.labels, card.multi_label)
-        last = model._probabilities(whole.sample(2 * count)[1::2])
-    timeline.extend(whole.seconds, last)
-    return timeline.prediction()
+    return prediction_of(model if isinstance(model, ActionModel) else load_model(model), video, fps, window)

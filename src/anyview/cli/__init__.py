@@ -6,6 +6,10 @@ In: arguments. Out: text and an exit status. May import anything.
 import io
 import logging
 import sys
+import traceback
+import warnings
+from contextlib import suppress
+from typing import NoReturn
 
 import typer
 
@@ -20,7 +24,10 @@ from anyview.cli.descriptor.train import train
 from anyview.cli.join import mosaic, stack
 from anyview.cli.locate import locate
 from anyview.cli.match import match
-from anyview.errors import AnyviewError
+from anyview.cli.output import FAILED
+from anyview.errors import AnyviewError, is_out_of_memory
+
+_CLOSED_PIPE = 141  # as a shell reports SIGPIPE
 
 app = typer.Typer(
     help="Computer vision that keeps working when the camera moves.",
@@ -28,9 +35,40 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (demo, match, dense, align, warp, stack, mosaic, collect, reconstruct, locate, train, evaluate, export):
+for command in (
+    demo,
+    match,
+    dense,
+    align,
+    warp,
+    stack,
+    mosaic,
+    collect,
+    reconstruct,
+    locate,
+    train,
+    evaluate,
+    export,
+):
     app.command()(command)
 app.add_typer(action.app, name="action")
+
+
+def _fail(cause: object) -> NoReturn:
+    with suppress(OSError):
+        print("anyview:", " ".join(str(cause).splitlines()), file=sys.stderr)
+    sys.exit(FAILED)
+
+
+def _run() -> None:
+    try:
+        app(prog_name="anyview")
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # which Typer turns into 1, our "no overlap"
+            raise stop.__context__ from None
+        raise
+    finally:
+        sys.stdout.flush()
 
 
 def main() -> None:
@@ -38,7 +76,19 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # names that the terminal cannot show
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # a damaged file gets our one line
     try:
-        app(prog_name="anyview")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+            _run()
     except AnyviewError as error:
-        print("anyview:", " ".join(str(error).splitlines()), file=sys.stderr)
-        sys.exit(2)
+        _fail(error)
+    except OSError as error:
+        # Or Python would try to write what is left again as it exits, and fail aloud.
+        sys.stdout = None
+        if isinstance(error, BrokenPipeError):
+            sys.exit(_CLOSED_PIPE)
+        _fail(f"{error.filename or 'the output cannot be written'}: {error.strerror or error}")
+    except Exception as error:
+        if is_out_of_memory(error):
+            _fail("out of memory; try smaller input, or fewer workers")
+        traceback.print_exc()  # a fault of ours, which must not pass for "no overlap" either
+        sys.exit(FAILED)

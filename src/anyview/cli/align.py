@@ -12,7 +12,17 @@ from anyview.cli.output import NO_OVERLAP, plain, report_problems
 from anyview.cli.progress import showing_progress
 from anyview.storage import beside, refuse_overwriting
 
-_KEYS = "verified", "transform", "matrix", "error", "support", "mirrored", "shift_metres", "reason", "warnings"
+_KEYS = (
+    "verified",
+    "transform",
+    "matrix",
+    "error",
+    "support",
+    "mirrored",
+    "shift_metres",
+    "reason",
+    "warnings",
+)
 
 
 def align(
@@ -52,12 +62,14 @@ def align(
 
 def warp(
     source: Annotated[
-        Path, typer.Argument(metavar="PICTURE_OR_CSV", help="A picture of the moving one's size, or points in it.")
+        Path,
+        typer.Argument(metavar="PICTURE_OR_CSV", help="A picture of the moving one's size, or points in it."),
     ],
     saved: Annotated[Path, typer.Option("--with", help="A file from `anyview align --save`.")],
     out: Annotated[Path, typer.Option(help="The result, in the fixed picture's frame.")],
     nearest: Annotated[
-        bool | None, typer.Option("--nearest/--smooth", help="Keep labels from blending.", show_default="by its look")
+        bool | None,
+        typer.Option("--nearest/--smooth", help="Keep labels from blending.", show_default="by its look"),
     ] = None,
     inverse: Annotated[bool, typer.Option("--inverse", help="Take points from fixed to moving.")] = False,
 ) -> None:
@@ -67,10 +79,14 @@ def warp(
     if source.suffix.lower() in (".csv", ".tsv", ".txt"):
         from anyview.media.point_lists import move_points
 
-        print(f"Wrote {move_points(source, out, alignment.unmap if inverse else alignment.map)} points to {out}.")
+        print(
+            f"Wrote {move_points(source, out, alignment.unmap if inverse else alignment.map)} points to {out}."
+        )
         return
     if inverse:
-        raise anyview.AnyviewError(f"{source}: --inverse is for points; for a picture, align the other way round")
+        raise anyview.AnyviewError(
+            f"{source}: --inverse is for points; for a picture, align the other way round"
+        )
     with showing_progress() as show:
         alignment.warp_file(source, out, nearest=nearest, progress=show)
     print(f"Wrote {out}.")

@@ -6,6 +6,7 @@ import typer
 import anyview
 from anyview.cli.options import Device
 from anyview.cli.output import NO_OVERLAP, summary
+from anyview.storage import refuse_foreign
 
 _ROTATION, _ZOOM = 130.0, 2.5
 
@@ -25,6 +26,8 @@ def demo(
     height, width = photo.shape[:2]
     truth = cv2.getRotationMatrix2D((width / 2, height / 2), _ROTATION, _ZOOM)
     first, second, plot = out / "photo.png", out / "close-up.png", out / "matches.jpg"
+    if not first.is_file() or not np.array_equal(read_picture(first), photo):
+        refuse_foreign(out, (path.name for path in (first, second, plot)))
     write_picture(first, photo)
     write_picture(second, cv2.warpAffine(photo, truth, (width, height), flags=cv2.INTER_CUBIC))
     print(f"Matching {first} with {second}, which is rotated {_ROTATION:g} degrees and zoomed {_ZOOM:g}x.")

@@ -6,7 +6,7 @@ import typer
 import anyview
 from anyview.cli.options import Device, Seed
 from anyview.cli.output import NO_OVERLAP
-from anyview.storage import refuse_overwriting
+from anyview.storage import refuse_foreign, refuse_overwriting
 
 _FILES = ("flow.flo", "flow.npz", "warped.png", "flow.png", "confidence.png")
 
@@ -26,13 +26,15 @@ def dense(
 ) -> None:
     """Match every pixel. Exits with 1, and confidence is zero, when the pictures do not overlap."""
     from anyview.media import write_picture
-    from anyview.media.flow_files import write_flo, write_npz
+    from anyview.media.flow_files import is_own_npz, write_flo, write_npz
     from anyview.report.flow import flow_pictures
 
-    refuse_overwriting([out / name for name in _FILES], [a, b])
+    refuse_overwriting([out / name for name in _FILES], [a, b, model])
+    if not is_own_npz(out / "flow.npz"):
+        refuse_foreign(out, _FILES)
     result = anyview.dense(a, b, model=model, device=device, seed=seed)
-    write_flo(out / "flow.flo", result.image_size, result.strips)
     write_npz(out / "flow.npz", result.image_size, result.strips)
+    write_flo(out / "flow.flo", result.image_size, result.strips)
     pictures = flow_pictures(result, b)
     for name, pixels in pictures.items():
         write_picture(out / f"{name}.png", pixels)

@@ -23,7 +23,9 @@ def _run(job: Any, arguments: dict[str, Any], check: Path) -> None:
     elif count < 2:
         print("No two of the pictures fit together.")
     else:
-        print(f"{count} of {len(result.matrices)} pictures fit together, and their matches miss by {result.error:.2f} px.")
+        print(
+            f"{count} of {len(result.matrices)} pictures fit together, and their matches miss by {result.error:.2f} px."
+        )
         print(f"Wrote {result.out}. Check it by {check}.")
     if count < 2:
         raise typer.Exit(NO_OVERLAP)
@@ -36,7 +38,9 @@ def stack(
         str | None, typer.Option(help="A file's name, or a frame's number from 0.", show_default="the first")
     ] = None,
     transform: Transform = "auto",
-    combine: Annotated[Literal["mean", "median"] | None, typer.Option(help="Also write one picture of all.")] = None,
+    combine: Annotated[
+        Literal["mean", "median"] | None, typer.Option(help="Also write one picture of all.")
+    ] = None,
     band: Band = None,
     as_json: Json = False,
     effort: Effort = "auto",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from anyview.matching.result import MatchResult
 
-NO_OVERLAP = 1  # exit status
+NO_OVERLAP, FAILED = 1, 2  # exit statuses
 
 
 def summary(result: "MatchResult") -> str:

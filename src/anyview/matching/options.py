@@ -114,6 +114,7 @@ class AgreementOptions:
 class OverlayOptions:
     residual: tuple[float, float] = (0.4, 1.0)  # of the keypoint's scale, plus pixels: has not moved
     max_rotation: float = 20.0  # degrees, likewise
+    nearly: float = 3.0  # times that residual: has barely moved
     min_matches: int = 4  # fewer cannot be verified, nor sway a fit
     samples: int = 200_000  # over the picture: the scene must show between letters and specks
     fixed: float = 0.65  # correlation of a cell that has not changed; a watermark is half transparent

@@ -92,7 +92,9 @@ def write_geotiff(path: Path, like: Raster, grid: Grid, tiles: Iterable[Tile]) -
                 file.colorinterp = *file.colorinterp[:-1], ColorInterp.alpha
             if like.palette:
                 file.write_colormap(1, dict(enumerate(np.reshape(like.palette, (-1, 3)).tolist())))
-            for name in ("descriptions", "scales", "offsets", "units") if isinstance(like, GdalRaster) else ():
+            for name in (
+                ("descriptions", "scales", "offsets", "units") if isinstance(like, GdalRaster) else ()
+            ):
                 setattr(file, name, getattr(like.dataset, name))  # type: ignore[attr-defined]
             for left, top, pixels, covered in tiles:
                 window = (top, top + len(pixels)), (left, left + pixels.shape[1])

@@ -7,6 +7,8 @@ _CELL = 32  # pixels, over which the sky is even
 _BRIGHT = 5.0  # standard deviations
 _MOST_BRIGHT, _MOST_DARK = 0.2, 0.001  # shares of a star field that lie so far above and below its sky
 _SPILL = 0.12  # of a star's peak, at least, reaches the median of its neighbours
+_GLANCE = 128  # pixels a side, which tell most pictures from a sky
+_LEAST_STARLIGHT = 20  # pixels
 
 
 def sky(pixels: np.ndarray) -> tuple[np.ndarray, float] | None:
@@ -22,7 +24,10 @@ def sky(pixels: np.ndarray) -> tuple[np.ndarray, float] | None:
     if not len(sample):
         return None
     noise = max(1.48 * float(np.median(np.abs(sample))), 1e-3 * float(sample.max()))
-    is_starry = 0 < (sample > _BRIGHT * noise).mean() < _MOST_BRIGHT and (sample < -_BRIGHT * noise).mean() < _MOST_DARK
+    is_starry = (
+        0 < (sample > _BRIGHT * noise).mean() < _MOST_BRIGHT
+        and (sample < -_BRIGHT * noise).mean() < _MOST_DARK
+    )
     return (light, noise) if is_starry else None
 
 
@@ -30,3 +35,18 @@ def without_hot_pixels(light: np.ndarray, noise: float) -> np.ndarray:
     """Optics spread a star over several pixels; a hot pixel stands alone."""
     around = cv2.medianBlur(light, 3)
     return np.where((light > _BRIGHT * noise) & (around < _SPILL * light), around, light)
+
+
+def cleaned_sky(pixels: np.ndarray) -> np.ndarray:
+    """A star field without its hot pixels. Any other picture, and one of nothing but dots, is left as it is."""
+    step = max(1, min(pixels.shape) // _GLANCE)
+    if sky(pixels[::step, ::step].astype(np.float32)) is None or not (
+        found := sky(pixels.astype(np.float32))
+    ):
+        return pixels
+    light = without_hot_pixels(*found)
+    if (light > _BRIGHT * found[1]).sum() < _LEAST_STARLIGHT:
+        return pixels
+    return np.where(light == found[0], pixels, cv2.medianBlur(pixels.astype(np.float32), 3)).astype(
+        pixels.dtype
+    )

@@ -12,6 +12,7 @@ from PIL import Image
 
 from anyview.errors import AnyviewError
 from anyview.media.decode import check_size, decode_file, decode_pil
+from anyview.media.hot_pixels import cleaned_sky
 
 ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray | torch.Tensor
 _NATIVE_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
@@ -161,6 +162,8 @@ def read_grey(source: ImageSource, max_pixels: int) -> GreyPicture:
         if colour.dtype not in (np.uint8, np.uint16):
             colour = colour.astype(np.float32, copy=False)
         colour = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)[..., None]
+    if opaque is None:
+        colour = cleaned_sky(colour[..., 0])[..., None]
     grey, opaque = _shrunk(colour, opaque, math.sqrt(width * height / max_pixels))
     return GreyPicture(grey[..., 0], opaque, (width, height))
 

@@ -28,7 +28,9 @@ def move_points(source: Path, out: Path, move: Callable[[np.ndarray], np.ndarray
     rows = [(line, row) for line, row in rows if any(map(str.strip, row)) and row != header]
     for line, row in rows:
         if any(map(str.strip, row[len(names) :])):
-            raise AnyviewError(f"{source}, line {line}: more cells than columns; quote cells that hold the separator")
+            raise AnyviewError(
+                f"{source}, line {line}: more cells than columns; quote cells that hold the separator"
+            )
         points.append([number(row[column]) if column < len(row) else None for column in columns])
         if None in points[-1] or not np.isfinite(np.array(points[-1], float)).all():
             raise AnyviewError(f"{source}, line {line}: x and y must be numbers")

@@ -73,7 +73,10 @@ def shrunk(pixels: np.ma.MaskedArray, step: int) -> np.ma.MaskedArray:
     size, count = (pixels.shape[1] // step, pixels.shape[0] // step), pixels.shape[2]
 
     def means(layers: np.ndarray) -> np.ndarray:
-        small = (cv2.resize(resamplable(layers[..., band]), size, interpolation=cv2.INTER_AREA) for band in range(count))
+        small = (
+            cv2.resize(resamplable(layers[..., band]), size, interpolation=cv2.INTER_AREA)
+            for band in range(count)
+        )
         return np.dstack(list(small))
 
     if not np.ma.is_masked(pixels):

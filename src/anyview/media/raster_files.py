@@ -19,7 +19,9 @@ from anyview.media.tiff_pages import read_tiff, write_tiff
 from anyview.storage import replacing
 
 _LARGE = 100_000_000  # samples, past which a plain TIFF is read by windows too
-_NO_RASTERIO = 'its georeferencing is not kept without rasterio: run pip install ".[geo]" in the anyview checkout'
+_NO_RASTERIO = (
+    'its georeferencing is not kept without rasterio: run pip install ".[geo]" in the anyview checkout'
+)
 
 
 def _open_tiff(path: Path) -> Raster | None:
@@ -28,7 +30,9 @@ def _open_tiff(path: Path) -> Raster | None:
         is_geo, is_simple = page.is_geotiff, not (tiff.is_imagej or tiff.is_ome or page.is_dng)
         is_large = page.size > _LARGE and is_simple and page.tags.valueof("Orientation", 1) == 1
         is_large = is_large and sum(other.shape == page.shape for other in tiff.pages) == 1
-    if (is_geo or is_large) and (find_spec("rasterio") or page.imagewidth * page.imagelength > decode.MAX_PIXELS):
+    if (is_geo or is_large) and (
+        find_spec("rasterio") or page.imagewidth * page.imagelength > decode.MAX_PIXELS
+    ):
         require("geo", "rasterio")
         from anyview.media.geotiff import open_geotiff
 
@@ -91,7 +95,11 @@ def open_raster(source: ImageSource | Raster, *, keep_palette: bool = False) -> 
     if raster is None:
         pixels = read_picture(source)
         raster = from_array(pixels, name, has_alpha=pixels.shape[2] in (2, 4))
-    if raster.nodata is None and isinstance(raster, ArrayRaster) and np.ma.is_masked(raster.masked(raster.pixels)):
+    if (
+        raster.nodata is None
+        and isinstance(raster, ArrayRaster)
+        and np.ma.is_masked(raster.masked(raster.pixels))
+    ):
         raster.nodata = np.nan
     return raster
 

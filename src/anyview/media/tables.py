@@ -28,7 +28,9 @@ def read_table(path: Path, is_first: Callable[[list[str]], bool], separators: st
         try:
             for row in reader:
                 if is_first([cell.strip().casefold() for cell in row]):
-                    return Table(separator, [(reader.line_num, row), *((reader.line_num, row) for row in reader)])
+                    return Table(
+                        separator, [(reader.line_num, row), *((reader.line_num, row) for row in reader)]
+                    )
         except csv.Error as error:
             raise AnyviewError(f"{path}, line {reader.line_num}: {error}") from error
     return None
@@ -41,7 +43,9 @@ def number(cell: str) -> float | None:
 
 def _as_text(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and number(cell) is None
+    is_formula = (
+        isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and number(cell) is None
+    )
     return f"'{cell}" if is_formula else cell
 
 

@@ -15,7 +15,9 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
             raise AnyviewError(f"{path}: is past the limit of {limit // 10**6} MB")
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise AnyviewError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+        raise AnyviewError(
+            f"{path}: not UTF-8 text; save it as UTF-8 (in a spreadsheet, CSV UTF-8)"
+        ) from error
     except OSError as error:
         raise AnyviewError(f"{path}: {error.strerror}") from error
     if "\0" in text:

@@ -56,12 +56,16 @@ def _layout(tiff: tifffile.TiffFile) -> tuple[list[Any], dict[str, Any]]:
     count = len(series.axes) - len(first.axes)
     layout: dict[str, Any] = {"axes": series.axes[:count], "shape": list(series.shape[:count])}
     if tiff.is_imagej:
-        layout["imagej"] = {key: value for key, value in (tiff.imagej_metadata or {}).items() if key in _KEPT_BY_IMAGEJ}
+        layout["imagej"] = {
+            key: value for key, value in (tiff.imagej_metadata or {}).items() if key in _KEPT_BY_IMAGEJ
+        }
     else:
         pixels = _ome_pixels(tiff)
         channels = pixels.get("Channel", [])
         names = [one.get("Name") for one in (channels if isinstance(channels, list) else [channels])]
-        layout["ome"] = {key: value for key, value in pixels.items() if key.startswith(("PhysicalSizeZ", "TimeInc"))}
+        layout["ome"] = {
+            key: value for key, value in pixels.items() if key.startswith(("PhysicalSizeZ", "TimeInc"))
+        }
         layout["ome"] |= {"Channel": {"Name": [*map(str, names)]}} if names and all(names) else {}
     return list(series.pages), layout
 
@@ -91,7 +95,9 @@ def _raster(name: str, tiff: tifffile.TiffFile, pages: list[Any], layout: dict[s
 def _is_plain(tiff: tifffile.TiffFile) -> bool:
     first = tiff.pages.first
     is_lookup = first.photometric in (0, 3)  # ImageJ's way to store a display table
-    return (tiff.is_imagej and is_lookup) or (has_plain_samples(first) and first.photometric > 0 and not first.is_dng)
+    return (tiff.is_imagej and is_lookup) or (
+        has_plain_samples(first) and first.photometric > 0 and not first.is_dng
+    )
 
 
 def read_tiff(path: Path) -> ArrayRaster | None:
@@ -128,11 +134,17 @@ def write_tiff(path: Path, like: Raster, grid: Grid, pixels: np.ndarray) -> None
     planes = planes.reshape(*shape, *pixels.shape[:2], *[samples] * (samples > 1))
     axes = {"axes": layout.get("axes", "") + "YX" + "S" * (samples > 1)}
     if grid.pixel_size:
-        options |= {"resolution": tuple(1e4 / size for size in grid.pixel_size), "resolutionunit": "CENTIMETER"}
+        options |= {
+            "resolution": tuple(1e4 / size for size in grid.pixel_size),
+            "resolutionunit": "CENTIMETER",
+        }
     if "imagej" in layout:
         options = {"imagej": True, "metadata": layout["imagej"] | axes}
         if grid.pixel_size:
-            options["resolution"], options["metadata"]["unit"] = tuple(1 / size for size in grid.pixel_size), "um"
+            options["resolution"], options["metadata"]["unit"] = (
+                tuple(1 / size for size in grid.pixel_size),
+                "um",
+            )
     elif "ome" in layout:
         sizes = dict(zip(("PhysicalSizeX", "PhysicalSizeY"), grid.pixel_size or (), strict=False))
         options |= {"ome": True, "metadata": layout["ome"] | axes | sizes}

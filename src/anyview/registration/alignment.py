@@ -71,11 +71,15 @@ class Alignment:
         shifted = points if self._field is None else points + self._field.shifts(points)
         return apply(np.linalg.inv(self._global()), shifted)
 
-    def _tiles(self, raster: Raster, nearest: bool | None, progress: Listener | None = None) -> Iterator[Tile]:
+    def _tiles(
+        self, raster: Raster, nearest: bool | None, progress: Listener | None = None
+    ) -> Iterator[Tile]:
         matrix = self._global()
         if raster.grid.size != self._size:
             sizes = ("{}x{}".format(*size) for size in (raster.grid.size, self._size))
-            raise AnyviewError("{}: is {}, but the alignment is for a picture of {}".format(raster.name, *sizes))
+            raise AnyviewError(
+                "{}: is {}, but the alignment is for a picture of {}".format(raster.name, *sizes)
+            )
         nearest = looks_like_labels(raster) if nearest is None else nearest or bool(raster.palette)
         count = tile_count(self._grid.size)
         meter = Meter(progress if count > 4 else None, "warping", count)
@@ -97,7 +101,12 @@ class Alignment:
         return pixels[..., 0] if raster.bands == 1 and len(shape) < 3 else pixels
 
     def warp_file(
-        self, picture: PathLike, out: PathLike, *, nearest: bool | None = None, progress: Listener | None = None
+        self,
+        picture: PathLike,
+        out: PathLike,
+        *,
+        nearest: bool | None = None,
+        progress: Listener | None = None,
     ) -> None:
         """`warp`, tile by tile, into a file with the fixed picture's georeferencing or pixel size."""
         refuse_overwriting([Path(out)], [picture])
@@ -136,7 +145,11 @@ def load_alignment(path: PathLike) -> Alignment:
             raise ValueError
         if record["version"] > _VERSION:
             raise AnyviewError(f"{path}: format version {record['version']} needs a newer anyview")
-        matrix, spline, grid = np.array(record["matrix"], float).reshape(3, 3), record.get("field"), Grid(**record["fixed"])
+        matrix, spline, grid = (
+            np.array(record["matrix"], float).reshape(3, 3),
+            record.get("field"),
+            Grid(**record["fixed"]),
+        )
         if not np.isfinite(np.linalg.inv(matrix)).all() or not record["zoom"] > 0 or min(grid.size) < 1:
             raise ValueError
         return Alignment(

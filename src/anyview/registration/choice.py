@@ -29,7 +29,9 @@ def held_out_misses(kind: str, source: np.ndarray, target: np.ndarray, mirrored:
         off[out] = misses(matrix, source[out], target[out])
         if kind == "elastic":
             shifts = apply(matrix, source) - target
-            field = Field.still(tuple(size), _COARSE_CELLS).through(target[~out] - low, shifts[~out], _STIFFNESS)
+            field = Field.still(tuple(size), _COARSE_CELLS).through(
+                target[~out] - low, shifts[~out], _STIFFNESS
+            )
             off[out] = np.linalg.norm(field.shifts(target[out] - low) - shifts[out], axis=1)
     return off
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.geometry.fit import epipolar_errors
-from anyview.matching.options import DEFAULT_KEYPOINTS, WORKING_PIXELS, MatchOptions
+from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, WORKING_PIXELS, MatchOptions
 from anyview.matching.plane import dominant_plane
 from anyview.matching.result import full_size_result
 from anyview.matching.search import search
@@ -18,7 +18,8 @@ from anyview.registration.transforms import apply, corners, misses
 from anyview.registration.views import bounds
 
 _ON_PLANE = 0.002  # of the longer side
-_DEPTH = 12.0  # times further from the plane than from their epipolar lines, the matches show depth
+_FEW_STARS, _MORE = 40, 4  # so few may be lamps in a photo, if the matcher finds that many times more
+_DEPTH = 30.0  # times further from the plane than from their epipolar lines, the matches show depth
 
 
 class Correspondences(NamedTuple):
@@ -30,7 +31,10 @@ class Correspondences(NamedTuple):
 
 
 def _matched(
-    patches: tuple[Patch, Patch], features: tuple[LazyFeatures, LazyFeatures], options: MatchOptions, seed: int
+    patches: tuple[Patch, Patch],
+    features: tuple[LazyFeatures, LazyFeatures],
+    options: MatchOptions,
+    seed: int,
 ) -> Correspondences | str:
     outcome = search(*features, (DEFAULT_KEYPOINTS,) * 2, options, seed)
     result = full_size_result(outcome, features[0].picture, features[1].picture)
@@ -66,14 +70,26 @@ def _footprints(moving: Subject, fixed: Subject) -> Iterator[tuple[Patch, Patch]
             yield patches[0], patches[1]
 
 
-def correspondences(moving: Subject, fixed: Subject, options: MatchOptions, seed: int) -> Correspondences | str:
+def correspondences(
+    moving: Subject, fixed: Subject, options: MatchOptions, seed: int
+) -> Correspondences | str:
     """Or why there are none."""
     overviews = moving.overview, fixed.overview
     if len(fixed.stars) and (stars := match_stars(moving.stars, fixed.stars)):
-        return Correspondences(apply(overviews[0].to_full, stars[0]), apply(overviews[1].to_full, stars[1]), stars[2], True)
+        if len(stars[0]) < _FEW_STARS:
+            found = _matched(overviews, (moving.features, fixed.features), EFFORTS["fast"], seed)
+            if not isinstance(found, str) and len(found.source) > _MORE * len(stars[0]):
+                return found
+        return Correspondences(
+            apply(overviews[0].to_full, stars[0]), apply(overviews[1].to_full, stars[1]), stars[2], True
+        )
     found = _matched(overviews, (moving.features, fixed.features), options, seed)
-    for patches in _footprints(moving, fixed) if isinstance(found, str) and are_on_the_map(moving, fixed) else ():
-        near = _matched(patches, (moving.features_of(patches[0]), fixed.features_of(patches[1])), options, seed)
+    for patches in (
+        _footprints(moving, fixed) if isinstance(found, str) and are_on_the_map(moving, fixed) else ()
+    ):
+        near = _matched(
+            patches, (moving.features_of(patches[0]), fixed.features_of(patches[1])), options, seed
+        )
         if not isinstance(near, str):
             return near
     return found

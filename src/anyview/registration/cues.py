@@ -57,7 +57,10 @@ def likeness(moving: np.ndarray, fixed: np.ndarray) -> int:
         return 0
     a, b = (_cues(pixels, valid, False)[0][inner > 0] for pixels in (moving, fixed))
     correlation = float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-20))
-    if abs(correlation) > _ALIKE or abs(correlation) > 1.3 * (edges := compare(moving, fixed, 0)).agreement / edges.pixels:
+    if (
+        abs(correlation) > _ALIKE
+        or abs(correlation) > 1.3 * (edges := compare(moving, fixed, 0)).agreement / edges.pixels
+    ):
         return int(np.sign(correlation))
     return 0
 
@@ -68,8 +71,12 @@ def compare(moving: np.ndarray, fixed: np.ndarray, sign: int) -> Comparison:
     xx, xy, yy, x, y = np.zeros((5, *fixed.shape), np.float32)
     if not inner.any():
         return Comparison((xx, xy, yy), (x, y), 0, 0)
-    pairs = list(zip(_cues((sign or 1) * moving, valid, not sign), _cues(fixed, valid, not sign), strict=True))
-    both, energy0, energy1 = (sum(float((pair[i] * pair[j] * inner).sum()) for pair in pairs) for i, j in ((0, 1), (0, 0), (1, 1)))
+    pairs = list(
+        zip(_cues((sign or 1) * moving, valid, not sign), _cues(fixed, valid, not sign), strict=True)
+    )
+    both, energy0, energy1 = (
+        sum(float((pair[i] * pair[j] * inner).sum()) for pair in pairs) for i, j in ((0, 1), (0, 0), (1, 1))
+    )
     # What differs over a whole neighbourhood has changed, or lies at another depth.
     unlike = _blur(np.sum([(b - a) ** 2 for a, b in pairs], axis=0) * inner, 3)
     usual = np.median(unlike[inner > 0][::7]) + 0.02 * energy1 / inner.sum() + 1e-20
@@ -77,7 +84,9 @@ def compare(moving: np.ndarray, fixed: np.ndarray, sign: int) -> Comparison:
     for a, b in pairs:
         dx, dy = _gradients((a + b) / 2)
         wx, wy, left = weights * dx, weights * dy, b - a
-        for total, term in zip((xx, xy, yy, x, y), (wx * dx, wx * dy, wy * dy, wx * left, wy * left), strict=True):
+        for total, term in zip(
+            (xx, xy, yy, x, y), (wx * dx, wx * dy, wy * dy, wx * left, wy * left), strict=True
+        ):
             total += term
     count = int(inner.sum())
     return Comparison((xx, xy, yy), (x, y), count * both / np.sqrt(energy0 * energy1 + 1e-20), count)

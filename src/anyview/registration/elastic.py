@@ -11,12 +11,16 @@ from anyview.registration.views import overlap, view
 _SAMPLES = 800_000
 _LEVELS = (8, 4, 2, 1)  # times the finest step
 _ITERATIONS = 10
-_MATCH_STIFFNESS = 10.0  # matches at a node that weigh as much as its bending
-_STIFFNESS = 0.5  # times the pixels' usual hold on a node
+_MATCH_STIFFNESS = 100.0  # matches at a node that weigh as much as its bending
+_STIFFNESS = 0.05  # times the pixels' usual hold on a node
 
 
-def fit_field(moving: Subject, fixed: Subject, matrix: np.ndarray, source: np.ndarray, target: np.ndarray) -> Field:
-    field = Field.still(fixed.size).through(target, np.nan_to_num(apply(matrix, source) - target), _MATCH_STIFFNESS)
+def fit_field(
+    moving: Subject, fixed: Subject, matrix: np.ndarray, source: np.ndarray, target: np.ndarray
+) -> Field:
+    field = Field.still(fixed.size).through(
+        target, np.nan_to_num(apply(matrix, source) - target), _MATCH_STIFFNESS
+    )
     _, finest, _ = overlap(moving, fixed, matrix, _SAMPLES)
     for step in (level * finest for level in _LEVELS):
         if (one := view(moving, fixed, matrix, fixed.raster.whole, max(step, fixed.step))) is None:
@@ -29,5 +33,7 @@ def fit_field(moving: Subject, fixed: Subject, matrix: np.ndarray, source: np.nd
             if not (hold := xx + yy).any():
                 break
             curvature, usual = np.stack([xx, xy, xy, yy], -1), float(hold[hold > 0].mean())
-            field = field.stepped(field.solved(curvature, (x[1] - x[0]) * np.dstack(pull), _STIFFNESS * usual))
+            field = field.stepped(
+                field.solved(curvature, (x[1] - x[0]) * np.dstack(pull), _STIFFNESS * usual)
+            )
     return field

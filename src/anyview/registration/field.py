@@ -24,7 +24,10 @@ class Field(NamedTuple):
 
     def shifts(self, points: np.ndarray) -> np.ndarray:
         where = np.moveaxis(np.nan_to_num(points)[..., ::-1] / self.spacing + 1, -1, 0)
-        axes = (ndimage.map_coordinates(self.nodes[..., n], where, prefilter=False, mode="nearest") for n in (0, 1))
+        axes = (
+            ndimage.map_coordinates(self.nodes[..., n], where, prefilter=False, mode="nearest")
+            for n in (0, 1)
+        )
         return np.stack(list(axes), -1)
 
     def weights(self, places: np.ndarray, axis: int) -> np.ndarray:
@@ -51,8 +54,12 @@ class Field(NamedTuple):
         """A spline's slopes are means of its nodes' differences, so theirs bound it everywhere."""
         along_y, along_x = (np.diff(self.nodes, axis=axis) / self.spacing for axis in (0, 1))
         slopes = np.stack([along_x[1:], along_y[:, 1:]], -1)
-        steepest = [ndimage.maximum_filter(np.linalg.norm(one, axis=2), 4) for one in (along_x[1:], along_y[:, 1:])]
-        return bool(np.hypot(*steepest).max() < _MOST_SLOPE and np.linalg.det(np.eye(2) + slopes).min() > _LEAST_AREA)
+        steepest = [
+            ndimage.maximum_filter(np.linalg.norm(one, axis=2), 4) for one in (along_x[1:], along_y[:, 1:])
+        ]
+        return bool(
+            np.hypot(*steepest).max() < _MOST_SLOPE and np.linalg.det(np.eye(2) + slopes).min() > _LEAST_AREA
+        )
 
     def stepped(self, change: np.ndarray) -> "Field":
         """By as much of this change as does not fold the picture."""
@@ -63,7 +70,9 @@ class Field(NamedTuple):
         """The change that balances each node's `pull` (rows, columns, 2) against bending."""
         bending, count = stiffness * _bending(*self.nodes.shape[:2]), self.nodes.size // 2
         data = sparse.bsr_array((curvature.reshape(-1, 2, 2), np.arange(count), np.arange(count + 1)))
-        return spsolve((data + bending).tocsc(), pull.ravel() - bending @ self.nodes.ravel()).reshape(self.nodes.shape)
+        return spsolve((data + bending).tocsc(), pull.ravel() - bending @ self.nodes.ravel()).reshape(
+            self.nodes.shape
+        )
 
     def through(self, points: np.ndarray, shifts: np.ndarray, stiffness: float) -> "Field":
         """Fitted to scattered shifts, of which some may be wrong."""
@@ -73,7 +82,9 @@ class Field(NamedTuple):
             off = np.linalg.norm(left, axis=1)
             trust = 1 / (1 + (off / (3 * np.median(off) + 1e-6)) ** 2)
             mass, x, y = ((down * values) @ across.T for values in (trust, *(trust * left.T)))
-            field = field.stepped(field.solved(mass[..., None, None] * np.eye(2), np.dstack([x, y]), stiffness))
+            field = field.stepped(
+                field.solved(mass[..., None, None] * np.eye(2), np.dstack([x, y]), stiffness)
+            )
         return field
 
 
@@ -86,5 +97,7 @@ def _bending(rows: int, columns: int) -> sparse.csr_array:
         return sparse.csr_array(differences.T @ differences)
 
     terms = (1, 2, 0), (2, 1, 1), (1, 0, 2), (0.02, 1, 0), (0.02, 0, 1), (1e-6, 0, 0)
-    plate = sum(weight * sparse.kron(energy(rows, down), energy(columns, across)) for weight, down, across in terms)
+    plate = sum(
+        weight * sparse.kron(energy(rows, down), energy(columns, across)) for weight, down, across in terms
+    )
     return sparse.csr_array(sparse.kron(plate, sparse.eye_array(2)))

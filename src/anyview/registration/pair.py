@@ -60,7 +60,10 @@ def fit_alignment(moving: Subject, fixed: Subject, found: Correspondences, trans
             "and things at other depths will not line up"
         )
     simplest, errors = held_out_errors(source, target, mirrored)
-    kind, extent = simplest if transform in ("auto", "elastic") else transform, np.hypot(*np.ptp(target, axis=0))
+    kind, extent = (
+        simplest if transform in ("auto", "elastic") else transform,
+        np.hypot(*np.ptp(target, axis=0)),
+    )
     if errors[kind] > max(_MISFIT[0] * errors[simplest], _MISFIT[1] * extent):
         why = f"the pictures match, but {kind} misses by {errors[kind]:.0f} px; try --transform {simplest}"
         return Alignment(verified=False, reason=why)
@@ -97,19 +100,30 @@ def fit_alignment(moving: Subject, fixed: Subject, found: Correspondences, trans
         from anyview.media.geotiff import shift_in_metres
 
         shift = shift_in_metres(moving.raster.grid, fixed.raster.grid, middle, alignment.map([middle])[0])
-    error = float(np.median(np.nan_to_num(np.linalg.norm(alignment.map(source) - target, axis=1), nan=np.inf)))
+    error = float(
+        np.median(np.nan_to_num(np.linalg.norm(alignment.map(source) - target, axis=1), nan=np.inf))
+    )
     return _with_support(replace(alignment, error=error, shift_metres=shift), target)
 
 
 @full_precision_inference()
 def align_subjects(
-    moving: Subject, fixed: Subject, transform: str, effort: Effort, seed: int, progress: Listener | None = None
+    moving: Subject,
+    fixed: Subject,
+    transform: str,
+    effort: Effort,
+    seed: int,
+    progress: Listener | None = None,
 ) -> Alignment:
     options, transform, seed = checked_effort(effort), checked_transform(transform), checked_seed(seed)
     meter = Meter(progress, "aligning", 2)
     found = correspondences(moving, fixed, options, seed)
     meter.advance(1)
-    result = Alignment(verified=False, reason=found) if isinstance(found, str) else fit_alignment(moving, fixed, found, transform)
+    result = (
+        Alignment(verified=False, reason=found)
+        if isinstance(found, str)
+        else fit_alignment(moving, fixed, found, transform)
+    )
     meter.finish()
     return result
 

@@ -55,10 +55,15 @@ def _normal_equations(
     moves = [[(axis, 1, *power)] for axis in (0, 1) for power in powers]
     moves += [[(0, -1, py, px + 1), (1, -1, py + 1, px)] for py, px in powers]
     square = [
-        [sum(s * t * moments[a + b][py + qy, px + qx] for a, s, py, px in one for b, t, qy, qx in other) for other in moves]
+        [
+            sum(s * t * moments[a + b][py + qy, px + qx] for a, s, py, px in one for b, t, qy, qx in other)
+            for other in moves
+        ]
         for one in moves
     ]
-    return np.array(square), np.array([sum(s * moments[3 + a][py, px] for a, s, py, px in one) for one in moves])
+    return np.array(square), np.array(
+        [sum(s * moments[3 + a][py, px] for a, s, py, px in one) for one in moves]
+    )
 
 
 def polish(moving: Subject, fixed: Subject, matrix: np.ndarray, kind: str, points: np.ndarray) -> np.ndarray:

@@ -31,7 +31,9 @@ class Sources:
         if isinstance(pictures, str | os.PathLike) and not (path := Path(pictures)).is_dir():
             self.file, self.is_video = path, not is_tiff(path)
         elif isinstance(pictures, str | os.PathLike):
-            self.items = {one.relative_to(path).as_posix(): one for one in expand_folders(path) if not skipped(one)}
+            self.items = {
+                one.relative_to(path).as_posix(): one for one in expand_folders(path) if not skipped(one)
+            }
         elif not isinstance(pictures, Iterable):
             raise AnyviewError(f"expected a path or several pictures, not {type(pictures).__name__}")
         else:

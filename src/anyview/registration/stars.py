@@ -54,9 +54,14 @@ def match_stars(stars0: np.ndarray, stars1: np.ndarray) -> tuple[np.ndarray, np.
     """The same stars in each, and whether they are mirrored; None unless chance could not give so many."""
     if min(len(stars0), len(stars1)) < _FEWEST:
         return None
-    (corners0, shapes0), (corners1, shapes1) = _triangles(stars0[:_BRIGHTEST]), _triangles(stars1[:_BRIGHTEST])
+    (corners0, shapes0), (corners1, shapes1) = (
+        _triangles(stars0[:_BRIGHTEST]),
+        _triangles(stars1[:_BRIGHTEST]),
+    )
     gaps, alike = KDTree(shapes1).query(shapes0, [1, 2, 3], distance_upper_bound=_SAME_SHAPE)
-    rows, ranks = np.unravel_index(np.argsort(gaps, None)[: min(_TRIALS, np.isfinite(gaps).sum())], gaps.shape)
+    rows, ranks = np.unravel_index(
+        np.argsort(gaps, None)[: min(_TRIALS, np.isfinite(gaps).sum())], gaps.shape
+    )
     if not len(rows):
         return None
     tree, there = KDTree(stars1), corners1[alike[rows, ranks]] @ (1, 1j)

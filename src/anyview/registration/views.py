@@ -21,20 +21,27 @@ class View(NamedTuple):
     def places(self) -> tuple[np.ndarray, np.ndarray]:
         """The x of its columns and the y of its rows, in the fixed raster."""
         (step, _, left), (_, _, top), _ = self.fixed.to_full
-        return left + step * np.arange(self.fixed.pixels.shape[1]), top + step * np.arange(len(self.fixed.pixels))
+        return left + step * np.arange(self.fixed.pixels.shape[1]), top + step * np.arange(
+            len(self.fixed.pixels)
+        )
 
     def warped(self, matrix: np.ndarray, field: Field | None = None) -> np.ndarray:
         back, (x, y) = np.linalg.inv(matrix @ self.moving.to_full), self.places()
         points = np.dstack(np.meshgrid(x, y)) + (0 if field is None else field.dense(x, y))
         where = np.nan_to_num(apply(back, points), nan=-9).clip(-9, 3e4).astype(np.float32)
-        return cv2.remap(self.moving.pixels, where[..., 0], where[..., 1], cv2.INTER_CUBIC, borderValue=math.nan)
+        return cv2.remap(
+            self.moving.pixels, where[..., 0], where[..., 1], cv2.INTER_LANCZOS4, borderValue=math.nan
+        )
 
 
 def bounds(points: np.ndarray, margin: float, size: tuple[int, int]) -> Window:
     """Round these points, inside a picture. One that is past the horizon could be anywhere."""
     if not np.isfinite(points).all():
         return 0, 0, *size
-    low, high = np.floor(points.min(0) - margin).clip(0, size), np.ceil(points.max(0) + margin + 1).clip(0, size)
+    low, high = (
+        np.floor(points.min(0) - margin).clip(0, size),
+        np.ceil(points.max(0) + margin + 1).clip(0, size),
+    )
     return int(low[0]), int(low[1]), int(high[0]), int(high[1])
 
 
@@ -59,7 +66,10 @@ def _patch(subject: Subject, window: Window, step: float) -> Patch | None:
 
 def view(moving: Subject, fixed: Subject, matrix: np.ndarray, window: Window, step: float) -> View | None:
     """`window` and `step` are in the fixed raster's pixels."""
-    back, outline = np.linalg.inv(matrix), corners((window[2] - window[0], window[3] - window[1])) + window[:2]
+    back, outline = (
+        np.linalg.inv(matrix),
+        corners((window[2] - window[0], window[3] - window[1])) + window[:2],
+    )
     own_step = max(1, step * zoom_at(back, outline.mean(0)))
     patches = (
         _patch(moving, bounds(apply(back, outline), _SLACK * own_step, moving.size), own_step),
@@ -68,7 +78,9 @@ def view(moving: Subject, fixed: Subject, matrix: np.ndarray, window: Window, st
     return None if patches[0] is None or patches[1] is None else View(patches[0], patches[1])
 
 
-def overlap(moving: Subject, fixed: Subject, matrix: np.ndarray, samples: float) -> tuple[Window, float, float]:
+def overlap(
+    moving: Subject, fixed: Subject, matrix: np.ndarray, samples: float
+) -> tuple[Window, float, float]:
     """The window that they share, the step that gives it so many samples, and the finest that both resolve."""
     window = left, top, right, bottom = bounds(apply(matrix, corners(moving.size)), 0, fixed.size)
     finest = max(1, 1 / zoom_at(np.linalg.inv(matrix), np.array([left + right, top + bottom]) / 2))

@@ -78,16 +78,24 @@ def resampled(raster: Raster, where: np.ndarray, zoom: float, nearest: bool) -> 
         return pixels, covered
     step = 1 if nearest else max(1, min(int(1 / zoom), width, height))
     blur = 0.45 * math.sqrt((zoom * step) ** -2 - 1) if 1 / (zoom * step) > _ALIASES_FROM else 0
-    extremes = np.array([[axis.min(where=covered, initial=1e18), axis.max(where=covered, initial=-1)] for axis in (x, y)])
+    extremes = np.array(
+        [[axis.min(where=covered, initial=1e18), axis.max(where=covered, initial=-1)] for axis in (x, y)]
+    )
     left, top, right, bottom = (edge // step * step for edge in bounds(extremes.T, 8 * step, (width, height)))
     source, to_full = raster.read((left, top, right, bottom), step), scaling(step, left, top)
-    x, y = (np.where(covered, (axis - to_full[n, 2]) / step, 0).astype(np.float32) for n, axis in enumerate((x, y)))
+    x, y = (
+        np.where(covered, (axis - to_full[n, 2]) / step, 0).astype(np.float32)
+        for n, axis in enumerate((x, y))
+    )
 
     def sample(layer: np.ndarray, flags: int) -> np.ndarray:
         return cv2.remap(layer, x, y, flags, borderMode=cv2.BORDER_REPLICATE)
 
     if nearest or np.ma.is_masked(source):
-        rows, columns = (np.rint(axis).astype(int).clip(0, end - 1) for axis, end in zip((y, x), source.shape, strict=False))
+        rows, columns = (
+            np.rint(axis).astype(int).clip(0, end - 1)
+            for axis, end in zip((y, x), source.shape, strict=False)
+        )
     has_data = np.zeros_like(covered)
     for index in range(raster.bands):
         band = source[..., index]
@@ -106,7 +114,9 @@ def warp_tiles(
 ) -> Iterator[Tile]:
     for top, left in itertools.product(range(0, size[1], _TILE), range(0, size[0], _TILE)):
         window = left, top, min(size[0], left + _TILE), min(size[1], top + _TILE)
-        yield Tile(left, top, *resampled(raster, _sources(np.linalg.inv(matrix), field, window), zoom, nearest))
+        yield Tile(
+            left, top, *resampled(raster, _sources(np.linalg.inv(matrix), field, window), zoom, nearest)
+        )
 
 
 def tile_count(size: tuple[int, int]) -> int:

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from anyview.action.data.clips import Clip
 from anyview.action.data.sampling import WholeClip
+from anyview.action.data.streams import ClipReader
 from anyview.action.evaluation import Evaluation
 from anyview.media.video import stream_frames
 from anyview.report.pages import write_page
@@ -16,8 +18,8 @@ _WORST = 12
 _STRIP_FRAMES, _STRIP_SIZE = 6, 96
 
 
-def _film_strip(path: Path, fps: float) -> str:
-    whole = WholeClip(stream_frames(path, _STRIP_SIZE, fps))
+def _film_strip(clip: Clip, fps: float) -> str:
+    whole = WholeClip(ClipReader(fps, lambda path, fps: stream_frames(path, _STRIP_SIZE, fps)).frames(clip))
     buffer = io.BytesIO()
     Image.fromarray(np.hstack(list(whole.sample(_STRIP_FRAMES)))).save(buffer, "JPEG", quality=85)
     return base64.b64encode(buffer.getvalue()).decode()
@@ -31,14 +33,16 @@ def write_report(evaluation: Evaluation, path: Path, fps: float) -> None:
     worst = [
         {
             "clip": evaluation.clips[index],
-            "predicted": labels[predicted[index]],
+            "predicted": labels[predicted[index]] if probabilities[index].any() else "nobody",
             "probability": probabilities[index].max(),
-            "strip": _film_strip(evaluation.clips[index].path, fps) if has_pictures else None,
+            "strip": _film_strip(evaluation.clips[index], fps) if has_pictures else None,
         }
         for index in np.argsort(margin)[:_WORST]
         if margin[index] <= 0
     ]
-    confusion = truth.T.astype(int) @ np.eye(len(labels), dtype=int)[predicted]
+    confusion = truth.T.astype(int) @ (
+        np.eye(len(labels), dtype=int)[predicted] * probabilities.any(1)[:, None]
+    )
     write_page(
         "actions.html",
         path,

@@ -19,7 +19,9 @@ def _grey(pixels: np.ndarray) -> np.ndarray:
     return read_preview(pixels, max(pixels.shape)).pixels[..., 0]
 
 
-def _on_one_grid(moving: Subject, alignment: Alignment, fixed: Subject, side: int) -> tuple[np.ndarray, np.ndarray]:
+def _on_one_grid(
+    moving: Subject, alignment: Alignment, fixed: Subject, side: int
+) -> tuple[np.ndarray, np.ndarray]:
     step = max(fixed.step, max(fixed.size) / side)
     both = view(moving, fixed, alignment._global(), fixed.raster.whole, step)
     if both is None:
@@ -45,7 +47,9 @@ def overlay(moving: Subject, alignment: Alignment, fixed: Subject) -> np.ndarray
 
 def _label(draw: ImageDraw.ImageDraw, place: tuple[float, float], text: str, size: int, anchor: str) -> None:
     text = " ".join(text.encode(errors="replace").decode().split())
-    draw.text(place, text, "yellow", ImageFont.load_default(size), anchor, stroke_width=2, stroke_fill="black")
+    draw.text(
+        place, text, "yellow", ImageFont.load_default(size), anchor, stroke_width=2, stroke_fill="black"
+    )
 
 
 class StackCheck:
@@ -57,11 +61,15 @@ class StackCheck:
 
     def add(self, frame: Subject, alignment: Alignment, reference: Subject) -> None:
         as_it_came = Alignment(verified=True, matrix=np.eye(3))
-        pair = np.hstack([_on_one_grid(frame, one, reference, _STACK_SIDE)[0] for one in (as_it_came, alignment)])
+        pair = np.hstack(
+            [_on_one_grid(frame, one, reference, _STACK_SIDE)[0] for one in (as_it_came, alignment)]
+        )
         self.sums, self.counts = self.sums + np.nan_to_num(pair), self.counts + np.isfinite(pair)
 
     def picture(self) -> np.ndarray:
-        image = Image.fromarray(_grey(np.where(self.counts, self.sums / np.maximum(self.counts, 1), np.nan))).convert("RGB")
+        image = Image.fromarray(
+            _grey(np.where(self.counts, self.sums / np.maximum(self.counts, 1), np.nan))
+        ).convert("RGB")
         for left, text in ((0, "Mean before"), (image.width / 2, "Mean after")):
             _label(ImageDraw.Draw(image), (left + 8, 8), text, 18, "la")
         return np.asarray(image)

@@ -3,9 +3,12 @@
 import json
 import logging
 import math
+import os
+import signal
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,8 @@ from typing import Any
 import cv2
 import lightning
 import torch
+from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -20,7 +25,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from anyview.errors import AnyviewError
 from anyview.runs.checkpoints import SafeCheckpoints
-from anyview.storage import write_atomically
+from anyview.storage import refuse_foreign, write_atomically
 
 MODEL_FILE, CHECKPOINT_FILE, HISTORY_FILE = "model.safetensors", "checkpoint.safetensors", "validation.json"
 _FIRST_ROUND_MARK = ".first-round"  # while it is there, a model without a checkpoint is this run's own
@@ -32,6 +37,20 @@ class Hardware:
     workers: int = 0  # processes that prepare batches
     processes: int = 1  # that train, on each machine
     machines: int = 1
+
+
+def refuse_others_work(out: Path, more_names: Iterable[str] = ()) -> None:
+    """Only a run that was begun in the folder may replace what is there."""
+    if not any((out / name).exists() for name in (CHECKPOINT_FILE, _FIRST_ROUND_MARK)):
+        if (Path(os.path.realpath(out)) / MODEL_FILE).exists():
+            raise AnyviewError(f"{out}: holds a model that would be overwritten; choose another folder")
+        refuse_foreign(out, [CHECKPOINT_FILE, HISTORY_FILE, *more_names])
+
+
+def stored_settings(out: Path) -> dict[str, Any]:
+    """Of the run that was begun in this folder, if any."""
+    path = out / CHECKPOINT_FILE
+    return SafeCheckpoints().load_checkpoint(path)["settings"] if path.exists() else {}
 
 
 class Run(lightning.LightningModule):
@@ -75,10 +94,7 @@ class Run(lightning.LightningModule):
 
     def steps_done(self) -> int:
         if not (self.out / CHECKPOINT_FILE).exists():
-            if (self.out / MODEL_FILE).exists() and not (self.out / _FIRST_ROUND_MARK).exists():
-                raise AnyviewError(
-                    f"{self.out}: holds a model that would be overwritten; choose another folder"
-                )
+            refuse_others_work(self.out)
             return 0
         checkpoint = SafeCheckpoints().load_checkpoint(self.out / CHECKPOINT_FILE)
         changed = [name for name, value in self.settings.items() if checkpoint["settings"].get(name) != value]
@@ -125,6 +141,23 @@ def _use_one_thread(_: int) -> None:
     cv2.setNumThreads(0)
 
 
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    """It gives advice on settings that users do not hold."""
+    levels = {
+        logger: logger.level for logger in map(logging.getLogger, ("lightning.pytorch", "lightning.fabric"))
+    }
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="lightning")
+            for logger in levels:
+                logger.setLevel(logging.WARNING)
+            yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)
+
+
 def fit(run: Run, batches: Dataset[Any], hardware: Hardware) -> None:
     """Train, or carry on from the checkpoint. For exact resume, a batch must depend only on its number."""
     done = run.steps_done()
@@ -146,12 +179,11 @@ def fit(run: Run, batches: Dataset[Any], hardware: Hardware) -> None:
         else None,  # OpenCV's threads do not survive a fork
         worker_init_fn=_use_one_thread,
     )
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
+    # Named, or Lightning would take the shape of the run from a SLURM, LSF or MPI job that it runs in.
+    cluster = TorchElasticEnvironment() if TorchElasticEnvironment.detect() else LightningEnvironment()
     index = hardware.device.index
     progress = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")  # advice on settings that users do not hold
+    with _quiet_lightning():
         trainer = lightning.Trainer(
             accelerator=hardware.device.type,
             devices=hardware.processes if index is None else list(range(index, index + hardware.processes)),
@@ -161,7 +193,7 @@ def fit(run: Run, batches: Dataset[Any], hardware: Hardware) -> None:
             # Not max_steps: given that, Lightning resumes inside the finished round and cuts the next short.
             max_epochs=math.ceil(run.steps / run.round_steps),
             gradient_clip_val=5.0,
-            plugins=[SafeCheckpoints()],
+            plugins=[SafeCheckpoints(), cluster],
             callbacks=[_Bar(progress)],
             logger=False,
             enable_checkpointing=False,
@@ -170,5 +202,10 @@ def fit(run: Run, batches: Dataset[Any], hardware: Hardware) -> None:
         )
         try:
             trainer.fit(run, loader, ckpt_path=run.out / CHECKPOINT_FILE if done else None)
+        except SIGTERMException:
+            print("Stopped. Run the same command again to resume.", file=sys.stderr)
+            sys.exit(128 + signal.SIGTERM)
+        except SystemExit as stop:  # Lightning answers Ctrl-C with 1
+            raise KeyboardInterrupt if trainer.interrupted else stop from None
         finally:
             progress.stop()

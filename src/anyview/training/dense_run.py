@@ -115,7 +115,7 @@ class DenseRun(Run):
         rows = [self.measure(batch, self.global_step - 1) for batch in self.held_out]
         means = {key: round(sum(row[key].item() for row in rows) / len(rows), 4) for key in rows[0]}
         is_head = self.global_step > self.extractor_steps
-        rivals = (row for row in self.history if row["step"] > self.extractor_steps)
+        rivals = (row for row in self.history if (row["step"] > self.extractor_steps) == is_head)
         if all(means["loss"] < rival["loss"] for rival in rivals):
             save_model(self.network, self.out / MODEL_FILE, step=str(self.global_step))
         stage = "head" if is_head else "extractor"

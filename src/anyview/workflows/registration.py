@@ -72,7 +72,17 @@ def stack(
     checked_effort(effort)
     matching, check = (get_describer(model, device), effort, checked_seed(seed)), StackCheck()
     try:
-        result = stack_frames(frames, Path(out), reference, checked_transform(transform), combine, band, matching, progress, check.add)
+        result = stack_frames(
+            frames,
+            Path(out),
+            reference,
+            checked_transform(transform),
+            combine,
+            band,
+            matching,
+            progress,
+            check.add,
+        )
     except OSError as error:  # the median's file of frames
         raise AnyviewError(f"{out}: cannot be written ({error.strerror})") from error
     write_picture(Path(out) / CHECK, check.picture())
@@ -98,7 +108,9 @@ def mosaic(
     check_writable(path, None)
     layout = beside(path, "layout")
     # An earlier mosaic among the photos is known by the layout beside it.
-    sources = Sources(photos, lambda one: layout.exists() and one.resolve() in (path.resolve(), layout.resolve()))
+    sources = Sources(
+        photos, lambda one: layout.exists() and one.resolve() in (path.resolve(), layout.resolve())
+    )
     refuse_overwriting([path, layout], [*sources.inputs, model])
     result, tile, outlines = make_mosaic(sources, path, band, matching, progress)
     if tile is not None:

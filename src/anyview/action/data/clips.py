@@ -13,7 +13,7 @@ from anyview.errors import AnyviewError
 
 @dataclass(frozen=True)
 class Clip:
-    path: Path  # a video, a folder of frames, or a .npy of joints
+    path: Path  # a video, a folder of frames, or a file of joints
     labels: tuple[str, ...]
     camera: str | None = None
     subject: str | None = None
@@ -23,6 +23,9 @@ class Clip:
     @property
     def is_stretch(self) -> bool:
         return self.start > 0 or self.end is not None
+
+    def __str__(self) -> str:
+        return f"{self.path} from {self.start:g} s" if self.is_stretch else str(self.path)
 
 
 def tidy(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +12,15 @@ from anyview.action.data.clip_list import read_clip_list
 from anyview.action.data.clips import Clip, refuse_two_spellings, tidy
 from anyview.action.options import SmarthomeSplit
 from anyview.errors import AnyviewError
-from anyview.media import list_images
-from anyview.media.skeletons import SKELETON_SUFFIX
+from anyview.media.decode import list_files, list_images
+from anyview.media.skeletons import SKELETON_SUFFIXES
 from anyview.media.video import VIDEO_SUFFIXES
 
-_NTU = re.compile(r"S\d{3}(?P<camera>C\d{3})(?P<subject>P\d{3})R\d{3}(?P<label>A\d{3})(_rgb)?")
+_NTU = re.compile(
+    r"S\d{3}(?P<camera>C\d{3})(?P<subject>P\d{3})R\d{3}(?P<label>A\d{3})(?P<kind>_rgb|_ir|_depth|)"
+)
+_NTU_KINDS = "_rgb", "", "_ir", "_depth"  # one recording comes in all; the first that the folder has is used
+_NTU_60_SETUPS = 17
 _SMARTHOME = re.compile(r"(?P<label>.+)_(?P<subject>p\d+)_r\d+_v\d+_(?P<camera>c\d\d)")
 _SMARTHOME_TRAINING = {"cv1": {"c01"}, "cv2": {"c01", "c03", "c04", "c06", "c07"}}
 _SMARTHOME_CLASSES = """
@@ -36,20 +41,17 @@ def find_clips(source: Path, smarthome: SmarthomeSplit = "cv2", seed: int = 0) -
     if not source.is_dir():
         clips = read_clip_list(source)
         return Split(*_hold_out(clips, seed), clips)
-    files = sorted(
-        path
-        for path in source.rglob("*")
-        if path.suffix.lower() in (*VIDEO_SUFFIXES, SKELETON_SUFFIX)
-        and not any(part.startswith(".") for part in path.relative_to(source).parts)
-    )
-    if clips := _named(files, _NTU):
-        return Split(*_hold_out(_filmed_by(clips, {"C002", "C003"}), seed), _filmed_by(clips, {"C001"}))
+    files = [
+        path for path in list_files(source) if path.suffix.lower() in (*VIDEO_SUFFIXES, *SKELETON_SUFFIXES)
+    ]
+    if clips := _named(files or _frame_folders(source), _NTU):
+        return _ntu_split(clips, seed)
     if clips := _named(files, _SMARTHOME):
         clips = [clip for clip in clips if clip.labels[0] in _SMARTHOME_CLASSES.split()]
         return Split(
             *(_filmed_by(clips, cameras) for cameras in (_SMARTHOME_TRAINING[smarthome], {"c05"}, {"c02"}))
         )
-    frame_folders = {path.parent for path in list_images(source)} - {path.parent for path in files}
+    frame_folders = set(_frame_folders(source)) - {path.parent for path in files}
     if unlabelled := next((path for path in files if path.parent == source), None):
         raise AnyviewError(
             f"{unlabelled}: has no label; put each clip in a folder named for its class, or pass a CSV"
@@ -65,6 +67,29 @@ def find_clips(source: Path, smarthome: SmarthomeSplit = "cv2", seed: int = 0) -
         )
     refuse_two_spellings(source, clips)
     return Split(*_hold_out(clips, seed), clips)
+
+
+def _frame_folders(source: Path) -> list[Path]:
+    return sorted({path.parent for path in list_images(source)})
+
+
+def _ntu_split(clips: list[Clip], seed: int) -> Split:
+    """NTU 60 is split by camera. NTU 120 trains on the even setups, each a camera height and distance."""
+    kinds = [clip.path.stem[len("S001C001P001R001A001") :] for clip in clips]
+    best = min(kinds, key=_NTU_KINDS.index)
+    clips = [clip for clip, kind in zip(clips, kinds, strict=True) if kind == best]
+    setups = [int(clip.path.name[1:4]) for clip in clips]
+    if max(setups) <= _NTU_60_SETUPS:
+        return Split(*_hold_out(_filmed_by(clips, {"C002", "C003"}), seed), _filmed_by(clips, {"C001"}))
+    even, odd = (
+        [
+            replace(clip, camera=f"S{setup:03}")
+            for clip, setup in zip(clips, setups, strict=True)
+            if setup % 2 == side
+        ]
+        for side in (0, 1)
+    )
+    return Split(*_hold_out(even, seed), odd)
 
 
 def _named(files: list[Path], pattern: re.Pattern[str]) -> list[Clip]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from anyview.action.options import ViewLayerName
 
-Input = Literal["motion", "colour", "resnet", "dinov2", "skeleton"]
+Input = Literal["motion", "colour", "resnet", "dinov2", "skeleton", "pose"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,3 +19,6 @@ class Architecture:
     width: int
     frames: int
     size: int  # pixels a side; for skeletons, joints
+    cropped: bool = False  # to each person
+    people: int = 1  # in a skeleton
+    is_flat: bool = False  # whether a skeleton's joints are 2-D

@@ -1,7 +1,10 @@
 """A new classifier that suits the options and the clips."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -9,47 +12,68 @@ from anyview.action.data.clips import Clip
 from anyview.action.models.architecture import Architecture
 from anyview.action.models.backbones import pretrained_classifier
 from anyview.action.models.classifier import Classifier
-from anyview.action.options import Options
+from anyview.action.options import USUAL_FRAMES, Options
 from anyview.errors import AnyviewError
-from anyview.media.skeletons import SKELETON_SUFFIX, stream_skeletons
+from anyview.media.skeletons import MOST_PEOPLE, SKELETON_SUFFIXES, read_skeletons
 from anyview.media.video import stream_frames
+from anyview.nn.action.pose import FRAME_MULTIPLE
 
 _MIN_SIZE, _MAX_SIZE, _BACKBONE_SIZE = 32, 96, 112
 _CAMERAS = {"none": 0, "paper": 3, "ring": 8}
-_CLIPS_MEASURED = 9
+_CLIPS_MEASURED, _SKELETONS_MEASURED = 9, 500
 
 
-def _typical_size(clips: Sequence[Clip], skeletons: bool) -> int:
-    """A skeleton's joints, or a frame's shorter side. Unreadable clips are reported later, together."""
-    sizes = []
-    for clip in clips[:: max(1, len(clips) // _CLIPS_MEASURED)]:
+def _readable(clips: Sequence[Clip], most: int, measure: Callable[[Path], tuple[int, ...]]) -> np.ndarray:
+    """Sorted measures of some of the clips. Unreadable ones are reported later, together."""
+    rows = []
+    for clip in clips[:: max(1, len(clips) // most)]:
         with suppress(AnyviewError):
-            shape = next((stream_skeletons if skeletons else stream_frames)(clip.path, None)).read().shape
-            sizes.append(shape[0] if skeletons else min(shape[:2]))
-    return int(np.sort(sizes)[len(sizes) // 2]) if sizes else _MIN_SIZE
+            rows.append(measure(clip.path))
+    return np.sort(rows or [(_MIN_SIZE, 3, 1)], axis=0)
+
+
+def _skeleton_shape(path: Path) -> tuple[int, ...]:
+    people = read_skeletons(path)[1]
+    return *people[0].shape[1:], len(people)
+
+
+def _size(clips: Sequence[Clip], options: Options) -> int:
+    if options.size or options.backbone:
+        return options.size or _BACKBONE_SIZE
+    sides = _readable(
+        clips, _CLIPS_MEASURED, lambda path: (min(next(stream_frames(path, None)).read().shape[:2]),)
+    )
+    return int(np.clip(sides[len(sides) // 2, 0], _MIN_SIZE, _MAX_SIZE))
 
 
 def build_classifier(clips: Sequence[Clip], classes: int, options: Options) -> Classifier:
-    skeletons = clips[0].path.suffix.lower() == SKELETON_SUFFIX
-    if skeletons and (options.backbone or options.view_layer == "paper"):
-        raise AnyviewError("skeletons take no --backbone, and only --view-layer ring or none")
-    if skeletons:
-        size = _typical_size(clips, skeletons)
-    elif options.backbone:
-        size = options.size or _BACKBONE_SIZE
-    else:
-        size = options.size or min(max(_typical_size(clips, skeletons), _MIN_SIZE), _MAX_SIZE)
     architecture = Architecture(
         classes=classes,
-        input="skeleton" if skeletons else options.input,
+        input="colour" if options.input == "colour" else "motion",
         view_layer=options.view_layer,
         cameras=options.cameras or _CAMERAS[options.view_layer],
         after_block=options.after_block,
         depth=options.depth,
         width=options.width,
-        frames=options.frames,
-        size=size,
+        frames=options.frames or USUAL_FRAMES,
+        size=0,
     )
+    if clips[0].path.suffix.lower() in SKELETON_SUFFIXES:
+        if options.backbone or options.view_layer == "paper":
+            raise AnyviewError("skeletons take no --backbone, and only --view-layer ring or none")
+        shapes = _readable(clips, _SKELETONS_MEASURED, _skeleton_shape).tolist()
+        joints, is_flat, people = (
+            shapes[len(shapes) // 2][0],
+            shapes[0][1] == 2,
+            min(shapes[-1][2], MOST_PEOPLE),
+        )
+        return Classifier(
+            replace(architecture, input="skeleton", size=joints, people=people, is_flat=is_flat)
+        )
+    if options.input == "pose":
+        frames = FRAME_MULTIPLE * math.ceil(architecture.frames / FRAME_MULTIPLE)
+        return Classifier(replace(architecture, input="pose", frames=frames))
+    architecture = replace(architecture, size=_size(clips, options), cropped=options.person_bar is not None)
     return (
         pretrained_classifier(options.backbone, architecture)
         if options.backbone

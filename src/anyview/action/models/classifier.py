@@ -10,8 +10,10 @@ from anyview.action.models import augment
 from anyview.action.models.architecture import Architecture
 from anyview.action.models.cues import colour_cues, motion_cues
 from anyview.action.models.frozen import FrozenBackbone
+from anyview.action.models.poses import Committee
+from anyview.media.frame import Frame
 from anyview.media.skeletons import stream_skeletons
-from anyview.media.video import Frame, VideoSource, stream_frames
+from anyview.media.video import VideoSource, stream_frames
 from anyview.nn import CameraProjection, CameraRing
 from anyview.nn.action.skeleton import SkeletonNet, level
 from anyview.nn.action.video_resnet import VideoResNet
@@ -27,10 +29,13 @@ class Classifier(nn.Module):
         super().__init__()
         self.architecture = a = architecture
         self.frozen = frozen
-        self.body: SkeletonNet | VideoResNet
+        self.body: SkeletonNet | VideoResNet | Committee
+        cameras = None if a.view_layer == "none" else a.cameras
         if a.input == "skeleton":
-            cameras = None if a.view_layer == "none" else a.cameras
-            self.body = SkeletonNet(classes=a.classes, joints=a.size, cameras=cameras)
+            self.body = SkeletonNet(classes=a.classes, joints=a.people * a.size, cameras=cameras)
+            return
+        if a.input == "pose":
+            self.body = Committee(a.classes, cameras)
             return
         layer = _LAYERS.get(a.view_layer)
         self.body = VideoResNet(
@@ -51,14 +56,15 @@ class Classifier(nn.Module):
         return next(self.body.parameters()).device
 
     def stream(self, source: VideoSource, fps: float) -> Iterator[Frame]:
-        reader = stream_skeletons if self.architecture.input == "skeleton" else stream_frames
-        return reader(source, self.architecture.size, fps)
+        if (a := self.architecture).input == "skeleton":
+            return stream_skeletons(source, a.size, fps, a.people, a.is_flat)
+        return stream_frames(source, a.size, fps)
 
     def sampling_key(self) -> str:
         """Differs whenever `stream` and `embed` would give something else."""
-        return (
-            f"{self.architecture.size} {self.architecture.frames} {self.frozen and self.frozen.fingerprint}"
-        )
+        a = self.architecture
+        layout = " pose" * (a.input == "pose") + " pairs" * (a.people > 1) + " flat" * a.is_flat
+        return f"{a.size} {a.frames} {self.frozen and self.frozen.fingerprint}{layout}"
 
     def embed(self, samples: Tensor) -> Tensor:
         """(T, ...) as streamed -> the same, or (T, h, w, C) features of the frozen backbone."""
@@ -70,8 +76,11 @@ class Classifier(nn.Module):
         `mirror` says that an action's mirror image is the same action.
         """
         kind = self.architecture.input
+        if kind == "pose":
+            return self.body(embedded, mirror), None
         if kind == "skeleton":
-            return self.body(augment.move_skeleton(level(embedded)) if self.training else level(embedded))
+            joints = level(embedded, self.architecture.people)
+            return self.body(augment.move_skeleton(joints) if self.training else joints)
         if kind == "dinov2":
             cues = embedded.float().movedim(-1, 1)
         else:

@@ -1,4 +1,4 @@
-"""A clip's sightings, kept on disk: following people costs far more than anything done with them."""
+"""Clips' sightings, kept on disk: following people costs far more than anything done with them."""
 
 from pathlib import Path
 
@@ -6,19 +6,34 @@ import numpy as np
 
 from anyview.action.data.clips import Clip
 from anyview.action.data.stored import cache_file, cached_arrays
-from anyview.action.data.streams import clip_frames
+from anyview.action.data.streams import ClipReader
+from anyview.action.people.samples import main_track
 from anyview.action.people.tracks import SIGHTING, track_people
+from anyview.errors import NobodyError
 
 _VERSION = 1
 
 
-def clip_sightings(clip: Clip, fps: float, folder: Path | None, bar: float) -> tuple[np.ndarray, float]:
-    """Everyone in the clip, and its length in seconds."""
+class ClipTracker:
+    """`bar` says how much like a person a figure must look. With no `folder`, nothing is kept."""
 
-    def follow() -> dict[str, np.ndarray]:
-        moments = [(moment.people, moment.end) for moment in track_people(clip_frames(clip, None, fps), bar)]
-        sightings = np.concatenate([np.empty(0, SIGHTING), *(people for people, _ in moments)])
-        return {"sightings": sightings, "seconds": np.array(moments[-1][1]), "version": np.array(_VERSION)}
+    def __init__(self, fps: float, folder: Path | None, bar: float) -> None:
+        self.reader, self.folder, self.bar = ClipReader(fps), folder, bar
 
-    arrays = follow() if folder is None else cached_arrays(cache_file(folder, ("people", _VERSION, fps, bar), clip), follow)
-    return arrays["sightings"], float(arrays["seconds"])
+    def sightings(self, clip: Clip) -> np.ndarray:
+        def follow() -> dict[str, np.ndarray]:
+            people = (moment.people for moment in track_people(self.reader.frames(clip), self.bar))
+            return {
+                "sightings": np.concatenate([np.empty(0, SIGHTING), *people]),
+                "version": np.array(_VERSION),
+            }
+
+        if self.folder is None:
+            return follow()["sightings"]
+        recipe = "people", _VERSION, self.reader.fps, self.bar
+        return cached_arrays(cache_file(self.folder, recipe, clip), follow)["sightings"]
+
+    def actor(self, clip: Clip) -> np.ndarray:
+        if not len(sightings := self.sightings(clip)):
+            raise NobodyError(f"{clip}: shows nobody")
+        return main_track(sightings)

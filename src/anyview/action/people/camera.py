@@ -21,7 +21,9 @@ class CameraMotion:
         self.zoom = min(1, _SIDE / max(pixels.shape))
         size = [max(1, round(side * self.zoom)) for side in pixels.shape[1::-1]]
         before = self._grey
-        self._grey = grey = cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
+        self._grey = grey = cv2.resize(
+            cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA
+        )
         if before is None or before.shape != grey.shape:
             return np.zeros(2), np.zeros_like(grey)
         background, shift = np.ones_like(grey), np.zeros(2)
@@ -31,11 +33,15 @@ class CameraMotion:
             background[top:bottom, left:right] = 0
         corners = cv2.goodFeaturesToTrack(before, 80, 0.002, 4, mask=background)
         if corners is not None and len(corners) >= _FEWEST:
-            moved, is_found, _ = cv2.calcOpticalFlowPyrLK(before, grey, corners, corners.copy(), winSize=(13, 13))
+            moved, is_found, _ = cv2.calcOpticalFlowPyrLK(
+                before, grey, corners, corners.copy(), winSize=(13, 13)
+            )
             moves = (moved - corners)[is_found > 0]
             if len(moves) >= _FEWEST:
                 median = np.median(moves, axis=0)
                 agree = np.linalg.norm(moves - median, axis=1) < 1
                 shift = median if agree.sum() >= _FEWEST else shift
-        steadied = cv2.warpAffine(before, np.c_[np.eye(2), shift], size, grey.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+        steadied = cv2.warpAffine(
+            before, np.c_[np.eye(2), shift], size, grey.copy(), borderMode=cv2.BORDER_TRANSPARENT
+        )
         return shift / self.zoom, cv2.blur(cv2.absdiff(steadied, grey), (3, 3))

@@ -12,7 +12,7 @@ from anyview.action.people import search
 from anyview.action.people.camera import CameraMotion
 from anyview.action.people.networks import Pose, PoseNetworks
 from anyview.action.people.regions import Picture, Region
-from anyview.media.video import Frame
+from anyview.media.frame import Frame
 
 RATE = 10  # frames a second that are looked at
 _LOOK_BACK = 15  # frames; whoever is found is followed back so far, so results come that much later
@@ -84,7 +84,9 @@ class Follower:
         is_sized = 0.6 < pose.region.side / region.side < 1.6
         return pose if is_there and is_sized and not search.is_known(pose, known) else None
 
-    def _found_again(self, picture: Picture, one: _Followed, change: np.ndarray, known: list[Pose]) -> Pose | None:
+    def _found_again(
+        self, picture: Picture, one: _Followed, change: np.ndarray, known: list[Pose]
+    ) -> Pose | None:
         """Where something moves near their last place, lying either way or upright."""
         for blob in search.moving_regions(change, self.motion.zoom, known)[:1]:
             if blob.gap(one.region) < 0.6 and blob.side > 0.3 * one.region.side:
@@ -115,22 +117,31 @@ class Follower:
         self.followed = [one for one in self.followed if one.is_alive]
 
         is_first = not self.recent or self.recent[-1].picture.pixels.shape != picture.pixels.shape
-        for region in itertools.islice(self._candidates(picture, change, poses, is_first), _TRIES + 4 * is_first):
+        for region in itertools.islice(
+            self._candidates(picture, change, poses, is_first), _TRIES + 4 * is_first
+        ):
             if (pose := search.newcomer(self.networks, picture, region, poses, self.bar)) is not None:
                 poses.append(pose)
-                self.followed = [one for one in self.followed if not one.lost or one.region.gap(pose.region) > 0.3]
+                self.followed = [
+                    one for one in self.followed if not one.lost or one.region.gap(pose.region) > 0.3
+                ]
                 self.followed.append(_Followed(pose, pose.region))
                 self._follow_back(pose)
         self.recent.append(Looked(frame.end, picture, self.camera, poses))
 
-    def _candidates(self, picture: Picture, change: np.ndarray, known: list[Pose], is_first: bool) -> Iterator[Region]:
+    def _candidates(
+        self, picture: Picture, change: np.ndarray, known: list[Pose], is_first: bool
+    ) -> Iterator[Region]:
         whole = Region(picture.width / 2, picture.height / 2, 1.2 * max(picture.width, picture.height))
         if is_first:
             self.views = itertools.cycle(search.views(picture.width, picture.height))
         if not known and (is_first or whole.side < 200):  # the detector misses drawn and faceless figures
             yield whole._replace(side=whole.side * (1, 0.75)[len(self.recent) % 2])
         for region in search.moving_regions(change, self.motion.zoom, known)[: 2 - bool(known)]:
-            yield next(search.proposals(self.networks, picture, region._replace(side=1.5 * region.side), known), region)
+            yield next(
+                search.proposals(self.networks, picture, region._replace(side=1.5 * region.side), known),
+                region,
+            )
         for view in itertools.islice(self.views, _FIRST_VIEWS if is_first else _VIEWS[bool(known)]):
             if not any(pose.region.side > 0.55 * whole.side and whole.side < 200 for pose in known):
                 yield from search.proposals(self.networks, picture, view, known)

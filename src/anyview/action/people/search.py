@@ -39,7 +39,9 @@ def moving_regions(change: np.ndarray, zoom: float, known: Sequence[Pose]) -> li
     """Round the largest patches of `change`, a small picture, that no followed person explains."""
     moved = (change > _CHANGE).astype(np.uint8)
     for pose in known:
-        left, top, right, bottom = (zoom * (pose.box + 0.1 * pose.region.side * np.array([-1, -1, 1, 1]))).clip(0)
+        left, top, right, bottom = (
+            zoom * (pose.box + 0.1 * pose.region.side * np.array([-1, -1, 1, 1]))
+        ).clip(0)
         moved[int(top) : int(bottom) + 1, int(left) : int(right) + 1] = 0
     blobs = cv2.connectedComponentsWithStats(cv2.morphologyEx(moved, cv2.MORPH_CLOSE, np.ones((9, 9))))[2][1:]
     return [
@@ -77,13 +79,17 @@ def is_person(networks: PoseNetworks, picture: Picture, pose: Pose, bar: float) 
     return again.presence > _PRESENT[1] and pose.sharpness - _WOBBLE_COST * wobble > bar
 
 
-def proposals(networks: PoseNetworks, picture: Picture, view: Region, known: Sequence[Pose]) -> Iterator[Region]:
+def proposals(
+    networks: PoseNetworks, picture: Picture, view: Region, known: Sequence[Pose]
+) -> Iterator[Region]:
     for region, _ in networks.detect(picture, view, _DETECTION)[:4]:
         if all(region.gap(pose.region) > 0.12 for pose in known):
             yield region
 
 
-def newcomer(networks: PoseNetworks, picture: Picture, region: Region, known: Sequence[Pose], bar: float) -> Pose | None:
+def newcomer(
+    networks: PoseNetworks, picture: Picture, region: Region, known: Sequence[Pose], bar: float
+) -> Pose | None:
     """The person in about this region, if there is one and they are new."""
     pose = networks.pose(picture, region)
     for _ in range(2):

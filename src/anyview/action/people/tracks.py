@@ -10,7 +10,7 @@ from anyview.action.people.following import RATE, Follower
 from anyview.action.people.networks import JOINTS, Pose, pose_networks
 from anyview.action.people.regions import Picture
 from anyview.action.people.search import STRICT
-from anyview.media.video import Frame
+from anyview.media.frame import Frame
 
 REMEMBERED = 3.0  # seconds for which someone who is hidden keeps their number
 _STEADYING = 0.25  # of the way to the person that their crop moves in a frame
@@ -65,7 +65,9 @@ def track_people(frames: Iterable[Frame], bar: float = STRICT) -> Iterator[Momen
         }
         tracker.step(
             [
-                Detection(np.r_[xy - side / 3, xy + side / 3], key, feature=_clothes(looked.picture, poses[key]))
+                Detection(
+                    np.r_[xy - side / 3, xy + side / 3], key, feature=_clothes(looked.picture, poses[key])
+                )
                 for key, place in places.items()
                 for xy, side in [(place[:2], place[2])]
             ]

@@ -6,7 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from anyview.errors import AnyviewError
+from anyview.errors import SetupError
 from anyview.storage import write_atomically
 
 FOLDER_VARIABLE = "ANYVIEW_POSE_MODELS"
@@ -29,17 +29,22 @@ def _download(folder: Path) -> None:
     import pooch
 
     print(f"Downloading the pose models (36 MB) into {folder}", file=sys.stderr)
+    logger = pooch.get_logger()
+    level = logger.level
     try:
+        logger.setLevel("WARNING")
         wheel = Path(pooch.retrieve(_WHEEL, f"sha256:{_WHEEL_SHA256}", f"{os.getpid()}.whl", folder))
         with zipfile.ZipFile(wheel) as archive:
             for member in (name for name in archive.namelist() if Path(name).name in _SHA256):
                 write_atomically(folder / Path(member).name, archive.read(member))
         wheel.unlink()
     except (OSError, ValueError) as error:
-        raise AnyviewError(
+        raise SetupError(
             f"the pose models cannot be downloaded whole ({type(error).__name__}); try again, or set "
             f"{FOLDER_VARIABLE} to a folder that holds {' and '.join(_SHA256)}"
         ) from error
+    finally:
+        logger.setLevel(level)
 
 
 def pose_models() -> list[bytes]:
@@ -50,6 +55,6 @@ def pose_models() -> list[bytes]:
     folder = Path(chosen or pooch.os_cache("anyview"))
     if faulty := [name for name in _SHA256 if not _is_sound(folder / name)]:
         if chosen:
-            raise AnyviewError(f"{folder / faulty[0]}: is missing, or is not the file of mediapipe 0.10.14")
+            raise SetupError(f"{folder / faulty[0]}: is missing, or is not the file of mediapipe 0.10.14")
         _download(folder)
     return [(folder / name).read_bytes() for name in _SHA256]

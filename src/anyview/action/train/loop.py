@@ -1,30 +1,32 @@
-"""Training a classifier on labelled clips."""
+"""One classifier's training run."""
 
 import hashlib
 import sys
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from scipy.special import softmax
 from torch import Tensor
 from torch.nn import functional as F
-from torch.utils.data import Dataset
 
 from anyview.action.data.clips import Clip, label_matrix
 from anyview.action.metrics import mean_average_precision
-from anyview.action.models.augment import retime
+from anyview.action.models.architecture import Architecture
 from anyview.action.models.building import build_classifier
 from anyview.action.models.classifier import Classifier
 from anyview.action.models.model import Card, save_model
+from anyview.action.models.poses import MEMBERS, Committee
 from anyview.action.options import Options
+from anyview.action.train.batches import Batch, Batches, held_out_by
 from anyview.action.train.cache import CachedClip, cache_clips
 from anyview.errors import AnyviewError
 from anyview.nn import CameraProjection
-from anyview.runs.rounds import Hardware, Run, fit
+from anyview.runs.rounds import Hardware, Run
 
 _LEARNING_RATE, _PRETRAINED_LEARNING_RATE = 4e-3, 3e-4
 _WEIGHT_DECAY = 0.05
@@ -32,42 +34,24 @@ _LABEL_SMOOTHING = 0.1
 _MIN_STEPS = 600
 _VIDEO_PASSES, _SKELETON_PASSES = 20, 60  # through the clips, by default; skeletons are far cheaper
 _MIN_ROUND_STEPS = 100
+_TAUGHT_BUT_REFUSED = 0.05  # of held-out clips that were labelled rightly, the share that is called unknown
+_FEWEST_FOR_THRESHOLD, _MOST_JUDGED = 10, 4000  # clips
+_HIGHEST_THRESHOLD = 0.75  # easy held-out clips say little of the next camera
 
 
-class _Batch(NamedTuple):
-    samples: Tensor
-    truth: Tensor  # (B, classes) of 0 and 1
-    seed: int
-
-
-class _Batches(Dataset[_Batch]):
-    """Each class is drawn equally often. A batch depends only on the seed and its number."""
-
-    def __init__(self, clips: Sequence[CachedClip], truth: np.ndarray, size: int, options: Options) -> None:
-        self.clips, self.truth, self.size, self.options = clips, truth, size, options
-        weights = (truth / np.maximum(truth.sum(0), 1)).max(1)
-        self.chances = weights / weights.sum()
-
-    def __getitem__(self, number: int) -> _Batch:
-        rng = np.random.default_rng([self.options.seed, number])
-        chosen = rng.choice(len(self.clips), self.size, p=self.chances)
-        samples = np.stack([retime(self.clips[index].read(), self.options.frames, rng) for index in chosen])
-        return _Batch(
-            torch.from_numpy(samples), torch.from_numpy(self.truth[chosen]).float(), int(rng.integers(2**31))
-        )
-
-
-class _ActionRun(Run):
+class ActionRun(Run):
     def __init__(
         self,
         network: Classifier,
         card: Card,
         options: Options,
+        batches: Batches,
         validation: tuple[Sequence[CachedClip], np.ndarray],
         **schedule: Any,
     ) -> None:
         super().__init__(**schedule)
-        self.network, self.card, self.options, self.validation = network, card, options, validation
+        self.network, self.card, self.options = network, card, options
+        self.batches, self.validation = batches, validation
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         new: dict[str, Any] = {"params": []}
@@ -82,7 +66,7 @@ class _ActionRun(Run):
             torch.optim.AdamW(groups, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True), 0.05
         )
 
-    def training_step(self, batch: _Batch) -> Tensor:
+    def training_step(self, batch: Batch) -> Tensor:
         torch.manual_seed(batch.seed)  # for the augmentation and dropout, so that resume is exact
         logits, world = self.network(batch.samples, self.card.mirror)
         if self.card.multi_label:
@@ -94,46 +78,85 @@ class _ActionRun(Run):
             loss = loss + self.options.spread_weight * layer.spread_loss()
         return loss
 
+    def _in_batches(self, clips: Sequence[CachedClip], network: Classifier) -> Iterator[Tensor]:
+        for start in range(0, len(clips), 16):
+            samples = np.stack([clip.read()[1::2] for clip in clips[start : start + 16]])
+            yield torch.from_numpy(samples).to(network.device)
+
+    @torch.no_grad()
+    def validation_logits(self, network: Classifier) -> np.ndarray:
+        batches = self._in_batches(self.validation[0], network)
+        rows = [network(batch, self.card.mirror)[0].cpu().numpy() for batch in batches]
+        return np.concatenate([np.empty((0, len(self.card.labels))), *rows])
+
+    def _held_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """Logits and truth for the validation clips, and for those that a committee's member never saw."""
+        logits, truth = self.validation_logits(self.network), self.validation[1]
+        if isinstance(committee := self.network.body, Committee):
+            members, rows = (part[:_MOST_JUDGED] for part in np.nonzero(self.batches.held_out.T)[::-1])
+            batches = self._in_batches([self.batches.clips[row] for row in rows], self.network)
+            if opinions := [committee.opinions(batch, self.card.mirror) for batch in batches]:
+                own = torch.cat(opinions, 1).cpu().numpy()[members, np.arange(len(rows))]
+                return np.vstack([logits, own]), np.vstack([truth, self.batches.truth[rows]])
+        return logits, truth
+
     def finish_round(self) -> tuple[dict[str, float], str]:
         # The latest weights, not the best: a small validation set would choose by luck.
-        save_model(self.network, self.card, self.out)
-        clips, truth = self.validation
-        if not clips:
+        logits, truth = self._held_out()
+        if not len(truth):
+            save_model(self.network, self.card, self.out)
             return {}, "saved (too few clips to hold any out)"
-        batches = (
-            np.stack([clip.read()[1::2] for clip in clips[i : i + 16]]) for i in range(0, len(clips), 16)
-        )
-        scores = (
-            torch.cat([self.network(torch.from_numpy(batch).to(self.device))[0] for batch in batches])
-            .cpu()
-            .numpy()
-        )
-        if self.card.multi_label:
-            name, value = "mean_average_precision", mean_average_precision(scores, truth) or 0.0
-        else:
-            name, value = "accuracy", float(truth[np.arange(len(truth)), scores.argmax(1)].mean())
-        return {name: value}, f"{name.replace('_', ' ')} {value:.1%} on {len(clips)} validation clips"
+        is_right = truth[np.arange(len(truth)), logits.argmax(1)]
+        name, value, card = "accuracy", float(is_right.mean()), self.card
+        if card.multi_label:
+            name, value = "mean_average_precision", mean_average_precision(logits, truth) or 0.0
+        elif is_right.sum() >= _FEWEST_FOR_THRESHOLD:
+            sureness = softmax(logits[is_right], 1).max(1)
+            card = replace(
+                card, threshold=min(_HIGHEST_THRESHOLD, float(np.quantile(sureness, _TAUGHT_BUT_REFUSED)))
+            )
+        save_model(self.network, replace(card, held_out_accuracy=float(is_right.mean())), self.out)
+        return {name: value}, f"{name.replace('_', ' ')} {value:.1%} on {len(truth)} held-out clips"
 
 
-def train(
+def _with_people(clips: Sequence[Clip], cached: Sequence[CachedClip | None]) -> list[int]:
+    kept = [index for index, one in enumerate(cached) if one is not None]
+    for clip in (clip for clip, one in zip(clips, cached, strict=True) if one is None):
+        print(f"left out {clip}: shows nobody", file=sys.stderr)
+    shown = {label for index in kept for label in clips[index].labels}
+    if empty := sorted({label for clip in clips for label in clip.labels} - shown):
+        raise AnyviewError(
+            f"nobody is found in any clip of {', '.join(empty)}; drop those, or try --whole-frames"
+        )
+    return kept
+
+
+def _input_in_words(shape: Architecture) -> str:
+    if shape.input in ("pose", "skeleton"):
+        return "each person's joints (pose)" if shape.input == "pose" else "skeletons"
+    return f"{shape.input}, in {'a steadied crop of each person' if shape.cropped else 'whole frames'}"
+
+
+def prepare_run(
     training: Sequence[Clip],
     validation: Sequence[Clip],
     out: Path,
     cache: Path,
     options: Options,
     hardware: Hardware,
-) -> bool:
-    """Train into the folder `out`, or carry on the run there. True in the leading process."""
+) -> ActionRun:
+    """`options` have been through `settled`."""
     clips = [*training, *validation]
     labels = sorted({label for clip in clips for label in clip.labels})
-    if len(labels) < 2 or not training:
-        raise AnyviewError(
-            f"training needs clips of at least 2 labels; found {len(training)} clips of {len(labels)}"
-        )
     torch.manual_seed(options.seed)
     network = build_classifier(training, len(labels), options)
-    cached = cache_clips(clips, network.to(hardware.device), cache, options.fps)
-    seconds = [clip.seconds for clip in cached]
+    shape, found = (
+        network.architecture,
+        cache_clips(clips, network.to(hardware.device), cache, options.fps, options.person_bar),
+    )
+    kept, cached = _with_people(clips, found), [one for one in found if one is not None]
+    clips, count = [clips[index] for index in kept], sum(index < len(training) for index in kept)
+    seconds, truth = [clip.seconds for clip in cached], label_matrix(clips, labels)
     card = Card(
         labels=labels,
         multi_label=any(len(clip.labels) > 1 for clip in clips),
@@ -142,26 +165,42 @@ def train(
         subjects=sorted({clip.subject for clip in training if clip.subject}),
         clip_seconds=float(np.median(seconds)),
         longest_clip_seconds=max(seconds),
+        person_bar=options.person_bar,
     )
-    passes = _SKELETON_PASSES if network.architecture.input == "skeleton" else _VIDEO_PASSES
-    steps = options.steps or max(_MIN_STEPS, passes * len(training) // options.batch_size)
+    passes = _SKELETON_PASSES if shape.input == "skeleton" else _VIDEO_PASSES
+    steps = options.steps or max(_MIN_STEPS, passes * count // options.batch_size)
     listing = [
-        (clip.path.name, clip.labels, clip.camera, clip.subject, length)
+        (
+            clip.path.name,
+            clip.labels,
+            clip.camera,
+            clip.subject,
+            length,
+            *([clip.start] if clip.start else []),
+        )
         for clip, length in zip(clips, seconds, strict=True)
     ]
-    truth, count = label_matrix(clips, labels), len(training)
-    run = _ActionRun(
+    held_out = (
+        held_out_by(clips[:count], MEMBERS, options.seed)
+        if shape.input == "pose"
+        else np.zeros((1, count), bool)
+    )
+    share = max(2, options.batch_size // (hardware.processes * hardware.machines))
+    kind = "several labels a clip" if card.multi_label else "one label a clip"
+    print(
+        f"{count} clips, {len(labels)} classes, {kind}; {steps} steps. Input: {_input_in_words(shape)}",
+        file=sys.stderr,
+    )
+    settings = {**asdict(options), "clips": hashlib.sha256(repr(listing).encode()).hexdigest()}
+    del settings["whole_frames"]  # `person_bar` tells
+    return ActionRun(
         network,
         card,
         options,
+        Batches(cached[:count], truth[:count], held_out, share, shape.frames, options.seed),
         (cached[count:], truth[count:]),
         out=out,
-        settings={**asdict(options), "clips": hashlib.sha256(repr(listing).encode()).hexdigest()},
+        settings=settings,
         steps=steps,
         round_steps=min(max(_MIN_ROUND_STEPS, len(validation) // 4), max(1, steps // 4)),
     )
-    kind = "several labels a clip" if card.multi_label else "one label a clip"
-    print(f"{count} clips, {len(labels)} classes, {kind}; {steps} steps", file=sys.stderr)
-    share = max(2, options.batch_size // (hardware.processes * hardware.machines))
-    fit(run, _Batches(cached[:count], truth[:count], share, options), hardware)
-    return run.global_rank == 0

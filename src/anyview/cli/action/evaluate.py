@@ -8,6 +8,7 @@ import typer
 from anyview.action.options import Options
 from anyview.cli.options import ActionModelFolder, Clips, Device, Fps, Json
 from anyview.errors import AnyviewError, require
+from anyview.storage import refuse_overwriting
 
 
 def evaluate(
@@ -15,6 +16,9 @@ def evaluate(
     clips: Clips,
     as_json: Json = False,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")] = None,
+    cache: Annotated[
+        Path | None, typer.Option(help="Folder that keeps the clips' tracks for the next run.")
+    ] = None,
     fps: Fps = Options.fps,
     device: Device = None,
 ) -> None:
@@ -27,9 +31,10 @@ def evaluate(
         if report.suffix.lower() not in (".html", ".htm"):
             raise AnyviewError(f"{report}: a report's name must end in .html")
     loaded, test = load_model(model, device=device), find_clips(clips).test
+    refuse_overwriting([report], [clips, *(clip.path for clip in test)])
     if not test:
         raise AnyviewError(f"{clips}: holds no clips from the test camera")
-    result = evaluation.evaluate(loaded, test, fps)
+    result = evaluation.evaluate(loaded, test, fps, cache)
     summary = result.summary()
     for warning in summary["warnings"]:
         print(f"warning: {warning}", file=sys.stderr)
@@ -65,4 +70,11 @@ def _in_words(summary: dict[str, Any]) -> str:
     for name, value in (summary["mean_average_precision"] or {}).items():
         if value is not None:
             lines.append(f"mean average precision, {groups[name]} {value:.1%}")
+    if summary["unknown"]:
+        lines.append(f"predict would call {summary['unknown']:.1%} of the clips unknown")
+    if summary["event_recall"] is not None:
+        lines.append(
+            f"in {60 * summary['events']['hours']:.1f} minutes of uncut video, {summary['event_recall']:.1%} of the "
+            f"events are found, with {summary['false_alarms_per_hour']:.1f} false alarms an hour"
+        )
     return "\n".join(lines)

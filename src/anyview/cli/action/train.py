@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from anyview.action.options import Options, SmarthomeSplit, ViewLayerName
+from anyview.action.options import InputName, Options, SmarthomeSplit, ViewLayerName
 from anyview.cli.options import Clips, Device, Fps, Seed
 from anyview.errors import AnyviewError, require
 
@@ -29,13 +29,20 @@ def train(
         typer.Option(help="A pretrained timm ResNet or DINOv2: its Hugging Face name, or a folder."),
     ] = None,
     cues: Annotated[
-        Literal["motion", "colour"], typer.Option("--input", help="What a network without a backbone sees.")
+        InputName,
+        typer.Option("--input", help="pose is joints; motion and colour are pixels; fused is both."),
     ] = Options.input,
+    whole_frames: Annotated[
+        bool,
+        typer.Option("--whole-frames", help="Show a pixel model everything, and not each person's crop."),
+    ] = False,
     size: Annotated[
         int | None,
         typer.Option(min=32, help="Pixels a side.", show_default="the clips', up to 96; 112 with a backbone"),
     ] = None,
-    frames: Annotated[int, typer.Option(min=2, max=64, help="Sampled from each clip.")] = Options.frames,
+    frames: Annotated[
+        int | None, typer.Option(min=2, max=64, help="Sampled from each clip.", show_default="12; pose 24")
+    ] = None,
     mirror: Annotated[
         bool, typer.Option(help="Turn this off if labels tell left from right.")
     ] = Options.mirror,
@@ -66,7 +73,7 @@ def train(
     """Train a classifier on labelled clips or skeletons."""
     require("action", "lightning", "av")
     from anyview.action.data.datasets import find_clips
-    from anyview.action.train import loop
+    from anyview.action.train import recipe
     from anyview.devices import choose_device
     from anyview.runs.rounds import Hardware
 
@@ -82,6 +89,7 @@ def train(
         width=width,
         backbone=backbone,
         input=cues,
+        whole_frames=whole_frames,
         size=size,
         frames=frames,
         mirror=mirror,
@@ -92,5 +100,5 @@ def train(
         fps=fps,
         seed=seed,
     )
-    if loop.train(found.training, found.validation, out, cache or out / "cache", options, hardware):
+    if recipe.train(found.training, found.validation, out, cache or out / "cache", options, hardware):
         print(out)

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from anyview.errors import AnyviewError, require
+from anyview.storage import refuse_overwriting
 
 
 def export(
@@ -13,6 +14,7 @@ def export(
     """Export a descriptor to ONNX, for any size of picture and any number of points."""
     if out.suffix.lower() != ".onnx":
         raise AnyviewError(f"{out}: the name must end in .onnx")
+    refuse_overwriting([out], [model])
     require("export", "onnx", "onnxscript")
     from anyview.matching.features.model_files import load_model
     from anyview.training.export import export_onnx

@@ -40,7 +40,9 @@ def _import_tasks() -> None:
 def _local(count: int | None) -> tuple[Executor, int]:
     # Unlike multiprocessing, loky needs no __main__ guard, and its idle workers leave by themselves.
     size = count or loky.cpu_count()
-    return loky.get_reusable_executor(size, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_import_tasks), size
+    return loky.get_reusable_executor(
+        size, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_import_tasks
+    ), size
 
 
 def warm_up(count: int | None) -> None:

@@ -74,7 +74,9 @@ def resect(
     for angle in (0, turn):
         same = pycolmap.Camera(known.todict())
         if not known.is_spherical():
-            offset = complex(known.principal_point_x - known.width / 2, known.principal_point_y - known.height / 2)
+            offset = complex(
+                known.principal_point_x - known.width / 2, known.principal_point_y - known.height / 2
+            )
             middle = complex(*picture.size) / 2 + offset * np.exp(1j * angle)
             same.width, same.height = picture.size
             same.principal_point_x, same.principal_point_y = middle.real, middle.imag

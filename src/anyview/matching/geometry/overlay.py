@@ -28,9 +28,9 @@ class Overlay(NamedTuple):
     def mirrored(self, picture1: GreyPicture) -> "Overlay":
         return self._replace(zoom=self.zoom * (-1, 1), shift=picture1.flipped(self.shift[None])[0])
 
-    def is_static(self, matches: Matches, options: OverlayOptions) -> np.ndarray:
+    def is_static(self, matches: Matches, options: OverlayOptions, slack: float = 1) -> np.ndarray:
         misses = np.linalg.norm((matches.points1 - self.shift) / self.zoom - matches.points0, axis=1)
-        return misses < np.polyval(options.residual, matches.scales)
+        return misses < slack * np.polyval(options.residual, matches.scales)
 
     def without(self, matches: Matches, options: OverlayOptions) -> Matches:
         ends = np.stack([matches.points0, (matches.points1 - self.shift) / self.zoom])
@@ -136,6 +136,10 @@ def _examine(
     correlations, textured = compare_cells(grid, comparison)
     fixed = (correlations > options.fixed) & grid.shared
     if not textured.any() or _is_background(fixed, textured, options):
+        return None
+    # A slight turn or bend leaves one spot in place too, but then more matches just miss it.
+    nearly = frame.is_static(matches, options, options.nearly).sum() - len(static)
+    if nearly > len(static) and fixed[textured].sum() < options.min_matches:
         return None
     if _extent(static, pictures[0]) < options.compact:  # a faint watermark is known by its matches alone
         around = KDTree(static).query(grid.centres)[0] < options.around_matches * cell * grid.step

@@ -10,12 +10,13 @@ _WIDTH = 96
 _FACTORS = (16, 32)
 
 
-def level(joints: Tensor) -> Tensor:
+def level(joints: Tensor, people: int = 1) -> Tensor:
     """(B, T, J, 3), y roughly vertical -> centred, of unit size, with the body's long axis along y.
 
     The axis comes from the joints alone, so a camera's tilt drops out with no knowledge of the skeleton.
     """
-    poses = (joints - joints.mean(2, keepdim=True)).flatten(1, 2)
+    bodies = joints.unflatten(2, (people, -1))
+    poses = (bodies - bodies.mean(3, keepdim=True)).flatten(1, 3)
     spread = poses.mT @ poses / poses.shape[1]
     size = spread.diagonal(dim1=1, dim2=2).sum(1).sqrt() + 1e-9
     up = joints.new_tensor([0, 1, 0]).expand(len(joints), 3)

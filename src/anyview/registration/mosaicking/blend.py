@@ -26,22 +26,34 @@ class _Small(NamedTuple):
 
 
 def _grid(window: Window) -> np.ndarray:
-    return np.dstack(np.meshgrid(np.arange(window[0], window[2], dtype=float), np.arange(window[1], window[3])))
+    return np.dstack(
+        np.meshgrid(np.arange(window[0], window[2], dtype=float), np.arange(window[1], window[3]))
+    )
 
 
 def _small(subject: Subject, canvas: Canvas, index: int, step: float) -> _Small:
     size = math.ceil(canvas.size[0] / step), math.ceil(canvas.size[1] / step)
     window = bounds(apply(np.linalg.inv(scaling(step)), canvas.outline(index, subject.size)), 1, size)
-    where = apply(np.linalg.inv(subject.overview.to_full), canvas.sources(index, apply(scaling(step), _grid(window))))
+    where = apply(
+        np.linalg.inv(subject.overview.to_full), canvas.sources(index, apply(scaling(step), _grid(window)))
+    )
     x, y = np.moveaxis(np.nan_to_num(where, nan=-9).clip(-9, 3e4).astype(np.float32), 2, 0).copy()
     box = (max(1, round(step / canvas.shrunk / subject.step)),) * 2
-    grey = cv2.remap(cv2.GaussianBlur(subject.overview.pixels, (box[0] | 1,) * 2, 0), x, y, cv2.INTER_LINEAR, borderValue=math.nan)
+    grey = cv2.remap(
+        cv2.GaussianBlur(subject.overview.pixels, (box[0] | 1,) * 2, 0),
+        x,
+        y,
+        cv2.INTER_LINEAR,
+        borderValue=math.nan,
+    )
     return _Small(window[:2], grey, np.isfinite(grey) * np.uint8(255))
 
 
 def _gains_and_seams(smalls: Sequence[_Small]) -> tuple[np.ndarray, list[np.ndarray]]:
     top = np.nanpercentile(np.concatenate([np.abs(one.grey[::3, ::3]).ravel() for one in smalls]), 99.5) or 1
-    pictures: list[Any] = [np.dstack([np.nan_to_num(one.grey / top * 240).clip(0, 255)] * 3) for one in smalls]
+    pictures: list[Any] = [
+        np.dstack([np.nan_to_num(one.grey / top * 240).clip(0, 255)] * 3) for one in smalls
+    ]
     places, compensator = [one.corner for one in smalls], cv2.detail.GainCompensator(6)
     compensator.feed(places, [np.uint8(one) for one in pictures], [one.mask for one in smalls])  # type: ignore[misc]
     gains = np.ravel(compensator.getMatGains())
@@ -55,19 +67,26 @@ def _gains_and_seams(smalls: Sequence[_Small]) -> tuple[np.ndarray, list[np.ndar
 
 def blend(subjects: Sequence[Subject], canvas: Canvas, like: Raster, listener: Listener | None) -> Tile:
     indices, colours = list(canvas.matrices), like.bands - like.has_alpha
-    step = max(1, canvas.shrunk * math.sqrt(np.median([math.prod(subjects[index].size) for index in indices]) / _SMALL))
+    step = max(
+        1,
+        canvas.shrunk * math.sqrt(np.median([math.prod(subjects[index].size) for index in indices]) / _SMALL),
+    )
     smalls = [_small(subjects[index], canvas, index, step) for index in indices]
     sums, total = np.zeros((*canvas.size[::-1], colours), np.float32), np.zeros(canvas.size[::-1], np.float32)
     meter = Meter(listener, "blending", len(indices))
     for index, small, gain, seam in zip(indices, smalls, *_gains_and_seams(smalls), strict=True):
         raster, outline = subjects[index].raster, canvas.outline(index, subjects[index].size)
         inside = cv2.distanceTransform(np.pad(small.mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1] / (2 * _FEATHER)
-        share = (cv2.GaussianBlur(np.float32(seam > 0), (0, 0), _FEATHER / 2) + 1e-4) * (inside.clip(0, 1) + 1e-3)
+        share = (cv2.GaussianBlur(np.float32(seam > 0), (0, 0), _FEATHER / 2) + 1e-4) * (
+            inside.clip(0, 1) + 1e-3
+        )
         left, top, right, bottom = bounds(outline, 1, canvas.size)
         for start in range(top, bottom, 256):
             grid = _grid((left, start, right, min(bottom, start + 256)))
             pixels, covered = resampled(raster, canvas.sources(index, grid), canvas.shrunk, False)
-            x, y = np.float32(np.moveaxis(apply(np.linalg.inv(scaling(step)), grid) - small.corner, 2, 0)).copy()
+            x, y = np.float32(
+                np.moveaxis(apply(np.linalg.inv(scaling(step)), grid) - small.corner, 2, 0)
+            ).copy()
             weights = cv2.remap(share, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) * covered
             weights *= (pixels[..., -1] > pixels[..., -1].max() / 2) if raster.has_alpha else 1
             values = raster.masked(pixels[..., :colours])

@@ -43,7 +43,10 @@ class Canvas:
         if self.sphere is None:
             return apply(back, points)
         across, down = np.moveaxis(apply(np.linalg.inv(self.sphere), points), -1, 0)
-        seen = np.stack([np.cos(down) * np.sin(across), np.sin(down), np.cos(down) * np.cos(across)], -1) @ back.T
+        seen = (
+            np.stack([np.cos(down) * np.sin(across), np.sin(down), np.cos(down) * np.cos(across)], -1)
+            @ back.T
+        )
         return seen[..., :2] / np.where(seen[..., 2:] > 0, seen[..., 2:], np.nan)
 
 
@@ -62,18 +65,30 @@ def canvas_for(layout: Layout, sizes: Sequence[tuple[int, int]], bands: int) -> 
     matrices, sphere = layout.matrices, None
     if layout.kind == ONE_SPOT:
         to_centre = np.linalg.inv(matrices[layout.centre])
-        if min(_rays(matrix, corners(sizes[index]))[:, 2].min() for index, matrix in matrices.items()) < _WIDEST:
-            matrices, sphere = _levelled(matrices, layout.centre), np.diag([to_centre[0, 0], to_centre[0, 0], 1])
+        if (
+            min(_rays(matrix, corners(sizes[index]))[:, 2].min() for index, matrix in matrices.items())
+            < _WIDEST
+        ):
+            matrices, sphere = (
+                _levelled(matrices, layout.centre),
+                np.diag([to_centre[0, 0], to_centre[0, 0], 1]),
+            )
         else:
             matrices = {index: to_centre @ matrix for index, matrix in matrices.items()}
     if sphere is None:
-        zooms = {index: [zoom_at(matrix, point) for point in corners(sizes[index])] for index, matrix in matrices.items()}
+        zooms = {
+            index: [zoom_at(matrix, point) for point in corners(sizes[index])]
+            for index, matrix in matrices.items()
+        }
         matrices = {
             index: matrix
             for index, matrix in matrices.items()
-            if np.isfinite(apply(matrix, corners(sizes[index]))).all() and max(zooms[index]) < _MOST_STRETCH * min(zooms[index])
+            if np.isfinite(apply(matrix, corners(sizes[index]))).all()
+            and max(zooms[index]) < _MOST_STRETCH * min(zooms[index])
         }
-    points = np.vstack([Canvas((0, 0), matrices, sphere, 1).outline(index, sizes[index]) for index in matrices])
+    points = np.vstack(
+        [Canvas((0, 0), matrices, sphere, 1).outline(index, sizes[index]) for index in matrices]
+    )
     low, high = np.floor(points.min(0) + 0.6), np.ceil(points.max(0) + 0.4)
     shrunk = min(1, math.sqrt(MAX_SAMPLES / ((high - low).prod() * bands)))
     into = np.array([[shrunk, 0, -shrunk * low[0]], [0, shrunk, -shrunk * low[1]], [0, 0, 1]])
@@ -81,4 +96,6 @@ def canvas_for(layout: Layout, sizes: Sequence[tuple[int, int]], bands: int) -> 
     if sphere is not None:
         return Canvas((width, height), matrices, into @ sphere, shrunk)
     matrices = {index: into @ matrix for index, matrix in matrices.items()}
-    return Canvas((width, height), {index: matrix / matrix[2, 2] for index, matrix in matrices.items()}, None, shrunk)
+    return Canvas(
+        (width, height), {index: matrix / matrix[2, 2] for index, matrix in matrices.items()}, None, shrunk
+    )

@@ -43,12 +43,16 @@ def _largest_group(links: Sequence[Link]) -> list[Link]:
 
 def _central(links: Sequence[Link]) -> int:
     ends = np.array([link.ends for link in links]).T
-    hops = shortest_path(sparse.csr_array((np.ones(len(links)), tuple(ends)), (ends.max() + 1,) * 2), directed=False)
+    hops = shortest_path(
+        sparse.csr_array((np.ones(len(links)), tuple(ends)), (ends.max() + 1,) * 2), directed=False
+    )
     members = np.unique(ends)
     return int(members[(hops[np.ix_(members, members)] ** 2).sum(1).argmin()])
 
 
-def _chained(links: Sequence[Link], steps: Sequence[np.ndarray], order: np.ndarray, centre: int) -> dict[int, np.ndarray]:
+def _chained(
+    links: Sequence[Link], steps: Sequence[np.ndarray], order: np.ndarray, centre: int
+) -> dict[int, np.ndarray]:
     """Along the tree that takes the links in this order."""
     sets, matrices = DisjointSet(end for link in links for end in link.ends), {centre: np.eye(3)}
     tree = [index for index in order if sets.merge(*links[index].ends)]
@@ -56,7 +60,11 @@ def _chained(links: Sequence[Link], steps: Sequence[np.ndarray], order: np.ndarr
         for index in tree:
             a, b = links[index].ends
             if (a in matrices) != (b in matrices):
-                new, matrix = (a, matrices[b] @ steps[index]) if b in matrices else (b, matrices[a] @ np.linalg.inv(steps[index]))
+                new, matrix = (
+                    (a, matrices[b] @ steps[index])
+                    if b in matrices
+                    else (b, matrices[a] @ np.linalg.inv(steps[index]))
+                )
                 matrices[new] = matrix / abs(np.linalg.det(matrix)) ** (1 / 3)
     return matrices
 
@@ -81,7 +89,9 @@ def _from_unit(size: tuple[int, int], focal: float) -> np.ndarray:
     return np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
 
 
-def _adjusted(kind: str, links: Sequence[Link], sizes: Sequence[tuple[int, int]], order: np.ndarray, centre: int) -> Layout:
+def _adjusted(
+    kind: str, links: Sequence[Link], sizes: Sequence[tuple[int, int]], order: np.ndarray, centre: int
+) -> Layout:
     """Gauss-Newton on the misses in each link's own pixels, which shrinking the mosaic cannot reduce."""
     sides, generators = np.max(sizes, axis=1), _KINDS[kind]
     first, second = np.array([link.ends for link in links for _ in link.points[0]]).T
@@ -89,12 +99,20 @@ def _adjusted(kind: str, links: Sequence[Link], sizes: Sequence[tuple[int, int]]
     source = np.c_[source, np.ones(len(source))][..., None]
 
     def cameras(focal: float) -> np.ndarray:
-        return np.array([_from_unit(size, focal * (side if kind == ONE_SPOT else sides[centre])) for size, side in zip(sizes, sides, strict=True)])
+        return np.array(
+            [
+                _from_unit(size, focal * (side if kind == ONE_SPOT else sides[centre]))
+                for size, side in zip(sizes, sides, strict=True)
+            ]
+        )
 
     def steps_at(focal: float) -> list[np.ndarray]:
         K, own = cameras(focal), "homography" if kind == ONE_SPOT else kind
         steps = [link.matrix if own == "homography" else fit(own, *link.points, False) for link in links]
-        return [np.linalg.solve(K[link.ends[1]], step @ K[link.ends[0]]) for link, step in zip(links, steps, strict=True)]
+        return [
+            np.linalg.solve(K[link.ends[1]], step @ K[link.ends[0]])
+            for link, step in zip(links, steps, strict=True)
+        ]
 
     focal = 1.0
     if kind == ONE_SPOT:
@@ -121,9 +139,15 @@ def _adjusted(kind: str, links: Sequence[Link], sizes: Sequence[tuple[int, int]]
         values = np.ravel((np.array(slopes) - now) * 1e6 * trust) * (np.ravel(columns) // count != centre)
         jacobian = sparse.csr_array((values, (np.tile(rows, len(columns)), np.ravel(columns))))
         normal = jacobian.T @ jacobian
-        change = spsolve((normal + sparse.diags_array(1e-9 * normal.diagonal() + 1e-3)).tocsc(), -jacobian.T @ (trust * now))
+        change = spsolve(
+            (normal + sparse.diags_array(1e-9 * normal.diagonal() + 1e-3)).tocsc(),
+            -jacobian.T @ (trust * now),
+        )
         change = change / max(1, 2 * np.abs(change).max())
-        poses, focal = poses @ expm(np.tensordot(change[:-1].reshape(-1, count), generators, 1)), focal * np.exp(change[-1])
+        poses, focal = (
+            poses @ expm(np.tensordot(change[:-1].reshape(-1, count), generators, 1)),
+            focal * np.exp(change[-1]),
+        )
         if iteration > 3 and np.abs(change).max() < 1e-6:
             break
     K = cameras(focal)
@@ -135,14 +159,24 @@ def _adjusted(kind: str, links: Sequence[Link], sizes: Sequence[tuple[int, int]]
 def lay_out(links: Sequence[Link], sizes: Sequence[tuple[int, int]]) -> tuple[Layout, list[Link]]:
     """The largest group's, by the simplest kind of motion that fits; and the links that were outvoted."""
     group, side = _largest_group(links), float(np.median(np.max(sizes, axis=1)))
-    kept = [link for link, agrees in zip(group, _best_order(group, _central(group), side)[1], strict=True) if agrees]
+    kept = [
+        link
+        for link, agrees in zip(group, _best_order(group, _central(group), side)[1], strict=True)
+        if agrees
+    ]
     while True:
         kept = _largest_group(kept)
         centre = _central(kept)
         order = _best_order(kept, centre, side)[0]
         layouts = [_adjusted(kind, kept, sizes, order, centre) for kind in _KINDS]
         costs = [np.quantile(layout.errors, 0.8) for layout in layouts]
-        layout = next(one for one, cost in zip(layouts, costs, strict=True) if cost <= _MARGIN[0] * min(costs) + _MARGIN[1])
-        if len(kept) == 1 or layout.errors.max() <= max(_FALSE[0] * np.median(layout.errors), _FALSE[1] * side):
+        layout = next(
+            one
+            for one, cost in zip(layouts, costs, strict=True)
+            if cost <= _MARGIN[0] * min(costs) + _MARGIN[1]
+        )
+        if len(kept) == 1 or layout.errors.max() <= max(
+            _FALSE[0] * np.median(layout.errors), _FALSE[1] * side
+        ):
             return layout, [link for link in group if not any(link is other for other in kept)]
         del kept[int(layout.errors.argmax())]

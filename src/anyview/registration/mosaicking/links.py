@@ -57,14 +57,18 @@ def _link(subjects: Sequence[Subject], a: int, b: int, options: MatchOptions, se
     return Link((a, b), (source, target), matrix, count)
 
 
-def find_links(subjects: Sequence[Subject], options: MatchOptions, seed: int, listener: Listener | None) -> list[Link]:
+def find_links(
+    subjects: Sequence[Subject], options: MatchOptions, seed: int, listener: Listener | None
+) -> list[Link]:
     count = len(subjects)
     promise, meter = np.zeros((count, count)), Meter(listener, "comparing", count * (count - 1) // 2)
     for a, b in combinations(range(count), 2):
         promise[a, b] = promise[b, a] = 1 + _promise(subjects[a], subjects[b], options, seed)
         meter.advance(1)
     ranked = np.argsort(-promise, kind="stable")[:, :-1].tolist()
-    pairs = {(min(a, b), max(a, b)) for a in range(count) for b in ranked[a][:_PARTNERS] if promise[a, b] > _HINT}
+    pairs = {
+        (min(a, b), max(a, b)) for a in range(count) for b in ranked[a][:_PARTNERS] if promise[a, b] > _HINT
+    }
     links, sets, meter = [], DisjointSet(range(count)), Meter(listener, "matches", len(pairs))
 
     def attempt(a: int, b: int) -> None:

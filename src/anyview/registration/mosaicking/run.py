@@ -25,7 +25,13 @@ from anyview.registration.subject import Subject, check_band
 MAX_PICTURES = 300
 
 
-def _opened(sources: Sources, band: int | None, describer: Describer, left_out: dict[str, str], listener: Listener | None) -> dict[str, Subject]:
+def _opened(
+    sources: Sources,
+    band: int | None,
+    describer: Describer,
+    left_out: dict[str, str],
+    listener: Listener | None,
+) -> dict[str, Subject]:
     if not 2 <= (count := sum(1 for _ in sources)) <= MAX_PICTURES:
         raise AnyviewError(f"a mosaic takes from 2 to {MAX_PICTURES} pictures, not {count}")
     subjects, meter = {}, Meter(listener, "features", count)
@@ -50,7 +56,11 @@ def _opened(sources: Sources, band: int | None, describer: Describer, left_out: 
 
 @full_precision_inference()
 def make_mosaic(
-    sources: Sources, out: Path, band: int | None, matching: tuple[Describer, Effort, int], listener: Listener | None
+    sources: Sources,
+    out: Path,
+    band: int | None,
+    matching: tuple[Describer, Effort, int],
+    listener: Listener | None,
 ) -> tuple[Joined, Tile | None, dict[str, np.ndarray]]:
     """And its pixels, and each picture's outline in them."""
     left_out: dict[str, str] = {}
@@ -61,9 +71,13 @@ def make_mosaic(
     check_raster_writable(out, like)
     matrices = dict[str, np.ndarray | None].fromkeys(source.name for source in sources)
     # Neighbours in a mosaic are seen from much the same side.
-    links = find_links(subjects, replace(options, tilts=options.tilts * options.exhaustive), matching[2], listener)
+    links = find_links(
+        subjects, replace(options, tilts=options.tilts * options.exhaustive), matching[2], listener
+    )
     linked = {end for link in links for end in link.ends}
-    left_out |= {name: "overlaps none of the others" for index, name in enumerate(names) if index not in linked}
+    left_out |= {
+        name: "overlaps none of the others" for index, name in enumerate(names) if index not in linked
+    }
     if not links:
         return Joined(out=out, matrices=matrices, left_out=left_out, warnings=[]), None, {}
 
@@ -72,8 +86,15 @@ def make_mosaic(
     canvas = canvas_for(layout, sizes, like.bands)
     for index in sorted(linked - canvas.matrices.keys()):
         is_steep = index in layout.matrices
-        left_out[names[index]] = "lies too steeply for the mosaic's plane" if is_steep else "does not join the largest group"
-    warnings = ["{} and {} seem to overlap, but the other links outvote that".format(*(names[end] for end in link.ends)) for link in outvoted]
+        left_out[names[index]] = (
+            "lies too steeply for the mosaic's plane" if is_steep else "does not join the largest group"
+        )
+    warnings = [
+        "{} and {} seem to overlap, but the other links outvote that".format(
+            *(names[end] for end in link.ends)
+        )
+        for link in outvoted
+    ]
     if canvas.shrunk < 1:
         warnings.append(f"the mosaic is drawn at {canvas.shrunk:.0%} of its full size, to fit in memory")
     tile, pixel_size = blend(subjects, canvas, like, listener), subjects[layout.centre].raster.grid.pixel_size

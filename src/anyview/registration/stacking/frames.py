@@ -1,6 +1,5 @@
 """Each frame's alignment to the reference itself, so that errors do not add up."""
 
-
 import numpy as np
 
 from anyview.matching.matcher import checked_effort

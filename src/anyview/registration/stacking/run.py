@@ -46,7 +46,9 @@ def _write_record(out: Path, **record: object) -> None:
     write_atomically(out / RECORD, content.encode())
 
 
-def _reference(sources: Sources, wanted: str | int | None, band: int | None, describer: Describer) -> tuple[str, Subject]:
+def _reference(
+    sources: Sources, wanted: str | int | None, band: int | None, describer: Describer
+) -> tuple[str, Subject]:
     """By default the first frame that has something to match."""
     for name, read in sources:
         if wanted is None:
@@ -54,7 +56,11 @@ def _reference(sources: Sources, wanted: str | int | None, band: int | None, des
                 subject = Subject(read(), band, describer)
                 if len(subject.stars) > 5 or len(subject.features.keypoints.points) >= _FEWEST_KEYPOINTS:
                     return name, subject
-        elif name in (str(wanted), str(wanted).zfill(6)) or sources.items.get(name) is wanted or _is_file(sources, name, wanted):
+        elif (
+            name in (str(wanted), str(wanted).zfill(6))
+            or sources.items.get(name) is wanted
+            or _is_file(sources, name, wanted)
+        ):
             return name, Subject(read(), band, describer)
     raise AnyviewError(
         "no frame can be read and has detail enough to align the others to"
@@ -84,7 +90,9 @@ def stack_frames(
         raise AnyviewError(f"combine must be mean or median, not {combine!r}")
     earlier, combined = _earlier_files(out), f"{combine}.tif"
     ours = {(out / name).resolve() for name in earlier}
-    is_inside = isinstance(frames, str | Path) and not Path(frames).resolve().is_relative_to(out.resolve() / FRAMES)
+    is_inside = isinstance(frames, str | Path) and not Path(frames).resolve().is_relative_to(
+        out.resolve() / FRAMES
+    )
     sources = Sources(frames, lambda path: is_inside and path.resolve() in ours)
     names = [source.name for source in sources]
     if len(names) < 2:
@@ -102,7 +110,10 @@ def stack_frames(
     matrices, left_out = dict[str, np.ndarray | None].fromkeys(names), dict[str, str]()
     errors, indirect, written = [], [], {RECORD, CHECK}
     for name, read in sources:
-        frame, found = reference, Alignment(verified=True, matrix=np.eye(3), _size=reference.size, _grid=like.grid)
+        frame, found = (
+            reference,
+            Alignment(verified=True, matrix=np.eye(3), _size=reference.size, _grid=like.grid),
+        )
         try:
             if name != reference_name:
                 frame = Subject(read(), band, matching[0])
@@ -133,7 +144,9 @@ def stack_frames(
     _write_record(out, files=sorted(written), reference=reference_name, matrices=matrices, left_out=left_out)
     warnings = [*like.warnings]
     if indirect:
-        warnings.append(f"{len(indirect)} frames, from {indirect[0]} on, match only other frames, and may drift")
+        warnings.append(
+            f"{len(indirect)} frames, from {indirect[0]} on, match only other frames, and may drift"
+        )
     error_px = float(np.median(errors)) if errors else None
     return Joined(out=out, matrices=matrices, left_out=left_out, warnings=warnings, error=error_px)
 
@@ -142,4 +155,6 @@ def _with_bands(pixels: np.ndarray, count: int) -> np.ndarray:
     """Frames may differ from the reference by an alpha band."""
     if pixels.shape[2] >= count:
         return pixels[..., :count]
-    return np.dstack([pixels, np.full_like(pixels[..., 0], np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1)])
+    return np.dstack(
+        [pixels, np.full_like(pixels[..., 0], np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1)]
+    )

@@ -1,0 +1,85 @@
+"""Joining the verdicts on windows into each person's events."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from anyview.action.models.model import Verdict
+
+NOBODY, UNKNOWN = "nobody", "unknown"
+_PRESENT = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segment:
+    start: float  # seconds
+    end: float
+    label: str
+    probability: float
+    """For `unknown`, that of the likeliest taught label."""
+    person: int | None = None
+    """From 1. None for `nobody`, and from a model that does not follow people."""
+
+
+class Span(NamedTuple):
+    """The time for which one window speaks."""
+
+    start: float
+    end: float
+    verdict: Verdict | None  # None while nobody is there
+    person: int | None = None
+    is_last: bool = False  # of an unbroken run of them
+    is_bystander: bool = False
+
+
+class Timeline:
+    def __init__(self, labels: list[str], multi_label: bool) -> None:
+        self.labels, self.multi_label = labels, multi_label
+        self._open: dict[int | None, dict[str, Segment]] = {}
+        self._weighted_sum, self._seconds = np.zeros(len(labels)), np.zeros(2)  # not taught, and taught
+
+    def _present(self, verdict: Verdict | None) -> dict[str, float]:
+        if verdict is None:
+            return {NOBODY: 1.0}
+        chances = verdict.probabilities
+        if not verdict.is_taught:
+            return {UNKNOWN: float(chances.max())}
+        present = np.flatnonzero(chances >= _PRESENT) if self.multi_label else [chances.argmax()]
+        return {self.labels[index]: float(chances[index]) for index in present}
+
+    def extend(self, span: Span) -> Iterator[Segment]:
+        """Gives the events that have ended."""
+        start, end = round(span.start, 6), round(span.end, 6)
+        if span.verdict is not None and not span.is_bystander:
+            seconds = max(end - start, 1e-6)
+            self._weighted_sum += span.verdict.probabilities * seconds
+            self._seconds[int(span.verdict.is_taught)] += seconds
+        before, now = self._open.pop(span.person, {}), {}
+        for label, probability in self._present(span.verdict).items():
+            if (earlier := before.pop(label, None)) is None:
+                now[label] = Segment(
+                    start=start, end=end, label=label, probability=probability, person=span.person
+                )
+            else:
+                share = (end - start) / (end - earlier.start)
+                now[label] = replace(
+                    earlier,
+                    end=end,
+                    probability=earlier.probability + share * (probability - earlier.probability),
+                )
+        yield from before.values()
+        if span.is_last:
+            yield from now.values()
+        else:
+            self._open[span.person] = now
+
+    def unfinished(self) -> list[Segment]:
+        return [segment for own in self._open.values() for segment in own.values()]
+
+    def overall(self) -> tuple[str, dict[str, float]]:
+        """The video's label, and each taught one's mean probability while somebody is there."""
+        mean = self._weighted_sum / (self._seconds.sum() or 1)
+        label = UNKNOWN if self._seconds[0] > self._seconds[1] else self.labels[mean.argmax()]
+        return label if self._seconds.any() else NOBODY, dict(zip(self.labels, mean.tolist(), strict=True))
