@@ -43,7 +43,7 @@ def main() -> None:
             Job(
                 args.data / "train.csv",
                 [args.data / "test.csv"],
-                Options(steps=args.steps, seed=seed, **options),
+                Options(input="motion", whole_frames=True, steps=args.steps, seed=seed, **options),
             )
             for seed in range(args.seeds)
         ]

@@ -5,13 +5,17 @@ import resource
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
 
+import cv2
 import torch
+from action_baseline import Baseline
 
-from anyview.action import load_model
+from anyview.action import ActionModel, load_model
+from anyview.action.data.clips import Clip
 from anyview.action.data.datasets import find_clips
 from anyview.action.evaluation import evaluate
 from anyview.action.options import Options
@@ -25,26 +29,40 @@ class Job(NamedTuple):
     options: Options
 
 
-def _run(job: Job, scratch: Path) -> dict[str, Any]:
+def trained(
+    training: Sequence[Clip], validation: Sequence[Clip], options: Options, cache: Path
+) -> ActionModel:
     torch.set_num_threads(1)
-    out, start = Path(tempfile.mkdtemp(dir=scratch)), time.perf_counter()
-    split = find_clips(job.training, seed=job.options.seed)
-    train(
-        split.training, split.validation, out, scratch / "cache", job.options, Hardware(torch.device("cpu"))
-    )
-    minutes, model = (time.perf_counter() - start) / 60, load_model(out, device="cpu")
+    cv2.setNumThreads(1)
+    with tempfile.TemporaryDirectory() as out:
+        train(training, validation, Path(out), cache, options, Hardware(torch.device("cpu")))
+        return load_model(out, device="cpu")
+
+
+def _run(job: Job, cache: Path) -> dict[str, Any]:
+    start, split = time.perf_counter(), find_clips(job.training, seed=job.options.seed)
+    model = trained(split.training, split.validation, job.options, cache)
+    minutes, bar = (time.perf_counter() - start) / 60, model._card.person_bar
+    results = [evaluate(model, find_clips(test).test, job.options.fps, cache) for test in job.tests]
+    linear = None if bar is None else Baseline(split.test, cache, bar)
     return {
-        "tests": [evaluate(model, find_clips(test).test, job.options.fps).summary() for test in job.tests],
+        "tests": [result.summary() for result in results],
+        "linear": [
+            replace(one, probabilities=linear.scores(one.clips)).summary() for one in results if linear
+        ],
+        "input": "fused" if model._card.fused else model._network.architecture.input,
         "minutes": minutes,
         "gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
         "parameters": sum(weight.numel() for weight in model._network.parameters()),
     }
 
 
-def run_groups(groups: dict[str, list[Job]], cores: int) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+def run_groups(
+    groups: dict[str, list[Job]], cores: int, cache: Path | None = None
+) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     with tempfile.TemporaryDirectory() as scratch, multiprocessing.get_context("spawn").Pool(cores) as pool:
         pending = {
-            name: [pool.apply_async(_run, (job, Path(scratch))) for job in jobs]
+            name: [pool.apply_async(_run, (job, cache or Path(scratch))) for job in jobs]
             for name, jobs in groups.items()
         }
         for name, results in pending.items():

@@ -1,8 +1,8 @@
 """Speed and peak memory of `anyview action predict` on 720p H.264, start-up included. Linux only.
 
-    python benchmarks/action_speed.py MODEL
+    python benchmarks/action_speed.py MODEL VIDEO --start SECONDS
 
-The video is a pan across a noisy photo at 30 frames a second, repeated to each length.
+Six seconds of VIDEO, which should show one person, are scaled, timed at 30 frames a second, and repeated.
 """
 
 import argparse
@@ -15,26 +15,20 @@ from pathlib import Path
 
 import av
 import cv2
-import numpy as np
-from skimage import data
+
+from anyview.action.data.clips import Clip
+from anyview.action.data.sampling import WholeClip
+from anyview.action.data.streams import ClipReader
+from anyview.media.video import writing_video
 
 SECONDS, FPS = 6, 30
 
 
-def write_pan(path: Path) -> None:
-    rng, photo = (
-        np.random.default_rng(0),
-        cv2.resize(data.coffee(), (1700, 720), interpolation=cv2.INTER_CUBIC),
-    )
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", FPS, {"preset": "veryfast"})
-        stream.width, stream.height, stream.bit_rate = 1280, 720, 4_000_000
-        for index in range(SECONDS * FPS):
-            pixels = cv2.add(
-                photo[:, 2 * index : 2 * index + 1280], rng.integers(0, 12, (720, 1280, 3), np.uint8)
-            )
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
-        container.mux(stream.encode())
+def write_piece(source: Path, start: float, path: Path) -> None:
+    frames = ClipReader(FPS).frames(Clip(source, (), start=start, end=start + SECONDS))
+    with writing_video(path, FPS, {"preset": "veryfast", "b": "4M"}) as add:
+        for pixels in WholeClip(frames).sample(SECONDS * FPS):
+            add(cv2.resize(pixels, (1280, 720), interpolation=cv2.INTER_CUBIC))
 
 
 def repeat(source: Path, path: Path, times: int) -> None:
@@ -52,16 +46,19 @@ def repeat(source: Path, path: Path, times: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
-    model = parser.parse_args().model
+    parser.add_argument("video", type=Path)
+    parser.add_argument("--start", type=float, default=0)
+    parser.add_argument("--minutes", type=int, nargs="+", default=[1, 5])
+    args = parser.parse_args()
     print("| Video | Time | Against real time | Peak memory |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        pan, video = Path(folder, "pan.mp4"), Path(folder, "long.mp4")
-        write_pan(pan)
-        for minutes in (3, 30):
-            repeat(pan, video, 60 * minutes // SECONDS)
+        piece, video = Path(folder, "piece.mp4"), Path(folder, "long.mp4")
+        write_piece(args.video, args.start, piece)
+        for minutes in args.minutes:
+            repeat(piece, video, 60 * minutes // SECONDS)
             start = time.perf_counter()
             child = subprocess.Popen(
-                [sys.executable, "-m", "anyview", "action", "predict", model, video],
+                [sys.executable, "-m", "anyview", "action", "predict", args.model, video],
                 stdout=subprocess.DEVNULL,
             )
             _, status, usage = os.wait4(child.pid, 0)

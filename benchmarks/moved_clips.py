@@ -1,4 +1,4 @@
-"""Test clips as a worse-placed camera would see them: each is set into a wall of texture, and filmed again."""
+"""Test clips as a worse-placed camera would see them: set into a wall of texture, and filmed again."""
 
 from pathlib import Path
 

@@ -92,7 +92,8 @@ def locate(scenes: Path, strangers: Path, folder: Path) -> None:
         angles, metres, seconds = np.transpose(rows)
         placed = sum(locator.locate(path).located for path in sorted(strangers.glob("*.jpg"))[::35])
         print(
-            f"{scene}: {((angles < 0.5) & (metres < 0.1)).sum()} of {len(rows)} within 0.5° and 10 cm; medians "
+            f"{scene}: {((angles < 0.5) & (metres < 0.1)).sum()} of {len(rows)} within 0.5° and 10 cm; "
+            "medians "
             f"{np.median(angles):.2f}°, {np.median(metres):.3f} m, {np.median(seconds):.1f} s; worst "
             f"{angles.max():.2f}°, {metres.max():.3f} m, {seconds.max():.1f} s; strangers placed: {placed}"
         )

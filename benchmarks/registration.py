@@ -172,7 +172,8 @@ def stack(args, folder: Path) -> None:
         result, cost = command("stack", frames, "--out", folder / f"out{count}", "--combine", "median")
         errors = [worst(np.array(result["matrices"][f"{n}.png"]), truths[n], size) for n in range(count)]
         print(
-            f"Stack of {count}: the last frame is {errors[-1]:.3f} px off, and the worst {max(errors):.3f}; {cost}"
+            f"Stack of {count}: the last frame is {errors[-1]:.3f} px off, "
+            f"and the worst {max(errors):.3f}; {cost}"
         )
 
 
@@ -246,8 +247,10 @@ def rasters(args, folder: Path) -> None:
         parts = [one.read(window=((15_000, 16_000), (3000, 4000))).astype(float) for one in (out, fixed)]
         is_placed = (out.crs, out.transform, out.dtypes) == (fixed.crs, fixed.transform, fixed.dtypes)
     print(
-        f"Rasters: {result['transform']}, {worst(np.array(result['matrix']), true, (side, side)):.3f} px off; the same "
-        f"georeferencing: {is_placed}; a window differs by {np.abs(parts[0] - parts[1]).mean() / parts[1].std():.1%}; {cost}"
+        f"Rasters: {result['transform']}, "
+        f"{worst(np.array(result['matrix']), true, (side, side)):.3f} px off; "
+        f"the same georeferencing: {is_placed}; "
+        f"a window differs by {np.abs(parts[0] - parts[1]).mean() / parts[1].std():.1%}; {cost}"
     )
 
 

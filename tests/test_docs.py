@@ -37,7 +37,7 @@ def test_examples_run(page, photo, tmp_path, monkeypatch):
             ("clips/kick/0.mp4", "kick"),
         ]:
             write_video(Path(path), draw_clip(action, "front", 0), 12)
-        train(Path("clips"), Path("model"), steps=1)
+        train(Path("clips"), Path("model"), steps=1, whole_frames=True)
     if '"photos"' in examples(page):
         Path("photos").mkdir()
         for index in range(3):
@@ -46,6 +46,9 @@ def test_examples_run(page, photo, tmp_path, monkeypatch):
     exec(examples(page), names)
     if "collection" in names:
         assert names["collection"].models == [["0.png", "1.png", "2.png"]]
+    elif "fit" in names:
+        assert names["fit"].transform == "rigid"
+        assert not names["joined"].left_out
     elif "descriptors" in names:
         assert names["descriptors"].shape[-1] == 128
     elif "result" in names:

@@ -13,15 +13,20 @@ def ramp(count, step=8):
     )
 
 
-def encode(path, frames, codec="libx264", milliseconds=None, rotation=0, options=None):
+def encode(path, frames, codec="libx264", milliseconds=None, rotation=0, options=None, sound=0, **flips):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(
             codec, 10, {"x265-params": "log-level=none"} if codec == "libx265" else {}
         )
         stream.height, stream.width = frames.shape[1:3]
-        stream.codec_context.time_base = Fraction(1, 1000)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        stream.codec_context.time_base = Fraction(1, 10 if path.suffix == ".avi" else 1000)
+        if rotation or flips:
+            stream.set_display_rotation(rotation, **flips)
+        audio = container.add_stream("pcm_s16le", 8000, layout="mono") if sound else None
+        for tenth in range(10 * sound):
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 800), np.int16), format="s16", layout="mono")
+            silence.sample_rate, silence.pts = 8000, 800 * tenth
+            container.mux(audio.encode(silence))
         for index, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
             frame.pts, frame.time_base = (

@@ -25,7 +25,7 @@ def choose_device(name: str | torch.device | None) -> torch.device:
 def _without_tf32() -> Iterator[None]:
     """Recent GPUs round convolutions to 10 bits unless told not to."""
     switches: Any = (
-        (torch.backends.cudnn.conv, torch.backends.cuda.matmul) if torch.cuda.is_available() else ()
+        (torch.backends.cudnn.conv, torch.backends.cuda.matmul) if torch.cuda.is_available() else ()  # type: ignore[attr-defined]
     )
     before = [switch.fp32_precision for switch in switches]
     try:

@@ -74,6 +74,7 @@ def test_a_dinov2_model_trains_and_then_needs_no_backbone_folder(run, clips, tmp
         run(
             "action",
             "train",
+            "--whole-frames",
             clips / "train.csv",
             "--out",
             tmp_path / "m",

@@ -47,6 +47,8 @@ def test_several_labels(tmp_path, rows):
         (b"path,label\na.mp4,Walk\nb.mp4,walk", "both 'Walk' and 'walk'"),
         (b"path,label,camera\na.mp4,x,1\nb.mp4,y,1.0", "both '1' and '1.0'"),
         (b"path,label,camera\na.mp4,x,1\na.mp4,x,2", "another camera"),
+        (b"path,label,start\na.mp4,x,1:75", "line 2, start: '1:75' is not a time"),
+        (b"path,label,start,end\na.mp4,x,5,2", "not after the start"),
         (b"path,label\n\xe9.mp4,walk", "CSV UTF-8"),
     ],
 )
@@ -91,3 +93,14 @@ def test_smarthome_splits_and_classes(tmp_path):
     assert cameras(find_clips(tmp_path, "cv1")) == [{"c01"}, {"c05"}, {"c02"}]
     assert cameras(find_clips(tmp_path, "cv2")) == [{"c01", "c03", "c04", "c06", "c07"}, {"c05"}, {"c02"}]
     assert {clip.labels for part in find_clips(tmp_path) for clip in part} == {("Drink.Fromcup",)}
+
+
+def test_ntu_120_is_split_by_setup_and_takes_one_kind_of_file(tmp_path):
+    kinds = "_rgb.avi", ".skeleton", "_ir.avi", "/MDepth-00000001.png"
+    touch(tmp_path, *(f"S0{s}C00{c}P001R001A061{kind}" for s in (18, 19) for c in (1, 2) for kind in kinds))
+    assert cameras(find_clips(tmp_path)) == [{"S018"}, set(), {"S019"}]
+    for kind in kinds:
+        test = find_clips(tmp_path).test
+        assert [clip.path.name[20:] for clip in test] == [kind.partition("/")[0]] * 2
+        for path in tmp_path.glob(f"*{kind}"):
+            path.unlink()

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from videos import encode
 
 import anyview
 from anyview.action.data.figures import draw_clip
+from anyview.action.people.weights import FOLDER_VARIABLE, pose_models
 from anyview.cli.action.train import train
 from anyview.media.video import write_video
 
@@ -21,7 +23,7 @@ COMMAND = [sys.executable, "-m", "anyview", "action", "train"]
 @pytest.fixture(scope="module")
 def model(clips, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
-    train(clips / "train.csv", folder, steps=100, batch_size=8)
+    train(clips / "train.csv", folder, steps=100, batch_size=8, whole_frames=True)
     return folder
 
 
@@ -53,7 +55,9 @@ def test_a_clip_gets_one_label_from_a_file_or_an_array(run, model, clips):
     report = json.loads(run("action", "predict", model, clips / "wave-front-11.mp4", "--json")[1])
     probability = pytest.approx(report["probabilities"]["wave"])
     assert report["label"] == "wave"
-    assert report["timeline"] == [{"start": 0, "end": 2, "label": "wave", "probability": probability}]
+    assert report["timeline"] == [
+        {"start": 0, "end": 2, "label": "wave", "probability": probability, "person": None}
+    ]
     assert anyview.action.predict(model, draw_clip("wave", "front", 11), fps=12).label == "wave"
 
 
@@ -70,7 +74,7 @@ def test_a_long_video_gets_a_timeline(model, tmp_path):
 def test_every_unreadable_clip_is_named_before_training(run, clips, tmp_path):
     (tmp_path / "text.mp4").write_text("no video")
     (tmp_path / "list.csv").write_text(f"path,label\ntext.mp4,a\n{clips / 'wave-front-0.mp4'},a\ngone.mp4,b")
-    status, _, err = run("action", "train", tmp_path / "list.csv", "--out", tmp_path / "m")
+    status, _, err = run("action", "train", tmp_path / "list.csv", "--out", tmp_path / "m", "--whole-frames")
     assert (status, err.count("\n")) == (2, 1)
     assert all(part in err for part in ("2 of 3", "text.mp4", "gone.mp4"))
     assert not (tmp_path / "m/model.json").exists()
@@ -79,7 +83,7 @@ def test_every_unreadable_clip_is_named_before_training(run, clips, tmp_path):
 def test_other_folders_and_newer_formats_are_refused(run, model, clips, tmp_path):
     assert "not a model folder" in run("action", "predict", tmp_path, clips / "wave-front-0.mp4")[2]
     (tmp_path / "model.json").write_text(
-        json.dumps(json.loads((model / "model.json").read_text()) | {"version": 2})
+        json.dumps(json.loads((model / "model.json").read_text()) | {"version": 3})
     )
     assert "newer anyview" in run("action", "predict", tmp_path, clips / "wave-front-0.mp4")[2]
 
@@ -89,7 +93,7 @@ def test_several_labels_a_clip_give_mean_average_precision(run, clips, tmp_path)
         f"{clips}/{a}-front-{p}.mp4,{a}{'|arm' * (a == 'wave')}" for a in ("squat", "wave") for p in range(8)
     ]
     (tmp_path / "list.csv").write_text("\n".join(["path,label", *rows]))
-    options = ["--steps", 80, "--batch-size", 8, "--view-layer", "paper"]
+    options = ["--steps", 80, "--batch-size", 8, "--view-layer", "paper", "--whole-frames"]
     assert run("action", "train", tmp_path / "list.csv", "--out", tmp_path / "m", *options)[0] == 0
     report = json.loads(run("action", "evaluate", tmp_path / "m", tmp_path / "list.csv", "--json")[1])
     assert report["mean_average_precision"]["all"] > 0.9
@@ -130,6 +134,7 @@ def test_a_killed_run_resumes_exactly_and_decodes_nothing_again(run, clips, tmp_
         "24",
         "--batch-size",
         "4",
+        "--whole-frames",
         "--cache",
         str(tmp_path / "cache"),
         "--out",
@@ -166,6 +171,7 @@ def test_two_processes_and_two_machines_on_loopback_train_the_same_model(clips, 
             clips / "train.csv",
             "--steps",
             "8",
+            "--whole-frames",
             "--device",
             "cpu",
             "--out",
@@ -188,8 +194,93 @@ def test_two_processes_and_two_machines_on_loopback_train_the_same_model(clips, 
     )
 
 
-def test_demo(run, tmp_path):
+def test_demo_works_without_the_pose_models(run, tmp_path, monkeypatch):
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
+    monkeypatch.setattr("anyview.action.people.tracks.pose_networks", pose_models)
     status, out, _ = run("action", "demo", "--out", tmp_path, "--steps", 2)
     assert status == 0
     assert "camera above (unseen)" in out
     assert "Confusion matrix" in (tmp_path / "report.html").read_text()
+
+
+def test_stretches_are_scored_and_so_is_the_uncut_video(run, model, tmp_path):
+    acts = ["squat"] * 2 + ["wave"] * 3 + ["squat"] * 3 + ["wave"] * 2
+    write_video(tmp_path / "a.mp4", np.concatenate([draw_clip(one, "front", 3) for one in acts]), 12)
+    (tmp_path / "list.csv").write_text("path,label,start,end\na.mp4,wave,0:06,0:00:08\na.mp4,wave,12,14")
+    report = json.loads(run("action", "evaluate", model, tmp_path / "list.csv", "--json")[1])
+    assert (report["all"], report["event_recall"], report["false_alarms_per_hour"]) == (
+        0.5,
+        0.5,
+        pytest.approx(180),
+    )
+    (tmp_path / "list.csv").write_text("path,label,start,end\na.mp4,wave,150,200")
+    assert "start 150 lies outside it" in run("action", "evaluate", model, tmp_path / "list.csv")[2]
+
+
+def test_one_unreadable_video_does_not_lose_the_others(run, model, clips, tmp_path):
+    videos = clips / "wave-front-0.mp4", tmp_path / "gone.mp4", clips / "squat-front-0.mp4"
+    status, out, err = run("action", "predict", model, *videos, "--json")
+    assert (status, "gone.mp4" in err) == (2, True)
+    assert [json.loads(line)["label"] for line in out.splitlines()] == ["wave", "squat"]
+
+
+def test_a_stream_is_followed_from_standard_input(model, tmp_path):
+    frames = np.concatenate([draw_clip(one, "front", 3) for one in ["squat"] * 3 + ["wave"] * 3])
+    stream = encode(
+        tmp_path / "a.ts", frames, milliseconds=[1000 * n // 12 for n in range(len(frames))]
+    ).read_bytes()
+    command = [*COMMAND[:-1], "predict", model, "-", "--follow", "--json"]
+    events = list(
+        map(
+            json.loads,
+            subprocess.run(command, input=stream, capture_output=True, check=True).stdout.splitlines(),
+        )
+    )
+    assert (events[0]["label"], events[-1]["label"]) == ("squat", "wave")
+
+
+@pytest.mark.parametrize("options", [{"fps": None}, {"window": "2"}, {"model": None}])
+def test_wrong_arguments_get_our_error(model, options):
+    with pytest.raises(anyview.AnyviewError):
+        anyview.action.predict(**{"model": model, "video": draw_clip("wave", "front", 0), **options})
+
+
+def test_training_spares_other_models_and_rebuilds_its_cache_under_slurm(run, clips, tmp_path, monkeypatch):
+    for name, value in {"SLURM_NTASKS": "4", "SLURM_JOB_NAME": "job", "SLURM_PROCID": "2"}.items():
+        monkeypatch.setenv(name, value)
+    arguments = (
+        "action",
+        "train",
+        clips / "train.csv",
+        "--steps",
+        1,
+        "--whole-frames",
+        "--cache",
+        tmp_path / "cache",
+    )
+    (tmp_path / "model.json").write_text("{}")
+    assert "model.json: was not made by anyview" in run(*arguments, "--out", tmp_path)[2]
+    assert run(*arguments, "--out", tmp_path / "a")[0] == 0
+    for file in (tmp_path / "cache").iterdir():
+        file.write_bytes(file.read_bytes()[:999])
+    assert run(*arguments, "--out", tmp_path / "b")[0] == 0
+    torch.testing.assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in "ab"))
+
+
+def test_sigterm_is_not_success(clips, tmp_path):
+    command = [
+        *COMMAND,
+        clips / "train.csv",
+        "--whole-frames",
+        "--steps",
+        "200",
+        "--batch-size",
+        "2",
+        "--out",
+        tmp_path,
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
+        next(line for line in child.stderr if "step 50:" in line)
+        child.terminate()
+        assert "again to resume" in child.stderr.read()
+    assert child.returncode == 143

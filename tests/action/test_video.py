@@ -98,3 +98,49 @@ def test_a_long_stream_is_not_kept():
 def test_windows_overlap_and_reach_the_end():
     windows = list(sliding_windows(stream_frames(ramp(11), 16, fps=1), seconds=6, count=6))
     assert [(middle, numbers(samples)[0]) for middle, samples in windows] == [(3, 0), (5, 2), (7, 4), (8, 5)]
+
+
+@pytest.mark.parametrize("flip", ["hflip", "vflip"])
+@pytest.mark.parametrize("quarters", range(4))
+def test_a_display_matrix_turns_and_then_flips(tmp_path, quarters, flip):
+    stored = np.zeros((3, 48, 64, 3), np.uint8)
+    stored[:, :24, :16] = 200
+    path = encode(tmp_path / "a.mp4", stored, rotation=90 * quarters, **{flip: True})
+    shown = np.flip(np.rot90(stored, quarters, (1, 2)), 2 if flip == "hflip" else 1)
+    assert np.abs(sampled(path, 2)[0].astype(int) - sampled(shown, 2)[0]).mean() < 5
+
+
+def test_an_avi_with_b_frames_and_latin_1_metadata_loses_no_frame(tmp_path):
+    path = encode(tmp_path / "a.avi", ramp(30))
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    samples, seconds = sampled(path, 30)
+    assert (numbers(samples), seconds) == (list(range(30)), pytest.approx(3))
+
+
+def test_joined_streams_follow_each_other(tmp_path):
+    parts = [encode(tmp_path / "a.ts", ramp(30)[n : n + 10]).read_bytes() for n in (0, 10, 20)]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    assert numbers(sampled(tmp_path / "a.ts", 6)[0]) == [2, 7, 12, 17, 22, 27]
+
+
+def test_sound_neither_hides_a_cut_nor_feigns_one(tmp_path):
+    assert sampled(encode(tmp_path / "long.mkv", ramp(30), sound=9), 2)[1] == pytest.approx(3, abs=0.11)
+    whole = encode(tmp_path / "a.mkv", ramp(300, 0), sound=30).read_bytes()
+    (tmp_path / "a.mkv").write_bytes(whole[: len(whole) * 9 // 10])
+    with pytest.warns(UserWarning, match="truncated after"):
+        sampled(tmp_path / "a.mkv", 2)
+    (tmp_path / "a.mkv").write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(AnyviewError, match="truncated after"):
+        sampled(tmp_path / "a.mkv", 2)
+
+
+def test_text_is_not_a_video(tmp_path):
+    (tmp_path / "a.txt").write_text("Clips to film.\n" * 500)
+    with pytest.raises(AnyviewError, match=r"a\.txt"):
+        sampled(tmp_path / "a.txt", 2)
+
+
+def test_deep_frames_share_one_range(tmp_path):
+    for index, level in enumerate([1000, 1500, 3000]):
+        Image.fromarray(np.full((20, 20), level, np.uint16)).save(tmp_path / f"{index}.png")
+    assert sampled(tmp_path, 3)[0][:, 0, 0, 0].tolist() == [0, 64, 255]

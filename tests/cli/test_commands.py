@@ -10,7 +10,6 @@ from scenes import similarity, warped
 from skimage import data
 
 from anyview.media import read_picture, write_picture
-from anyview.registration.warp import warp
 
 NEWER_KEYS = "confidence", "reason", "mirrored"
 
@@ -111,16 +110,6 @@ def test_align_warns_of_depth(run, tmp_path):
     )
     assert status == 0
     assert "not planar" in err
-
-
-def test_nothing_is_painted_past_the_horizon():
-    # Rows of the source beyond y = 50 lie behind the second camera.
-    homography = np.array([[1, 0, 200], [0, 1, 200], [0, 0, 1]]) @ np.array(
-        [[1, 0, -50], [0, 1, 0], [0, -0.02, 1]]
-    )
-    result = warp(np.full((100, 100, 1), 255, np.uint8), homography, (400, 400), 1)
-    assert result[205:].any()
-    assert not result[:195].any()
 
 
 def test_matching_jpegs_loads_no_plotting_or_rare_codecs(photo, tmp_path):

@@ -13,7 +13,9 @@ import pytest
 import torch
 
 import anyview
-from anyview.action.train.cache import CachedClip, sample_clip
+from anyview.action.data.clips import Clip
+from anyview.action.models.sampler import Sampler
+from anyview.action.train.cache import CachedClip
 from anyview.collection.cache.matches import open_store
 from anyview.collection.cache.photos import load_entry
 
@@ -73,7 +75,7 @@ def test_clip_cache():
     network = anyview.action.load_model("video")._network
     stored = [CachedClip(file, 2).read().astype(float) for file in Path("video/cache").iterdir()]
     for clip in Path("clips").glob("*/*"):
-        samples, _ = sample_clip(network, clip, 25)
+        samples, _ = Sampler(network, 25).sample(Clip(clip, ()))
         assert min(np.abs(samples - one).mean() for one in stored) < 0.5
 
 

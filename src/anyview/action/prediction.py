@@ -22,7 +22,7 @@ _CLIP_UP_TO = 1.25  # times the longest training clip; anything longer is a vide
 @dataclass(frozen=True, kw_only=True)
 class Prediction:
     label: str
-    """The likeliest; or `nobody` if no one ever appears, or `unknown` if most of what is done was not taught."""
+    """The likeliest; or `nobody` if no one ever appears, or `unknown` if most of it was not taught."""
     probabilities: dict[str, float]
     """Of a long video, the mean over its windows. With several labels a clip, they need not sum to 1."""
     timeline: list[Segment]

@@ -80,7 +80,8 @@ def warp(
         from anyview.media.point_lists import move_points
 
         print(
-            f"Wrote {move_points(source, out, alignment.unmap if inverse else alignment.map)} points to {out}."
+            f"Wrote {move_points(source, out, alignment.unmap if inverse else alignment.map)} points "
+            f"to {out}."
         )
         return
     if inverse:

@@ -136,7 +136,8 @@ def _cause(result: "Collection") -> str:
 
 def _figures(result: "Collection", placed: int, total: int) -> list[str]:
     lines = [
-        f"Placed {placed} of {total} photos, with {result.points} points and a mean error of {result.reprojection_error:.2f} px."
+        f"Placed {placed} of {total} photos, with {result.points} points "
+        f"and a mean error of {result.reprojection_error:.2f} px."
     ]
     if result.crs:
         gps = "" if result.gps_rms is None else f"; the cameras lie {result.gps_rms:.2f} m RMS from their GPS"

@@ -24,7 +24,8 @@ def _run(job: Any, arguments: dict[str, Any], check: Path) -> None:
         print("No two of the pictures fit together.")
     else:
         print(
-            f"{count} of {len(result.matrices)} pictures fit together, and their matches miss by {result.error:.2f} px."
+            f"{count} of {len(result.matrices)} pictures fit together, "
+            f"and their matches miss by {result.error:.2f} px."
         )
         print(f"Wrote {result.out}. Check it by {check}.")
     if count < 2:

@@ -49,12 +49,16 @@ class LocalFrame:
     def local(self, degrees: np.ndarray) -> np.ndarray:
         """An unknown height stays NaN."""
         heights = np.nan_to_num(degrees[:, 2], nan=self.origin[2])
-        enu = np.column_stack(self._from_degrees.transform(*degrees[:, :2].T.tolist(), heights.tolist()))
+        enu = np.column_stack(
+            self._from_degrees.transform(degrees[:, 0].tolist(), degrees[:, 1].tolist(), heights.tolist())
+        )
         enu[np.isnan(degrees[:, 2]), 2] = np.nan
         return enu
 
     def degrees(self, enu: np.ndarray) -> np.ndarray:
-        return np.column_stack(self._from_degrees.transform(*enu.T, direction="INVERSE"))
+        return np.column_stack(
+            self._from_degrees.transform(enu[:, 0], enu[:, 1], enu[:, 2], direction="INVERSE")
+        )
 
     def on_map(self, enu: np.ndarray) -> np.ndarray:
         longitudes, latitudes, heights = self.degrees(enu).T

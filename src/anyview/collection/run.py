@@ -66,7 +66,7 @@ class Request:
         for name in ("neighbours", "max_keypoints", "workers", "max_size"):
             value = getattr(self, name)
             if (value is not None or name in ("neighbours", "max_keypoints")) and not (
-                isinstance(value, Integral) and value >= 1
+                isinstance(value, Integral) and int(value) >= 1
             ):
                 raise AnyviewError(f"{name} must be a whole number of at least 1, not {value!r}")
 

@@ -45,7 +45,7 @@ class _Clock:
 
     def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
         self.gap = 1 / float(stream.guessed_rate or _USUAL_RATE)
-        self.may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)  # as in joined files
+        self.may_jump = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)  # joined files
         self.is_avi = container.format.name == "avi"  # which stores no display times, only an order
         self.now = -self.gap
         self._origin: float | None = None

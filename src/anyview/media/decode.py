@@ -54,7 +54,7 @@ def list_files(folder: Path) -> list[Path]:
     def refuse(error: OSError) -> None:
         raise AnyviewError(f"{error.filename}: {error.strerror}") from error
 
-    found, seen, waiting = [], set(), [folder]
+    found, seen, waiting = list[Path](), set(), [folder]
     for top in waiting:  # links come last, so that a folder that is reached twice keeps its own name
         for parent, folders, names in os.walk(top, onerror=refuse):
             if (real := Path(parent).resolve()) in seen:

@@ -98,7 +98,7 @@ def write_geotiff(path: Path, like: Raster, grid: Grid, tiles: Iterable[Tile]) -
                 setattr(file, name, getattr(like.dataset, name))  # type: ignore[attr-defined]
             for left, top, pixels, covered in tiles:
                 window = (top, top + len(pixels)), (left, left + pixels.shape[1])
-                file.write(np.moveaxis(pixels, 2, 0).astype(profile["dtype"], copy=False), window=window)
+                file.write(np.moveaxis(pixels, 2, 0).astype(file.dtypes[0], copy=False), window=window)
                 if like.nodata is None and not like.has_alpha:
                     file.write_mask(covered, window=window)
         # GDAL only logs a write that fails on closing.

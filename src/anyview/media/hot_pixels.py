@@ -38,7 +38,7 @@ def without_hot_pixels(light: np.ndarray, noise: float) -> np.ndarray:
 
 
 def cleaned_sky(pixels: np.ndarray) -> np.ndarray:
-    """A star field without its hot pixels. Any other picture, and one of nothing but dots, is left as it is."""
+    """A star field without its hot pixels. Any other picture, and one of nothing but dots, is left alone."""
     step = max(1, min(pixels.shape) // _GLANCE)
     if sky(pixels[::step, ::step].astype(np.float32)) is None or not (
         found := sky(pixels.astype(np.float32))

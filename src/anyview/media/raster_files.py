@@ -82,7 +82,8 @@ def as_array(source: np.ndarray | torch.Tensor) -> np.ndarray:
 def open_raster(source: ImageSource | Raster, *, keep_palette: bool = False) -> Raster:
     if isinstance(source, Raster):
         return source
-    name, raster = source_name(source), None
+    name = source_name(source)
+    raster: Raster | None = None
     if isinstance(source, np.ndarray | torch.Tensor) and source.ndim == 3:
         array = as_array(source)
         array = np.moveaxis(array, 0, 2) if has_bands_first(array.shape) else array
@@ -134,4 +135,6 @@ def write_raster(path: Path, like: Raster, grid: Grid, tiles: Iterable[Tile]) ->
         with replacing(path) as file:
             image.save(file, "PNG")
     else:
-        write_picture(path, np.uint8(like.palette).reshape(-1, 3)[pixels[..., 0]] if like.palette else pixels)
+        write_picture(
+            path, np.array(like.palette, np.uint8).reshape(-1, 3)[pixels[..., 0]] if like.palette else pixels
+        )

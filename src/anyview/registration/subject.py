@@ -83,5 +83,5 @@ class Subject:
 
     @cached_property
     def stars(self) -> np.ndarray:
-        """(N, 2) in the overview, brightest first; none unless it is a picture of points on a plain ground."""
+        """(N, 2) in the overview, brightest first; none unless it shows points on a plain ground."""
         return find_stars(self.overview.pixels)

@@ -81,7 +81,7 @@ def view(moving: Subject, fixed: Subject, matrix: np.ndarray, window: Window, st
 def overlap(
     moving: Subject, fixed: Subject, matrix: np.ndarray, samples: float
 ) -> tuple[Window, float, float]:
-    """The window that they share, the step that gives it so many samples, and the finest that both resolve."""
+    """Their shared window, the step that gives it so many samples, and the finest that both resolve."""
     window = left, top, right, bottom = bounds(apply(matrix, corners(moving.size)), 0, fixed.size)
     finest = max(1, 1 / zoom_at(np.linalg.inv(matrix), np.array([left + right, top + bottom]) / 2))
     return window, max(finest, math.sqrt((right - left) * (bottom - top) / samples)), finest

@@ -103,7 +103,7 @@ def resampled(raster: Raster, where: np.ndarray, zoom: float, nearest: bool) -> 
             values = band.data[rows, columns]
         else:
             values = as_type(_interpolated(band, sample, blur), raster.dtype, raster.nodata)
-        is_known = covered & ~band.mask[rows, columns] if np.ma.is_masked(band) else covered
+        is_known = covered & ~np.ma.getmaskarray(band)[rows, columns] if np.ma.is_masked(band) else covered
         np.copyto(pixels[..., index], values, where=is_known)
         has_data |= is_known
     return pixels, has_data

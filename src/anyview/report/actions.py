@@ -41,7 +41,7 @@ def write_report(evaluation: Evaluation, path: Path, fps: float) -> None:
         if margin[index] <= 0
     ]
     confusion = truth.T.astype(int) @ (
-        np.eye(len(labels), dtype=int)[predicted] * probabilities.any(1)[:, None]
+        np.eye(len(labels), dtype=int)[predicted] * probabilities.any(1, keepdims=True)
     )
     write_page(
         "actions.html",

@@ -53,7 +53,7 @@ def _label(draw: ImageDraw.ImageDraw, place: tuple[float, float], text: str, siz
 
 
 class StackCheck:
-    """The frames' mean as they came, beside their mean when aligned, which should be as sharp as one frame."""
+    """The frames' mean as they came, beside their mean when aligned, which should be sharp."""
 
     def __init__(self) -> None:
         self.sums: np.ndarray | float = 0

@@ -37,7 +37,9 @@ def _drawn(pixels: np.ndarray, people: Sequence[np.void], segments: Sequence[Seg
     pixels = cv2.resize(
         pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
     )
-    captions = [((0.0, 0.0), _words(one for one in segments if one.person is None), (0, 0, 0))]
+    captions: list[tuple[Sequence[float], list[str], tuple[int, ...]]] = [
+        ((0.0, 0.0), _words(one for one in segments if one.person is None), (0, 0, 0))
+    ]
     for row in people:
         colour = tuple(map(int, colormaps["tab10"]((row["person"] - 1) % 10, bytes=True)[:3]))
         corners, joints = (

@@ -86,6 +86,10 @@ def draw_clip(action: str, camera: str, actor: int) -> np.ndarray:
     return np.stack(frames)
 
 
+def is_demo_set(folder: Path) -> bool:
+    return (folder / f"clips/{ACTIONS[0]}-{_TRAINING_CAMERAS[0]}-0.mp4").is_file()
+
+
 def write_demo_set(folder: Path) -> tuple[Path, Path]:
     """The training list (two cameras), and the test list (other actors, every camera)."""
     lists = []

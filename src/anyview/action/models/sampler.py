@@ -16,7 +16,7 @@ class Sampler:
         self.reader = ClipReader(fps, None if self.architecture.cropped else network.stream)
 
     def sample(self, clip: Clip, track: np.ndarray | None = None) -> tuple[np.ndarray, float]:
-        """Twice the network's frames, evenly timed, and the seconds that they span. `track` is the actor's."""
+        """Twice the network's frames, evenly timed, and their span in seconds. `track` is the actor's."""
         count = 2 * self.architecture.frames
         if track is None:
             whole = WholeClip(self.reader.frames(clip))

@@ -40,7 +40,7 @@ class CameraMotion:
             if len(moves) >= _FEWEST:
                 median = np.median(moves, axis=0)
                 agree = np.linalg.norm(moves - median, axis=1) < 1
-                shift = median if agree.sum() >= _FEWEST else shift
+                shift[:] = median if agree.sum() >= _FEWEST else 0
         steadied = cv2.warpAffine(
             before, np.c_[np.eye(2), shift], size, grey.copy(), borderMode=cv2.BORDER_TRANSPARENT
         )

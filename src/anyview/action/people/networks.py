@@ -1,6 +1,10 @@
 """BlazePose (Bazarevsky et al. 2020): a detector of upright people, and 33 joints for one of them."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -39,6 +43,19 @@ class Pose(NamedTuple):
         return np.concatenate([self.pixels.min(0) - margin, self.pixels.max(0) + margin])
 
 
+@contextmanager
+def _silenced_errors() -> Iterator[None]:
+    """LiteRT announces its delegate on standard error, and has no switch for that."""
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
 class PoseNetworks:
     """Not for two threads at once."""
 
@@ -48,8 +65,9 @@ class PoseNetworks:
         self._detector, self._pose = (
             Interpreter(model_content=model, num_threads=threads) for model in pose_models()
         )
-        for network in (self._detector, self._pose):
-            network.allocate_tensors()
+        with _silenced_errors():
+            for network in (self._detector, self._pose):
+                network.allocate_tensors()
 
     def _run(self, is_pose: bool, picture: Picture, region: Region, outputs: list[int]) -> list[np.ndarray]:
         network = self._pose if is_pose else self._detector

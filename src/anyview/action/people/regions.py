@@ -18,7 +18,9 @@ class Region(NamedTuple):
     @classmethod
     def around(cls, hips: np.ndarray, top: np.ndarray) -> "Region":
         dx, dy = top - hips
-        return cls(*hips.tolist(), 2 * _MARGIN * float(np.hypot(dx, dy)), float(np.arctan2(dx, -dy)))
+        return cls(
+            float(hips[0]), float(hips[1]), 2 * _MARGIN * float(np.hypot(dx, dy)), float(np.arctan2(dx, -dy))
+        )
 
     @property
     def axes(self) -> np.ndarray:

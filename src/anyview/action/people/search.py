@@ -14,7 +14,7 @@ _DETECTION = 0.45
 _PRESENT = 0.3, 0.8  # at a first glance, and once the region fits the person
 # The bar is on sharpness, less a cost times the miss in a mirror. People reach about 0.6, and things 0.15.
 # Drawn figures and silhouettes lie between.
-STRICT, LENIENT, _WOBBLE_COST = 0.44, 0.2, 3.0
+CLEAR, STRICT, LENIENT, _WOBBLE_COST = 0.6, 0.44, 0.2, 3.0
 _SAME_LIMBS = 0.07  # of a region's side
 _CHANGE, _MIN_BLOB = 12, 12  # grey levels, and small pixels
 

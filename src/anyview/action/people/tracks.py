@@ -78,7 +78,7 @@ def track_people(frames: Iterable[Frame], bar: float = STRICT) -> Iterator[Momen
             person, steady = known.get(one.id, (count, places[one.score]))
             x, y, side = steady = steady + _STEADYING * (places[one.score] - steady)
             known[one.id] = person, steady
-            pose, crop = poses[one.score], (*(looked.camera + (x, y)), _CROP * side)
+            pose, crop = poses[one.score], (*(looked.camera + np.array([x, y])), _CROP * side)
             people.append((start, looked.end, person, pose.box, *pose[:3], looked.camera, crop))
         yield Moment(start, looked.end, looked.picture, np.array(people, SIGHTING))
         start = looked.end

@@ -22,7 +22,7 @@ from anyview.action.train.loop import ActionRun, prepare_run
 from anyview.errors import AnyviewError
 from anyview.runs.rounds import Hardware, fit, refuse_others_work, stored_settings
 
-_GOOD_ENOUGH = 0.9  # accuracy of joints alone, on the clips that each member never saw
+_GOOD_ENOUGH = 0.98  # accuracy of joints alone, on the clips that each member never saw
 _FEWEST_TO_JUDGE = 20  # validation clips
 
 

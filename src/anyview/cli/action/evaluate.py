@@ -74,7 +74,8 @@ def _in_words(summary: dict[str, Any]) -> str:
         lines.append(f"predict would call {summary['unknown']:.1%} of the clips unknown")
     if summary["event_recall"] is not None:
         lines.append(
-            f"in {60 * summary['events']['hours']:.1f} minutes of uncut video, {summary['event_recall']:.1%} of the "
-            f"events are found, with {summary['false_alarms_per_hour']:.1f} false alarms an hour"
+            f"in {60 * summary['events']['hours']:.1f} minutes of uncut video, "
+            f"{summary['event_recall']:.1%} of the events are found, "
+            f"with {summary['false_alarms_per_hour']:.1f} false alarms an hour"
         )
     return "\n".join(lines)

@@ -16,7 +16,7 @@ _DISTORTION = ("distortion_coefficients", "dist_coeffs", "dist_coeff", "distcoef
 
 
 def read_calibration(path: Path, model: str | None) -> pycolmap.Camera:
-    """Its size is 0 when the file gives none. `model` tells a fisheye's four coefficients from a pinhole's."""
+    """Its size is 0 when the file gives none. `model` tells a fisheye's coefficients from a pinhole's."""
     text = read_text(path, _MAX_BYTES).strip()
     lines = [line.split() for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#")]
     try:

@@ -68,7 +68,8 @@ def _calibrated(calibration: pycolmap.Camera, name: str, size: tuple[int, int]) 
         camera.width, camera.height = size
     if abs(camera.width / camera.height * size[1] / size[0] - 1) > _SAME_SHAPE:
         raise AnyviewError(
-            f"{name}: is stored as {size[0]}x{size[1]}, but --intrinsics is for {camera.width}x{camera.height}"
+            f"{name}: is stored as {size[0]}x{size[1]}, "
+            f"but --intrinsics is for {camera.width}x{camera.height}"
         )
     camera.rescale(*size)
     return camera

@@ -100,7 +100,10 @@ def _by_gps(job: Job, model: Sparse, earlier: LocalFrame | None) -> Georeference
     )
     rms, spread = float(np.sqrt(np.mean(misses[is_used] ** 2))), np.linalg.norm(target[is_used, :2].std(0))
     if spread < max(_MIN_SPREAD[0], _MIN_SPREAD[1] * rms):
-        why = f"the GPS fixes spread over {spread:.1f} m and miss the cameras by {rms:.1f} m, so they are not used"
+        why = (
+            f"the GPS fixes spread over {spread:.1f} m and miss the cameras by {rms:.1f} m, "
+            "so they are not used"
+        )
         return Georeferenced(model, None, None, [], [why])
     warnings = [
         f"{job.entries[photo].name}: its GPS fix is {miss:.0f} m from its camera, and is not used"
@@ -137,7 +140,8 @@ def _by_control(job: Job, model: Sparse, control: ControlList, earlier: LocalFra
         points[index] = ControlPoint(name, bool(is_used[row]), float(misses[row]), alone)
         if not is_used[row]:
             warnings.append(
-                f"control point {name}: lies {misses[row]:.2f} m from where the others put it, and is not used"
+                f"control point {name}: lies {misses[row]:.2f} m from where the others put it, "
+                "and is not used"
             )
     length, width, _ = np.linalg.svd(source[is_used] - source[is_used].mean(0), compute_uv=False)
     if width < _IN_A_ROW * length:

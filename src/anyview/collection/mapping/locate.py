@@ -106,7 +106,7 @@ class Locator:
     def _sightings(
         self, photo: int, features: LazyFeatures, inliers: Matches, query: LazyFeatures
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The model's points in one photo, where the query shows them, and how well their patches correlate."""
+        """The model's points in one photo, where the query shows them, and how well they correlate."""
         seen, picture = self.model.seen[self.model.seen["photo"] == photo], features.picture
         points = picture.working_size(from_colmap(seen["xy"], self.entries[photo]))
         gaps, nearest = KDTree(inliers.points0).query(points)

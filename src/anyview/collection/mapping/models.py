@@ -155,7 +155,7 @@ def _write(
     frame: LocalFrame | None,
     undistorts: bool,
 ) -> dict[str, Any]:
-    warnings, summaries, names = list(solution.warnings), [], job.names
+    warnings, summaries, names = list(solution.warnings), list[Any](), job.names
     guessed = initial_cameras(job, range(len(names)), Lens(job.options.camera_model or USUAL, True))
     cameras = {photo: renumbered(camera, len(names) + camera.camera_id) for photo, camera in guessed.items()}
     keypoints: dict[int, np.ndarray] = {}

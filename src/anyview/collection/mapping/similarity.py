@@ -55,7 +55,7 @@ def fit_similarity(
     heights = target[:, 2][np.isfinite(target[:, 2])]
     filled = np.nan_to_num(target, nan=heights.mean() if len(heights) else 0)
     here, there = source - source.mean(0), filled - filled.mean(0)
-    scale = max(np.linalg.norm(there), 1e-9) / max(np.linalg.norm(here), 1e-9)
+    scale = np.linalg.norm(there).clip(1e-9) / np.linalg.norm(here).clip(1e-9)
     start = Rotation.align_vectors(
         np.vstack([there, [0, 0, up_weight]]), np.vstack([scale * here, up_weight * up])
     )[0]

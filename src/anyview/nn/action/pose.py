@@ -12,7 +12,7 @@ _FACTORS = (16, 32)
 
 
 class _Temporal(nn.Module):
-    """A convolution along (B, T, C), as one product: on a CPU, Conv1d is several times slower at this size."""
+    """A convolution along (B, T, C), as one product: on a CPU, Conv1d is far slower at this size."""
 
     def __init__(self, inputs: int, span: int, stride: int) -> None:
         super().__init__()

@@ -57,11 +57,11 @@ def _gains_and_seams(smalls: Sequence[_Small]) -> tuple[np.ndarray, list[np.ndar
     places, compensator = [one.corner for one in smalls], cv2.detail.GainCompensator(6)
     compensator.feed(places, [np.uint8(one) for one in pictures], [one.mask for one in smalls])  # type: ignore[misc]
     gains = np.ravel(compensator.getMatGains())
-    gains /= np.median(gains)
+    gains = gains / np.median(gains)
     evened = [np.float32(gain * picture) for gain, picture in zip(gains, pictures, strict=True)]
     # Seams keep off a picture's rim, where there would be no room to fade.
     rim = np.ones((2 * round(_FEATHER) + 1,) * 2)
-    inner = [cv2.UMat(cv2.erode(one.mask, rim, borderValue=0)) for one in smalls]  # type: ignore[call-overload]
+    inner = [cv2.UMat(cv2.erode(one.mask, rim, borderValue=0)) for one in smalls]
     return gains, [mask.get() for mask in cv2.detail.DpSeamFinder("COLOR").find(evened, places, inner)]  # type: ignore[arg-type]
 
 
@@ -77,16 +77,15 @@ def blend(subjects: Sequence[Subject], canvas: Canvas, like: Raster, listener: L
     for index, small, gain, seam in zip(indices, smalls, *_gains_and_seams(smalls), strict=True):
         raster, outline = subjects[index].raster, canvas.outline(index, subjects[index].size)
         inside = cv2.distanceTransform(np.pad(small.mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1] / (2 * _FEATHER)
-        share = (cv2.GaussianBlur(np.float32(seam > 0), (0, 0), _FEATHER / 2) + 1e-4) * (
+        share = (cv2.GaussianBlur((seam > 0).astype(np.float32), (0, 0), _FEATHER / 2) + 1e-4) * (
             inside.clip(0, 1) + 1e-3
         )
         left, top, right, bottom = bounds(outline, 1, canvas.size)
         for start in range(top, bottom, 256):
             grid = _grid((left, start, right, min(bottom, start + 256)))
             pixels, covered = resampled(raster, canvas.sources(index, grid), canvas.shrunk, False)
-            x, y = np.float32(
-                np.moveaxis(apply(np.linalg.inv(scaling(step)), grid) - small.corner, 2, 0)
-            ).copy()
+            places = apply(np.linalg.inv(scaling(step)), grid) - small.corner
+            x, y = np.ascontiguousarray(np.moveaxis(places, 2, 0), np.float32)
             weights = cv2.remap(share, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) * covered
             weights *= (pixels[..., -1] > pixels[..., -1].max() / 2) if raster.has_alpha else 1
             values = raster.masked(pixels[..., :colours])

@@ -23,7 +23,7 @@ class Combiner:
     def add(self, tiles: list[Tile]) -> None:
         frame = np.empty(self.shape, np.float32)
         for left, top, pixels, covered in tiles:
-            values = self.like.masked(pixels).astype(np.float32).filled(np.nan)
+            values = np.ma.filled(self.like.masked(pixels).astype(np.float32), np.nan)
             values[~covered | (pixels[..., -1] == 0) * self.like.has_alpha] = np.nan
             frame[top : top + len(pixels), left : left + pixels.shape[1]] = values
         self.frames, self.counts = self.frames + 1, self.counts + np.isfinite(frame)
@@ -52,4 +52,4 @@ class Combiner:
             values = self.sums / np.maximum(self.counts, 1)
         pixels = as_type(np.nan_to_num(values), self.like.dtype, self.like.nodata)
         pixels[self.counts == 0] = self.like.nodata or 0
-        return Tile(0, 0, pixels, self.counts.any(2))
+        return Tile(0, 0, pixels, self.counts.max(2) > 0)

@@ -65,7 +65,7 @@ def _reference(
     raise AnyviewError(
         "no frame can be read and has detail enough to align the others to"
         if wanted is None
-        else f"{wanted}: the reference is not among the frames; give a file's name, or a frame's number from 0"
+        else f"{wanted}: the reference is not among the frames; give a file's name, or a number from 0"
     )
 
 

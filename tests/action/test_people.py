@@ -1,0 +1,111 @@
+"""These need the pose models, and are skipped where those cannot be had."""
+
+import csv
+import json
+
+import cv2
+import numpy as np
+import pytest
+from skimage import data
+
+from anyview import action
+from anyview.action.data.figures import draw_clip
+from anyview.action.people.weights import FOLDER_VARIABLE, pose_models
+from anyview.cli.action.train import train
+from anyview.errors import SetupError
+from anyview.media.video import stream_frames, write_video
+
+
+@pytest.fixture(scope="module", autouse=True)
+def downloaded():
+    try:
+        pose_models()
+    except SetupError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="module")
+def model(clips, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    train(clips / "train.csv", folder, steps=100, batch_size=8)
+    return folder
+
+
+def test_training_chooses_joints_and_they_carry_over_to_the_side(run, model, clips):
+    assert json.loads((model / "model.json").read_text())["architecture"]["input"] == "pose"
+    assert json.loads(run("action", "evaluate", model, clips / "test.csv", "--json")[1])["unseen"] >= 0.75
+
+
+def test_black_frames_and_things_are_nobody(model):
+    for frames in (
+        np.zeros((9, 90, 120, 3), np.uint8),
+        np.array([data.brick()[:240, n : n + 320] for n in range(9)]),
+    ):
+        result = action.predict(model, frames, fps=10)
+        assert (result.label, result.probabilities) == ("nobody", {"squat": 0, "wave": 0})
+        assert [(one.start, one.end, one.label, one.person) for one in result.timeline] == [
+            (0, 0.9, "nobody", None)
+        ]
+
+
+def test_a_long_video_gives_the_same_events_listed_drawn_and_followed(run, model, tmp_path):
+    squat, wave = (np.tile(draw_clip(name, "front", 3), (2, 1, 1, 1)) for name in ("squat", "wave"))
+    write_video(video := tmp_path / "=a.mp4", np.concatenate([squat, 0 * squat, wave]), 12)
+    out = run(
+        "action",
+        "predict",
+        model,
+        video,
+        "--json",
+        "--csv",
+        tmp_path / "a.csv",
+        "--overlay",
+        tmp_path / "o.mp4",
+    )[1]
+    timeline = json.loads(out)["timeline"]
+    at = [next(one for one in timeline if one["end"] > time) for time in (1, 6, 11)]
+    assert [(one["label"], one["person"]) for one in at] == [("squat", 1), ("nobody", None), ("wave", 2)]
+    with (tmp_path / "a.csv").open() as file:
+        assert [row["label"] for row in csv.DictReader(file)] == [one["label"] for one in timeline]
+    assert list(stream_frames(tmp_path / "o.mp4", 8))[-1].end == pytest.approx(12, abs=0.05)
+    assert (
+        list(map(json.loads, run("action", "predict", model, video, "--json", "--follow")[1].splitlines()))
+        == timeline
+    )
+
+
+def test_a_fused_model_needs_both_its_parts(run, model, clips, tmp_path):
+    options = "--input", "fused", "--steps", 40, "--batch-size", 8, "--cache", model / "cache"
+    assert "joints and pixels" in run("action", "train", clips / "train.csv", "--out", tmp_path, *options)[2]
+    fused = action.predict(tmp_path, clips / "wave-front-11.mp4").probabilities["wave"]
+    pixels = action.predict(tmp_path / "pixels", clips / "wave-front-11.mp4").probabilities["wave"]
+    assert 0.5 < fused != pixels
+    (tmp_path / "pixels/model.safetensors").unlink()
+    assert run("action", "predict", tmp_path, clips / "wave-front-11.mp4")[0] == 2
+
+
+def test_two_people_keep_their_numbers_through_a_pan(run, tmp_path):
+    person = cv2.resize(data.astronaut(), (256, 256), interpolation=cv2.INTER_AREA)
+    scene = np.hstack([person, person[:, ::-1, ::-1]])
+    write_video(tmp_path / "a.mp4", np.array([scene[:, n : n + 480] for n in range(20)]), 10)
+    status, out, err = run("action", "track", tmp_path / "a.mp4", "--out", tmp_path / "o", "--json")
+    assert (status, err) == (0, "")
+    assert [(one["id"], one["end"]) for one in json.loads(out)["people"]] == [(1, 2), (2, 2)]
+    with (tmp_path / "o/tracks.csv").open() as file:
+        noses = [
+            float(row["nose_u"]) + 10 * float(row["time"])
+            for row in csv.DictReader(file)
+            if row["person"] == "1"
+        ]
+    assert min(np.abs(np.array(noses) - place).max() for place in (113, 400)) < 8
+
+
+def test_wrong_model_files_are_refused_and_training_falls_back(run, clips, tmp_path, monkeypatch):
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
+    monkeypatch.setattr("anyview.action.people.tracks.pose_networks", pose_models)
+    (tmp_path / "pose_detection.tflite").write_bytes(b"cut short")
+    arguments = "action", "train", clips / "train.csv", "--steps", 1, "--out"
+    status, _, err = run(*arguments, tmp_path / "a", "--input", "pose")
+    assert (status, err.count("\n"), "pose_detection.tflite" in err) == (2, 1, True)
+    status, _, err = run(*arguments, tmp_path / "b")
+    assert (status, "Using whole frames" in err) == (0, True)
