@@ -23,10 +23,12 @@ def encode(path, frames, codec="libx264", milliseconds=None, rotation=0, options
         if rotation or flips:
             stream.set_display_rotation(rotation, **flips)
         audio = container.add_stream("pcm_s16le", 8000, layout="mono") if sound else None
-        for tenth in range(10 * sound):
+
+        def add_sound(tenth):
             silence = av.AudioFrame.from_ndarray(np.zeros((1, 800), np.int16), format="s16", layout="mono")
             silence.sample_rate, silence.pts = 8000, 800 * tenth
             container.mux(audio.encode(silence))
+
         for index, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
             frame.pts, frame.time_base = (
@@ -34,5 +36,9 @@ def encode(path, frames, codec="libx264", milliseconds=None, rotation=0, options
                 Fraction(1, 1000),
             )
             container.mux(stream.encode(frame))
+            if sound:
+                add_sound(index)
+        for tenth in range(len(frames), 10 * sound):
+            add_sound(tenth)
         container.mux(stream.encode())
     return path

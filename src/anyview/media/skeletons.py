@@ -64,6 +64,8 @@ def _filled(points: np.ndarray) -> np.ndarray:
 
     visible, anyone = np.where(is_seen[..., None], points, 0.0), is_seen.any(1)
     counts, offsets = np.maximum(is_seen.sum(1), 1)[:, None], np.zeros(points.shape)
+    offsets[:] = visible[counts.argmax()] - visible[counts.argmax()].sum(0) / counts.max()
+    offsets[:, ~ever] = 0
     for _ in range(5):  # the centre of what is seen is not the body's
         centre = bridged(((visible - offsets) * is_seen[..., None]).sum(1) / counts, anyone)
         for joint in np.flatnonzero(ever):

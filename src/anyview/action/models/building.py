@@ -37,7 +37,7 @@ def _skeleton_shape(path: Path) -> tuple[int, ...]:
     return *people[0].shape[1:], len(people)
 
 
-def shorter_side(clips: Sequence[Clip]) -> int:
+def _shorter_side(clips: Sequence[Clip]) -> int:
     """Of a typical clip's frames."""
     sides = _readable(clips, _CLIPS_MEASURED, lambda path: next(stream_frames(path, None)).read().shape[:2])
     return int(sides[len(sides) // 2].min())
@@ -46,7 +46,7 @@ def shorter_side(clips: Sequence[Clip]) -> int:
 def _size(clips: Sequence[Clip], options: Options) -> int:
     if options.size or options.backbone:
         return options.size or _BACKBONE_SIZE
-    return int(np.clip(shorter_side(clips), _MIN_SIZE, _MAX_SIZE))
+    return int(np.clip(_shorter_side(clips), _MIN_SIZE, _MAX_SIZE))
 
 
 def build_classifier(clips: Sequence[Clip], classes: int, options: Options) -> Classifier:

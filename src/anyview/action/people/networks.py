@@ -26,6 +26,7 @@ _ANCHORS = np.vstack(
 )
 _SAME_FACE = 0.7  # face widths between two detections of one person
 _MAX_GAIN = 3.0
+_FEWEST_LIMBS = 4
 
 
 class Pose(NamedTuple):
@@ -34,6 +35,7 @@ class Pose(NamedTuple):
     confidences: np.ndarray  # (33,) that a joint is in view
     presence: float  # that a person is there at all
     sharpness: float  # of the limbs' heat maps, from 0 to 1: furniture can be present, but is seldom sharp
+    judged: np.ndarray  # (12,) bool: the limbs in the frame, since those outside it are guesses
     region: Region  # in which to look for them next
 
     @property
@@ -101,8 +103,10 @@ class PoseNetworks:
         pixels = region.in_frame(values[:, :2] / _POSE_SIZE)
         joints = np.column_stack([world[:, :2] @ region.axes.T, world[:, 2]]) * (1, -1, -1)
         confidences, ahead = expit(values[:JOINTS, 3]), Region.around(*pixels[JOINTS : JOINTS + 2])
-        sharpness = float(expit(heat.reshape(-1, heat.shape[2])[:, LIMBS].max(0)).mean())
-        return Pose(pixels[:JOINTS], joints, confidences, float(presence[0]), sharpness, ahead)
+        judged = ((pixels[LIMBS] > 0) & (pixels[LIMBS] < (picture.width, picture.height))).all(1)
+        judged |= judged.sum() < _FEWEST_LIMBS
+        sharpness = float(expit(heat.reshape(-1, heat.shape[2])[:, LIMBS[judged]].max(0)).mean())
+        return Pose(pixels[:JOINTS], joints, confidences, float(presence[0]), sharpness, judged, ahead)
 
 
 @cache

@@ -14,7 +14,8 @@ _DETECTION = 0.45
 _PRESENT = 0.3, 0.8  # at a first glance, and once the region fits the person
 # The bar is on sharpness, less a cost times the miss in a mirror. People reach about 0.6, and things 0.15.
 # Drawn figures and silhouettes lie between.
-CLEAR, STRICT, LENIENT, _WOBBLE_COST = 0.6, 0.44, 0.2, 3.0
+STRICT, LENIENT, _WOBBLE_COST = 0.44, 0.2, 3.0
+_THUMBNAIL = 96  # pixels; in a smaller frame everyone is a silhouette
 _SAME_LIMBS = 0.07  # of a region's side
 _CHANGE, _MIN_BLOB = 12, 12  # grey levels, and small pixels
 
@@ -51,10 +52,10 @@ def moving_regions(change: np.ndarray, zoom: float, known: Sequence[Pose]) -> li
     ]
 
 
-def limb_gap(one: np.ndarray, other: np.ndarray) -> float:
+def limb_gap(one: np.ndarray, other: np.ndarray, judged: np.ndarray | slice = slice(None)) -> float:
     """Pixels between two sets of joints. The network mistakes left for right, which does not count."""
     orders = LIMBS, LIMBS.reshape(-1, 2)[:, ::-1].ravel()
-    return min(float(np.linalg.norm(one[order] - other[LIMBS], axis=1).mean()) for order in orders)
+    return min(float(np.linalg.norm(one[order] - other[LIMBS], axis=1)[judged].mean()) for order in orders)
 
 
 def is_known(pose: Pose, known: Sequence[Pose]) -> bool:
@@ -71,11 +72,12 @@ def is_known(pose: Pose, known: Sequence[Pose]) -> bool:
 
 def is_person(networks: PoseNetworks, picture: Picture, pose: Pose, bar: float) -> bool:
     """Limbs that are imagined in a chair are vague, and lie elsewhere when it is mirrored and tilted."""
+    bar = min(bar, LENIENT) if max(picture.width, picture.height) < _THUMBNAIL else bar
     if pose.presence < _PRESENT[1] or pose.sharpness < bar:
         return False
     x, y, side, angle, _ = pose.region
     again = networks.pose(picture, Region(x, y, 1.1 * side, angle + 0.2, True))
-    wobble = limb_gap(again.pixels, pose.pixels) / side
+    wobble = limb_gap(again.pixels, pose.pixels, pose.judged) / side
     return again.presence > _PRESENT[1] and pose.sharpness - _WOBBLE_COST * wobble > bar
 
 

@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from anyview.action.data.clips import Clip
-from anyview.action.models.building import shorter_side
 from anyview.action.options import POSE_FRAMES, USUAL_FRAMES, Options
 from anyview.action.people.cache import ClipTracker
-from anyview.action.people.search import CLEAR, LENIENT, STRICT
+from anyview.action.people.search import LENIENT, STRICT
 from anyview.errors import AnyviewError, SetupError
 from anyview.media.skeletons import SKELETON_SUFFIXES
 
 _TRIED, _ENOUGH = 40, 0.8  # clips, and the share of them that must show a person
-_THUMBNAIL = 96  # pixels
 
 
 def _mostly_shows_people(clips: Sequence[Clip], tracker: ClipTracker) -> bool:
@@ -45,10 +43,8 @@ def _person_bar(clips: Sequence[Clip], options: Options, cache: Path) -> float |
     """How much like a person a figure must look; None if the clips are not of people."""
     needs_people = options.input in ("pose", "fused")
     try:
-        # Tiny figures that only just pass from these cameras would be lost from the next.
-        proof = CLEAR if shorter_side(clips) <= _THUMBNAIL else STRICT
-        for bar, tested in ((STRICT, proof), (LENIENT, LENIENT)):
-            if _mostly_shows_people(clips, ClipTracker(options.fps, cache, tested)):
+        for bar in (STRICT, LENIENT):
+            if _mostly_shows_people(clips, ClipTracker(options.fps, cache, bar)):
                 return bar
         why = "many clips show no person"
     except SetupError as error:
