@@ -27,7 +27,8 @@ READERS = {
         lambda path: read_calibration(path, None),
     ),
     "gcp.txt": (
-        "EPSG:32633\n" + "".join(f"50000{n} 520000{n * n} 9 1{n} 20 {name}.jpg p{n}\n" for n in range(3) for name in "ab"),
+        "EPSG:32633\n"
+        + "".join(f"50000{n} 520000{n * n} 9 1{n} 20 {name}.jpg p{n}\n" for n in range(3) for name in "ab"),
         lambda path: read_control_points(path, ["a.jpg", "b.jpg"]),
     ),
     "H_1_2": ("1 0 2\n0 1 3\n0 0 1\n", read_homography),

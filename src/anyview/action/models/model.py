@@ -9,10 +9,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from scipy.special import expit
 
 from anyview.action.models.architecture import Architecture
 from anyview.action.models.classifier import Classifier
 from anyview.action.models.frozen import FrozenBackbone
+from anyview.action.models.poses import Committee
 from anyview.devices import choose_device
 from anyview.errors import AnyviewError
 from anyview.media.tensors import read_tensors, write_tensors
@@ -21,6 +23,7 @@ from anyview.storage import write_atomically
 _FORMAT, _VERSION, _WEIGHTS_VERSION = "anyview-action", 2, 1  # version 1 lacks the fields that have defaults
 CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
 BACKBONE_FOLDER, PARTNER_FOLDER = "backbone", "pixels"
+_DOUBT = 0.15  # of backing, over which the probabilities even out
 Logits = TypeVar("Logits", np.ndarray, torch.Tensor)
 
 
@@ -34,7 +37,9 @@ class Card:
     clip_seconds: float  # the median in training, and so the timeline's window
     longest_clip_seconds: float
     person_bar: float | None = None  # None if it does not follow people
-    threshold: float = 0.0  # of the likeliest label's probability, under which an action is unknown
+    threshold: float | None = (
+        None  # of the likeliest label's backing, or else its probability; unknown is below
+    )
     held_out_accuracy: float | None = None
     fused: bool = False  # with the pixel model in its subfolder
 
@@ -72,10 +77,15 @@ class ActionModel:
             for network, shown in zip(self._networks, samples, strict=True)
         )
         logits = fused_logits(own, *other) if other else own
-        probabilities = logits.sigmoid() if self._card.multi_label else logits.softmax(0)
-        return Verdict(
-            probabilities.double().cpu().numpy(), float(own.softmax(0).max()) >= self._card.threshold
-        )
+        chances = (logits.sigmoid() if self._card.multi_label else logits.softmax(0)).double().cpu().numpy()
+        if (threshold := self._card.threshold) is None:
+            return Verdict(chances, True)
+        if not isinstance(committee := self._network.body, Committee):
+            return Verdict(chances, bool(chances.max() >= threshold))
+        joints = torch.from_numpy(samples[0]).to(self._network.device)[None]
+        margin = float(committee.backing(joints)[:, 0, logits.argmax()].mean()) - threshold
+        trust = expit(margin / _DOUBT)
+        return Verdict(trust * chances + (1 - trust) / len(chances), margin >= 0)
 
 
 def write_card(architecture: Architecture, card: Card, folder: Path) -> None:

@@ -16,6 +16,7 @@ _OTHER_SIDE = [0, *(joint + (1 if joint % 2 else -1) for joint in range(1, 19))]
 _BONES = list(range(3, 19)), [11, 12, 3, 4, 5, 6, 7, 8, 12, 11, 11, 12, 13, 14, 15, 16]
 _POINTS = len(_OTHER_SIDE) + len(_BONES[0]) + 1
 _DEPTH_TRUST = 0.6  # depth is guessed, where x and y are seen
+_WITNESS_FRAMES, _PENALTY = 12, 0.3
 _HIGHEST_CAMERA = math.radians(70)
 
 
@@ -37,6 +38,13 @@ def _points(joints: Tensor) -> Tensor:
     centre = joints.mean(2, keepdim=True)
     bones = F.normalize(joints[:, :, _BONES[0]] - joints[:, :, _BONES[1]], dim=3, eps=0.05)
     return torch.cat([joints - centre, bones / 2, centre], 2)
+
+
+def _landmarks(joints: Tensor) -> Tensor:
+    """(B, D): a constant, and the coordinates at a few times."""
+    centred = (joints - joints.mean((1, 2), keepdim=True)).flatten(2).mT
+    rows = F.adaptive_avg_pool1d(centred, _WITNESS_FRAMES).flatten(1)
+    return F.pad(rows / (rows.std(1, keepdim=True) + 1e-9), (1, 0), value=1)
 
 
 def _refilmed(joints: Tensor, mirror: bool) -> Tensor:
@@ -68,6 +76,24 @@ class Committee(nn.Module):
         self.members = nn.ModuleList(
             PoseNet(classes=classes, points=_POINTS, cameras=cameras) for _ in range(MEMBERS)
         )
+        self.witnesses: Tensor
+        self.register_buffer(
+            "witnesses", torch.zeros(MEMBERS, 3 * len(_OTHER_SIDE) * _WITNESS_FRAMES + 1, classes)
+        )
+
+    def fit_witnesses(self, joints: Tensor, truth: Tensor, weights: Tensor) -> None:
+        """A ridge regression beside each member. A network is sure of anything, and a linear fit is not:
+        where it does not back the network's label, the action was seldom taught. `weights` is (members, N).
+        """
+        rows = _landmarks(joints).double()
+        penalty = _PENALTY * rows.shape[1] * torch.diag((torch.arange(rows.shape[1]) > 0).double())
+        for witness, own in zip(self.witnesses, weights, strict=True):
+            weighted = rows.T * own * own.count_nonzero()
+            witness.copy_(torch.linalg.solve(weighted @ rows + penalty, weighted @ truth.double()))
+
+    def backing(self, joints: Tensor) -> Tensor:
+        """(members, B, classes), from about 0 to 1."""
+        return _landmarks(joints) @ self.witnesses
 
     def opinions(self, joints: Tensor, mirror: bool) -> Tensor:
         """(B, T, 19, 3) -> each member's logits, (members, B, classes)."""

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 _MARGIN = 1.25  # round the circle that holds the body, as the networks were trained
+_THUMBNAIL = 96  # pixels; a smaller frame is a crop already, and shows only silhouettes
 
 
 class Region(NamedTuple):
@@ -43,6 +44,7 @@ class Picture:
     def __init__(self, pixels: np.ndarray) -> None:
         self.pixels, self._levels = pixels, [pixels]
         self.height, self.width = pixels.shape[:2]
+        self.is_thumbnail = max(self.height, self.width) < _THUMBNAIL
 
     def crop(self, region: Region, size: int) -> np.ndarray:
         level = int(np.log2(np.clip(region.side / size * 1.3, 1, 64)))

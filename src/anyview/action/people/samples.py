@@ -1,5 +1,6 @@
 """What the classifiers are shown of one person's track."""
 
+import cv2
 import numpy as np
 
 from anyview.action.people.networks import LIMBS
@@ -47,4 +48,6 @@ def sampled_poses(track: np.ndarray, count: int) -> np.ndarray:
 
 
 def steadied_crop(picture: Picture, sighting: np.ndarray, size: int) -> np.ndarray:
+    if picture.is_thumbnail:
+        return cv2.resize(picture.pixels, (size, size), interpolation=cv2.INTER_AREA)
     return picture.crop(Region(*sighting["crop"].tolist()), size)

@@ -15,7 +15,6 @@ _PRESENT = 0.3, 0.8  # at a first glance, and once the region fits the person
 # The bar is on sharpness, less a cost times the miss in a mirror. People reach about 0.6, and things 0.15.
 # Drawn figures and silhouettes lie between.
 STRICT, LENIENT, _WOBBLE_COST = 0.44, 0.2, 3.0
-_THUMBNAIL = 96  # pixels; in a smaller frame everyone is a silhouette
 _SAME_LIMBS = 0.07  # of a region's side
 _CHANGE, _MIN_BLOB = 12, 12  # grey levels, and small pixels
 
@@ -72,7 +71,7 @@ def is_known(pose: Pose, known: Sequence[Pose]) -> bool:
 
 def is_person(networks: PoseNetworks, picture: Picture, pose: Pose, bar: float) -> bool:
     """Limbs that are imagined in a chair are vague, and lie elsewhere when it is mirrored and tilted."""
-    bar = min(bar, LENIENT) if max(picture.width, picture.height) < _THUMBNAIL else bar
+    bar = min(bar, LENIENT) if picture.is_thumbnail else bar
     if pose.presence < _PRESENT[1] or pose.sharpness < bar:
         return False
     x, y, side, angle, _ = pose.region

@@ -14,6 +14,7 @@ from anyview.media.frame import Frame
 
 REMEMBERED = 3.0  # seconds for which someone who is hidden keeps their number
 _STEADYING = 0.25  # of the way to the person that their crop moves in a frame
+_SLACK = 0.2  # of its side, by which they may stray before it moves at all: its drift would look like motion
 _CROP = 0.85  # of the pose network's region
 
 
@@ -55,7 +56,7 @@ def track_people(frames: Iterable[Frame], bar: float = STRICT) -> Iterator[Momen
         tracker_kwargs={"max_staleness": REMEMBERED * RATE, "smooth_score_gamma": 0, "box_update_gamma": 0.2},
         matching_fn_kwargs={"min_iou": 0.1, "feature_similarity_beta": 0},
     )
-    known, count, serial, start = dict[str, tuple[int, np.ndarray]](), 0, 0, 0.0
+    known, count, serial, start = dict[str, tuple[int, np.ndarray, np.ndarray]](), 0, 0, 0.0
     for looked in Follower(networks, bar).follow(frames):
         # In the first frame's place, so that a pan moves nobody. A track's score names its latest pose.
         poses, serial = dict(enumerate(looked.poses, serial)), serial + len(looked.poses)
@@ -75,9 +76,10 @@ def track_people(frames: Iterable[Frame], bar: float = STRICT) -> Iterator[Momen
         people, known = [], {one.id: known[one.id] for one in tracker.trackers if one.id in known}
         for one in (one for one in tracker.trackers if one.score in poses):
             count += one.id not in known
-            person, steady = known.get(one.id, (count, places[one.score]))
-            x, y, side = steady = steady + _STEADYING * (places[one.score] - steady)
-            known[one.id] = person, steady
+            person, smooth, held = known.get(one.id, (count, places[one.score], places[one.score]))
+            smooth = smooth + _STEADYING * (places[one.score] - smooth)
+            x, y, side = held = np.clip(held, smooth - _SLACK * smooth[2], smooth + _SLACK * smooth[2])
+            known[one.id] = person, smooth, held
             pose, crop = poses[one.score], (*(looked.camera + np.array([x, y])), _CROP * side)
             people.append((start, looked.end, person, pose.box, *pose[:3], looked.camera, crop))
         yield Moment(start, looked.end, looked.picture, np.array(people, SIGHTING))

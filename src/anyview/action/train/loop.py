@@ -34,9 +34,9 @@ _LABEL_SMOOTHING = 0.1
 _MIN_STEPS = 600
 _VIDEO_PASSES, _SKELETON_PASSES = 20, 60  # through the clips, by default; skeletons are far cheaper
 _MIN_ROUND_STEPS = 100
-_TAUGHT_BUT_REFUSED = 0.05  # of held-out clips that were labelled rightly, the share that is called unknown
+_TAUGHT_BUT_REFUSED = 0.03  # of held-out clips that were labelled rightly, the share that is called unknown
 _FEWEST_FOR_THRESHOLD, _MOST_JUDGED = 10, 4000  # clips
-_HIGHEST_THRESHOLD = 0.75  # easy held-out clips say little of the next camera
+_HIGHEST_THRESHOLD = 0.5  # easy held-out clips say little of the next camera
 
 
 class ActionRun(Run):
@@ -89,20 +89,24 @@ class ActionRun(Run):
         rows = [network(batch, self.card.mirror)[0].cpu().numpy() for batch in batches]
         return np.concatenate([np.empty((0, len(self.card.labels))), *rows])
 
-    def _held_out(self) -> tuple[np.ndarray, np.ndarray]:
-        """Logits and truth for the validation clips, and for those that a committee's member never saw."""
-        logits, truth = self.validation_logits(self.network), self.validation[1]
-        if isinstance(committee := self.network.body, Committee):
-            members, rows = (part[:_MOST_JUDGED] for part in np.nonzero(self.batches.held_out.T)[::-1])
-            batches = self._in_batches([self.batches.clips[row] for row in rows], self.network)
-            if opinions := [committee.opinions(batch, self.card.mirror) for batch in batches]:
-                own = torch.cat(opinions, 1).cpu().numpy()[members, np.arange(len(rows))]
-                return np.vstack([logits, own]), np.vstack([truth, self.batches.truth[rows]])
-        return logits, truth
+    def _held_out(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Logits, sureness and truth. A committee adds the training clips that a member never saw."""
+        clips, truth = self.validation
+        if not isinstance(committee := self.network.body, Committee):
+            return (logits := self.validation_logits(self.network)), softmax(logits, 1), truth
+        rows, members = (part[:_MOST_JUDGED] for part in np.nonzero(self.batches.held_out.T))
+        judges = np.vstack([np.full((len(clips), MEMBERS), 1 / MEMBERS), np.eye(MEMBERS)[members]])
+        parts = [torch.empty(2, MEMBERS, 0, truth.shape[1])]
+        for batch in self._in_batches([*clips, *(self.batches.clips[row] for row in rows)], self.network):
+            parts.append(
+                torch.stack([committee.opinions(batch, self.card.mirror), committee.backing(batch)]).cpu()
+            )
+        logits, backing = np.einsum("kmnc,nm->knc", torch.cat(parts, 2).numpy(), judges)
+        return logits, backing, np.vstack([truth, self.batches.truth[rows]])
 
     def finish_round(self) -> tuple[dict[str, float], str]:
         # The latest weights, not the best: a small validation set would choose by luck.
-        logits, truth = self._held_out()
+        logits, sureness, truth = self._held_out()
         if not len(truth):
             save_model(self.network, self.card, self.out)
             return {}, "saved (too few clips to hold any out)"
@@ -111,10 +115,8 @@ class ActionRun(Run):
         if card.multi_label:
             name, value = "mean_average_precision", mean_average_precision(logits, truth) or 0.0
         elif is_right.sum() >= _FEWEST_FOR_THRESHOLD:
-            sureness = softmax(logits[is_right], 1).max(1)
-            card = replace(
-                card, threshold=min(_HIGHEST_THRESHOLD, float(np.quantile(sureness, _TAUGHT_BUT_REFUSED)))
-            )
+            lowest = float(np.quantile(sureness[is_right, logits[is_right].argmax(1)], _TAUGHT_BUT_REFUSED))
+            card = replace(card, threshold=min(lowest, _HIGHEST_THRESHOLD))
         save_model(self.network, replace(card, held_out_accuracy=float(is_right.mean())), self.out)
         return {name: value}, f"{name.replace('_', ' ')} {value:.1%} on {len(truth)} held-out clips"
 
@@ -193,11 +195,15 @@ def prepare_run(
     )
     settings = {**asdict(options), "clips": hashlib.sha256(repr(listing).encode()).hexdigest()}
     del settings["whole_frames"]  # `person_bar` tells
+    batches = Batches(cached[:count], truth[:count], held_out, share, shape.frames, options.seed)
+    if isinstance(network.body, Committee):
+        joints = np.stack([clip.read()[1::2] for clip in batches.clips])
+        network.body.fit_witnesses(*map(torch.from_numpy, (joints, batches.truth, batches.chances)))
     return ActionRun(
         network,
         card,
         options,
-        Batches(cached[:count], truth[:count], held_out, share, shape.frames, options.seed),
+        batches,
         (cached[count:], truth[count:]),
         out=out,
         settings=settings,
