@@ -2,7 +2,7 @@
 
     python benchmarks/registration.py DATA [--only slides shifts stars stack mosaic rasters] [--no-peers]
 
-DATA holds slides/ and photos/. The peers are SimpleITK, scikit-image, pystackreg and astroalign.
+DATA holds slides/ and photos/. The peers are itk-elastix, scikit-image, pystackreg and astroalign.
 """
 
 import argparse
@@ -97,7 +97,7 @@ def slides(args, _: Path) -> None:
     methods = {
         "anyview, elastic": ours("elastic"),
         "anyview, auto": ours("auto"),
-        "SimpleITK": peers.simple_itk,
+        "elastix": peers.elastix,
     }
     compare("Slides", methods, upright, error, args)
     compare("Slides, turned and mirrored", methods, turned, error, args)

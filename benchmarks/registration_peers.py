@@ -1,5 +1,6 @@
 """Other tools' registration, as their own examples call it. Matrices go from moving to fixed."""
 
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,32 +8,22 @@ import cv2
 import numpy as np
 
 
-def simple_itk(moving: np.ndarray, fixed: np.ndarray) -> Callable:
-    """Affine, then B-spline, by Mattes mutual information. Gives the map from fixed points to moving ones."""
-    import SimpleITK as sitk
+def elastix(moving: np.ndarray, fixed: np.ndarray) -> Callable:
+    """Its default affine and B-spline settings. Gives the map from fixed points to moving ones."""
+    import itk
 
     images = [
-        sitk.GetImageFromArray(np.float32(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY))) for one in (fixed, moving)
+        itk.image_from_array(np.float32(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY))) for one in (fixed, moving)
     ]
-
-    def method(start: sitk.Transform) -> sitk.ImageRegistrationMethod:
-        registration = sitk.ImageRegistrationMethod()
-        registration.SetMetricAsMattesMutualInformation(32)
-        registration.SetMetricSamplingStrategy(registration.RANDOM)
-        registration.SetMetricSamplingPercentage(0.1, 1)
-        registration.SetShrinkFactorsPerLevel([8, 4, 2])
-        registration.SetSmoothingSigmasPerLevel([4, 2, 1])
-        registration.SetInitialTransform(start)
-        return registration
-
-    first = method(sitk.CenteredTransformInitializer(*images, sitk.AffineTransform(2), 0))
-    first.SetOptimizerAsRegularStepGradientDescent(4, 0.01, 300)
-    first.SetOptimizerScalesFromPhysicalShift()
-    affine, second = first.Execute(*images), method(sitk.BSplineTransformInitializer(images[0], [8, 6]))
-    second.SetMovingInitialTransform(affine)
-    second.SetOptimizerAsLBFGSB(numberOfIterations=50)
-    whole = sitk.CompositeTransform([affine, second.Execute(*images)])
-    return lambda points: np.array([whole.TransformPoint(point) for point in points.tolist()])
+    settings = itk.ParameterObject.New()
+    for name in ("affine", "bspline"):
+        settings.AddParameterMap(settings.GetDefaultParameterMap(name))
+    found = itk.elastix_registration_method(*images, parameter_object=settings)[1]
+    with tempfile.TemporaryDirectory() as folder:
+        shifts = itk.array_from_image(
+            itk.transformix_deformation_field(images[1], found, output_directory=folder)
+        )
+    return lambda points: points + shifts[tuple(np.rint(points[:, ::-1]).astype(int).T)]
 
 
 def stackreg(moving: np.ndarray, fixed: np.ndarray, kind: str) -> np.ndarray:

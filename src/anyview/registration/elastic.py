@@ -4,6 +4,7 @@ import numpy as np
 
 from anyview.registration.cues import compare, likeness
 from anyview.registration.field import Field
+from anyview.registration.fine_flow import with_fine_flow
 from anyview.registration.subject import Subject
 from anyview.registration.transforms import apply
 from anyview.registration.views import overlap, view
@@ -12,6 +13,7 @@ _SAMPLES = 800_000
 _LEVELS = (8, 4, 2, 1)  # times the finest step
 _ITERATIONS = 10
 _MATCH_STIFFNESS = 100.0  # matches at a node that weigh as much as its bending
+_EXPLAINED = 0.9  # samples by which the matches miss; under that, a finer field would only follow noise
 _STIFFNESS = 0.05  # times the pixels' usual hold on a node
 
 
@@ -36,4 +38,7 @@ def fit_field(
             field = field.stepped(
                 field.solved(curvature, (x[1] - x[0]) * np.dstack(pull), _STIFFNESS * usual)
             )
+    left = np.linalg.norm(apply(matrix, source) - target - field.shifts(target), axis=1)
+    if one is not None and np.nanmedian(left) > _EXPLAINED * finest:
+        return with_fine_flow(one, matrix, field, fixed.size)
     return field

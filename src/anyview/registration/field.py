@@ -8,7 +8,9 @@ from scipy import ndimage, sparse
 from scipy.sparse.linalg import spsolve
 
 _CELLS = 40  # along the longer side
-_LEAST_AREA, _MOST_SLOPE = 0.25, 0.9  # what is left of a small square; and pixels of shift for each pixel
+_RELAXATIONS = 300
+_LEAST_LENGTH, _MOST_SLOPE = 0.1, 2.0  # what is left of a short line; and pixels of shift for each pixel
+_INVERSIONS, _DAMPING = 2000, 0.3
 
 
 class Field(NamedTuple):
@@ -42,24 +44,44 @@ class Field(NamedTuple):
         return np.dstack([down @ self.nodes[..., n].astype(np.float32) @ across for n in (0, 1)])
 
     def undone(self, targets: np.ndarray) -> np.ndarray:
-        """The p for which p + shift(p) is each target. Gentle slopes make the iteration contract."""
-        points = targets
-        for _ in range(400):
-            before, points = points, targets - self.shifts(points)
-            if not np.abs(np.nan_to_num(points - before)).max(initial=0) > 1e-6:
+        """The p for which p + shift(p) is each target. The map is monotone, so damped steps reach it."""
+        points, waiting = targets - self.shifts(targets), np.arange(len(targets))
+        for _ in range(_INVERSIONS):
+            left = targets[waiting] - points[waiting] - self.shifts(points[waiting])
+            points[waiting] += _DAMPING * left
+            if not len(waiting := waiting[(np.abs(left) > 1e-6).any(1)]):
                 break
         return points
 
-    def is_unfolded(self) -> bool:
-        """A spline's slopes are means of its nodes' differences, so theirs bound it everywhere."""
+    def _is_gentle(self) -> np.ndarray:
+        """Whether the Jacobian's symmetric part is positive definite, which rules out any fold.
+
+        A spline's slopes are means of its nodes' differences, so theirs bound it everywhere.
+        """
         along_y, along_x = (np.diff(self.nodes, axis=axis) / self.spacing for axis in (0, 1))
-        slopes = np.stack([along_x[1:], along_y[:, 1:]], -1)
-        steepest = [
-            ndimage.maximum_filter(np.linalg.norm(one, axis=2), 4) for one in (along_x[1:], along_y[:, 1:])
-        ]
-        return bool(
-            np.hypot(*steepest).max() < _MOST_SLOPE and np.linalg.det(np.eye(2) + slopes).min() > _LEAST_AREA
+        (xx, yx), (xy, yy) = (np.moveaxis(one, 2, 0) for one in (along_x[1:], along_y[:, 1:]))
+        wide, tall = (1 + ndimage.minimum_filter(one, 4) - _LEAST_LENGTH for one in (xx, yy))
+        most, least = (
+            (extreme(xy, 4) + extreme(yx, 4)) / 2
+            for extreme in (ndimage.maximum_filter, ndimage.minimum_filter)
         )
+        is_bounded = np.abs([xx, xy, yx, yy]).max(0) < _MOST_SLOPE
+        return is_bounded & (wide > 0) & (wide * tall > np.maximum(most**2, least**2))
+
+    def is_unfolded(self) -> bool:
+        return bool(self._is_gentle().all())
+
+    def relaxed(self) -> "Field":
+        """Smoothed only where it is too steep."""
+        field = self
+        for attempt in range(_RELAXATIONS):
+            if not (is_steep := np.pad(~field._is_gentle(), (1, 0))).any():
+                break
+            near = ndimage.maximum_filter(is_steep, 3 + 2 * (attempt // 20))[..., None]
+            field = self._replace(
+                nodes=np.where(near, ndimage.uniform_filter(field.nodes, (3, 3, 1)), field.nodes)
+            )
+        return field
 
     def stepped(self, change: np.ndarray) -> "Field":
         """By as much of this change as does not fold the picture."""
