@@ -166,6 +166,7 @@ def run_collection(
                 int(request.neighbours),
                 pool,
                 listener,
+                with_models,
             )
             warnings = hloc.write_hloc(graph, out) + warnings
             job = Job(graph, mapping, pool, settings.cache / "mapping", listener)

@@ -12,9 +12,11 @@ from anyview.collection.graph import Graph
 from anyview.collection.pairs.choice import (
     MOST_FOR_ALL_PAIRS,
     Pair,
+    most_alike,
     nearby_pairs,
     second_neighbours,
     sequential_pairs,
+    still_needed,
     worth_more_effort,
 )
 from anyview.collection.pairs.retrieval import similar_pairs
@@ -75,14 +77,33 @@ def match_all(
     neighbours: int,
     workers: Workers,
     listener: Listener | None,
+    for_model: bool = False,
 ) -> None:
     """Fills the graph. `choice` is a method, "video", or pairs of names.
 
-    Every pair gets a cheap pass. Only those that the graph still needs get the matcher's full effort.
+    Every pair gets a cheap pass, except that a model needs no more pairs between well tied photos.
+    Only those that the graph still needs get the matcher's full effort.
     """
     settings, cheap = graph.settings, graph.settings.cheap()
     pairs, widens = _candidates(graph.entries, choice, neighbours)
-    _match(graph, cheap, pairs, workers, listener, "matches")
+    if (
+        for_model
+        and choice == "auto"
+        and not settings.options.exhaustive
+        and len(graph.entries) <= MOST_FOR_ALL_PAIRS
+    ):
+        likely = most_alike(np.array([entry.read("vlad") for entry in graph.entries]))
+        _match(graph, cheap, likely, workers, listener, "matches")
+        _match(
+            graph,
+            cheap,
+            still_needed(pairs - likely, graph.counts, graph.groups()),
+            workers,
+            listener,
+            "more matches",
+        )
+    else:
+        _match(graph, cheap, pairs, workers, listener, "matches")
     if widens:
         _match(graph, cheap, second_neighbours(graph.counts, neighbours), workers, listener, "more matches")
     if settings.options.escalates and not settings.options.exhaustive:

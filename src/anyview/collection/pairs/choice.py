@@ -11,6 +11,7 @@ METHODS = ("auto", "all", "retrieval", "sequential")
 MOST_FOR_ALL_PAIRS = 50
 _STRONG = 50  # matches
 _WELL_TIED = 3  # strong links that place a photo well
+_FIRST_PARTNERS = 8
 _TRIES = 3  # at full effort, for each weak photo and each group
 _HINT = 6  # consistent matches; chance gives fewer
 
@@ -47,6 +48,24 @@ def nearby_pairs(positions: np.ndarray, neighbours: int) -> set[Pair]:
     return {
         (min(a, b), max(a, b)) for a, row in zip(known.tolist(), nearest, strict=True) for b in row if a != b
     }
+
+
+def most_alike(vlads: np.ndarray) -> set[Pair]:
+    """Of a few photos: each with the next, and with those that look most like it."""
+    nearest = (
+        np.argsort(-np.inner(vlads, vlads), kind="stable")[:, : _FIRST_PARTNERS + 1] if len(vlads) else []
+    )
+    alike = {(min(a, int(b)), max(a, int(b))) for a, row in enumerate(nearest) for b in row if a != b}
+    return alike | sequential_pairs(len(vlads), 1)
+
+
+def still_needed(
+    untried: set[Pair], counts: Mapping[Pair, int], groups: Sequence[Sequence[int]]
+) -> set[Pair]:
+    """Those that could join two groups, or tie in a photo that has few strong links."""
+    group = {photo: members[0] for members in groups for photo in members}
+    strong = Counter(photo for pair, count in counts.items() if count >= _STRONG for photo in pair)
+    return {(a, b) for a, b in untried if min(strong[a], strong[b]) <= _WELL_TIED or group[a] != group[b]}
 
 
 def worth_more_effort(

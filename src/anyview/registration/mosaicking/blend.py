@@ -49,7 +49,7 @@ def _small(subject: Subject, canvas: Canvas, index: int, step: float) -> _Small:
     return _Small(window[:2], grey, np.isfinite(grey) * np.uint8(255))
 
 
-def _gains_and_seams(smalls: Sequence[_Small]) -> tuple[np.ndarray, list[np.ndarray]]:
+def _gains_and_seams(smalls: Sequence[_Small], dtype: np.dtype) -> tuple[np.ndarray, list[np.ndarray]]:
     top = np.nanpercentile(np.concatenate([np.abs(one.grey[::3, ::3]).ravel() for one in smalls]), 99.5) or 1
     pictures: list[Any] = [
         np.dstack([np.nan_to_num(one.grey / top * 240).clip(0, 255)] * 3) for one in smalls
@@ -58,6 +58,9 @@ def _gains_and_seams(smalls: Sequence[_Small]) -> tuple[np.ndarray, list[np.ndar
     compensator.feed(places, [np.uint8(one) for one in pictures], [one.mask for one in smalls])  # type: ignore[misc]
     gains = np.ravel(compensator.getMatGains())
     gains = gains / np.median(gains)
+    if dtype.kind in "iu":  # brightening must not burn out what a darker exposure kept
+        highlights = gains * [np.nanpercentile(one.grey, 98) for one in smalls]
+        gains = gains / max(1, np.nanmax(highlights) / np.iinfo(dtype).max)
     evened = [np.float32(gain * picture) for gain, picture in zip(gains, pictures, strict=True)]
     # Seams keep off a picture's rim, where there would be no room to fade.
     rim = np.ones((2 * round(_FEATHER) + 1,) * 2)
@@ -74,7 +77,7 @@ def blend(subjects: Sequence[Subject], canvas: Canvas, like: Raster, listener: L
     smalls = [_small(subjects[index], canvas, index, step) for index in indices]
     sums, total = np.zeros((*canvas.size[::-1], colours), np.float32), np.zeros(canvas.size[::-1], np.float32)
     meter = Meter(listener, "blending", len(indices))
-    for index, small, gain, seam in zip(indices, smalls, *_gains_and_seams(smalls), strict=True):
+    for index, small, gain, seam in zip(indices, smalls, *_gains_and_seams(smalls, like.dtype), strict=True):
         raster, outline = subjects[index].raster, canvas.outline(index, subjects[index].size)
         inside = cv2.distanceTransform(np.pad(small.mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1] / (2 * _FEATHER)
         share = (cv2.GaussianBlur((seam > 0).astype(np.float32), (0, 0), _FEATHER / 2) + 1e-4) * (
