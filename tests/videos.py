@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import av
 import numpy as np
+import pytest
 
 
 def ramp(count, step=8):
@@ -21,6 +22,8 @@ def encode(path, frames, codec="libx264", milliseconds=None, rotation=0, options
         stream.height, stream.width = frames.shape[1:3]
         stream.codec_context.time_base = Fraction(1, 10 if path.suffix == ".avi" else 1000)
         if rotation or flips:
+            if not hasattr(stream, "set_display_rotation"):
+                pytest.skip("this PyAV cannot write a display matrix")
             stream.set_display_rotation(rotation, **flips)
         audio = container.add_stream("pcm_s16le", 8000, layout="mono") if sound else None
 

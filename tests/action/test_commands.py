@@ -13,7 +13,6 @@ from videos import encode
 
 import anyview
 from anyview.action.data.figures import draw_clip
-from anyview.action.people.weights import FOLDER_VARIABLE, pose_models
 from anyview.cli.action.train import train
 from anyview.media.video import write_video
 
@@ -185,7 +184,8 @@ def test_two_processes_and_two_machines_on_loopback_train_the_same_model(clips, 
             port = free.getsockname()[1]
         children = [start(out, rank, option, "2") for rank in ranks]
         try:
-            assert "".join(child.communicate(timeout=300)[0] for child in children) == f"{tmp_path / out}\n"
+            lines = "".join(child.communicate(timeout=300)[0] for child in children).splitlines()
+            assert lines.count(str(tmp_path / out)) == 1  # older torch's Gloo prints there too
         finally:
             for child in children:
                 child.kill()
@@ -194,9 +194,7 @@ def test_two_processes_and_two_machines_on_loopback_train_the_same_model(clips, 
     )
 
 
-def test_demo_works_without_the_pose_models(run, tmp_path, monkeypatch):
-    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
-    monkeypatch.setattr("anyview.action.people.tracks.pose_networks", pose_models)
+def test_demo(run, tmp_path):
     status, out, _ = run("action", "demo", "--out", tmp_path, "--steps", 2)
     assert status == 0
     assert "camera above (unseen)" in out

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from anyview.cli.action.evaluate import evaluate
-from anyview.cli.action.predict import predict
 from anyview.cli.action.train import train
 from anyview.cli.options import Device
 from anyview.errors import require
@@ -19,16 +18,15 @@ def demo(
     steps: Annotated[int, typer.Option(min=1)] = 400,
     device: Device = None,
 ) -> None:
-    """Draw a small set, train on two of its cameras, and test on all five. Offline, it uses pixels."""
+    """Draw a small set, train on two of its cameras, and test on all five. Works offline."""
     require("action", "lightning", "av", "jinja2")
     from anyview.action.data.figures import is_demo_set, write_demo_set
 
     if not is_demo_set(out):
-        refuse_foreign(out, ["train.csv", "test.csv", "clips", "report.html", "overlay.mp4"])
+        refuse_foreign(out, ["train.csv", "test.csv", "clips", "report.html"])
     print(f"Drawing clips into {out}", file=sys.stderr)
     training, test = write_demo_set(out)
-    train(training, out / "model", steps=steps, device=device)
-    evaluate(out / "model", test, report=out / "report.html", cache=out / "model/cache", device=device)
-    print(f"{out / 'overlay.mp4'} shows a clip from the side: ", end="")
-    predict(out / "model", [str(out / "clips/kick-side-10.mp4")], overlay=out / "overlay.mp4", device=device)
+    # The pose network loses these faceless figures from the side.
+    train(training, out / "model", steps=steps, whole_frames=True, device=device)
+    evaluate(out / "model", test, report=out / "report.html", device=device)
     print(f"See {out / 'report.html'}")
