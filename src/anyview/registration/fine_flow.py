@@ -37,7 +37,7 @@ def with_fine_flow(view: View, matrix: np.ndarray, field: Field, size: tuple[int
     valid, step = np.isfinite(warped + fixed), to_full[0, 0]
     flow = _flow(_eight_bit(fixed, valid), _eight_bit(sign * warped, valid)) * valid[..., None]
     fine = Field.still(size, round(max(size) / (_SPACING * step)))
-    places = (np.dstack(np.indices(fine.nodes.shape[:2])[::-1]) - 1) * fine.spacing
+    places = (np.moveaxis(np.indices(fine.nodes.shape[:2])[::-1], 0, 2) - 1) * fine.spacing
     samples = ((places - to_full[:2, 2]) / step).astype(np.float32)
     moves = step * cv2.remap(
         cv2.GaussianBlur(flow, (0, 0), 1), samples[..., 0], samples[..., 1], cv2.INTER_LINEAR

@@ -52,9 +52,7 @@ def nearby_pairs(positions: np.ndarray, neighbours: int) -> set[Pair]:
 
 def most_alike(vlads: np.ndarray) -> set[Pair]:
     """Of a few photos: each with the next, and with those that look most like it."""
-    nearest = (
-        np.argsort(-np.inner(vlads, vlads), kind="stable")[:, : _FIRST_PARTNERS + 1] if len(vlads) else []
-    )
+    nearest = (np.argsort(-vlads @ own, kind="stable")[: _FIRST_PARTNERS + 1] for own in vlads)
     alike = {(min(a, int(b)), max(a, int(b))) for a, row in enumerate(nearest) for b in row if a != b}
     return alike | sequential_pairs(len(vlads), 1)
 
