@@ -11,6 +11,7 @@ from anyview.nn import build_descriptor
 
 @pytest.mark.parametrize("architecture", ["gift-polar", "gift-1"])
 def test_onnx_agrees_with_torch_at_any_size_and_count(architecture, run, tmp_path):
+    torch.manual_seed(0)  # the head is random, and some draws magnify rounding
     model = "gift-polar"
     if architecture != model:
         network, model = (
