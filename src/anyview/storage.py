@@ -5,9 +5,9 @@ import os
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from anyview.errors import AnyviewError
 
@@ -85,12 +85,12 @@ def refuse_foreign(folder: Path, names: Iterable[str]) -> None:
             )
 
 
-def is_ours(path: Path, kind: str) -> bool:
-    """Whether it is a JSON file in this format of ours."""
-    try:
-        return bool(json.loads(path.read_bytes())["format"] == kind)
-    except (OSError, ValueError, LookupError, TypeError):
-        return False
+def own_record(path: Path, kind: str) -> dict[str, Any]:
+    """A JSON file in this format of ours; empty if it is missing, damaged or somebody else's."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        if (record := json.loads(path.read_bytes()))["format"] == kind:
+            return record
+    return {}
 
 
 def beside(path: Path, role: str) -> Path:

@@ -10,7 +10,7 @@ import numpy as np
 from anyview.action.data.clips import Clip, label_matrix, spelling_key
 from anyview.action.data.visits import visit_clips
 from anyview.action.events import score_events
-from anyview.action.metrics import accuracy, mean_average_precision
+from anyview.action.metrics import accuracy, likeliest_is_right, mean_average_precision
 from anyview.action.models.model import ActionModel, Verdict
 from anyview.action.models.sampler import Sampler
 from anyview.action.people.cache import ClipTracker
@@ -29,9 +29,7 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         """What `--json` prints. With several labels a clip, it is right when the likeliest is one of them."""
         card = self.model._card
-        is_right = self.truth[
-            np.arange(len(self.clips)), self.probabilities.argmax(1)
-        ] & self.probabilities.any(1)
+        is_right = likeliest_is_right(self.probabilities, self.truth) & self.probabilities.any(1)
         cameras = np.array([clip.camera or "" for clip in self.clips])
         trained = {spelling_key(camera) for camera in card.cameras}
         is_seen = np.array([spelling_key(camera) in trained for camera in cameras])

@@ -11,8 +11,7 @@ from anyview.action.timelines import Segment
 
 
 def _meets(segment: Segment, clip: Clip) -> bool:
-    is_same = spelling_key(segment.label) in map(spelling_key, clip.labels)
-    return is_same and segment.end > clip.start and (clip.end is None or segment.start < clip.end)
+    return segment.end > clip.start and (clip.end is None or segment.start < clip.end)
 
 
 def score_events(model: ActionModel, clips: Sequence[Clip], fps: float) -> dict[str, Any]:

@@ -4,6 +4,11 @@ import numpy as np
 from scipy.stats import binomtest
 
 
+def likeliest_is_right(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """(clips, classes) each -> (clips,) bool."""
+    return truth[np.arange(len(truth)), scores.argmax(1)]
+
+
 def accuracy(is_right: np.ndarray) -> dict[str, object] | None:
     """The share that is right, with Wilson's 95% interval; None when there are no clips."""
     if not len(is_right):

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -13,7 +12,7 @@ from anyview.errors import AnyviewError
 from anyview.media import write_picture
 from anyview.media.video import stream_frames
 from anyview.progress import Listener, Progress
-from anyview.storage import refuse_foreign, write_atomically
+from anyview.storage import own_record, refuse_foreign, write_atomically
 
 FRAMES, _RECORD = "frames", "frames.json"
 _FORMAT, _VERSION = "anyview-frames", 1
@@ -67,10 +66,8 @@ def pick_frames(video: Path) -> Iterator[tuple[int, np.ndarray]]:
 
 def extract_frames(video: Path, out: Path, listener: Listener | None) -> list[str]:
     """The frames' names in `out`/frames. They are picked again only when the video has changed."""
-    folder, content, record = out / FRAMES, file_digest(video), {}
-    with suppress(OSError, ValueError):
-        record = json.loads((folder / _RECORD).read_bytes())
-    if not isinstance(record, dict) or record.get("format") != _FORMAT:
+    folder, content = out / FRAMES, file_digest(video)
+    if not (record := own_record(folder / _RECORD, _FORMAT)):
         refuse_foreign(folder, [path.name for path in folder.glob("[!.]*")])
     elif record.get("video") == content and all((folder / name).exists() for name in record["names"]):
         return record["names"]

@@ -16,9 +16,7 @@ from anyview.media.decode import list_files, list_images
 from anyview.media.skeletons import SKELETON_SUFFIXES
 from anyview.media.video import VIDEO_SUFFIXES
 
-_NTU = re.compile(
-    r"S\d{3}(?P<camera>C\d{3})(?P<subject>P\d{3})R\d{3}(?P<label>A\d{3})(?P<kind>_rgb|_ir|_depth|)"
-)
+_NTU = re.compile(r"S\d{3}(?P<camera>C\d{3})(?P<subject>P\d{3})R\d{3}(?P<label>A\d{3})(_rgb|_ir|_depth)?")
 _NTU_KINDS = "_rgb", "", "_ir", "_depth"  # one recording comes in all; the first that the folder has is used
 _NTU_60_SETUPS = 17
 _SMARTHOME = re.compile(r"(?P<label>.+)_(?P<subject>p\d+)_r\d+_v\d+_(?P<camera>c\d\d)")

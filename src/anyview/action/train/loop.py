@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from anyview.action.data.clips import Clip, label_matrix
-from anyview.action.metrics import mean_average_precision
+from anyview.action.metrics import likeliest_is_right, mean_average_precision
 from anyview.action.models.architecture import Architecture
 from anyview.action.models.building import build_classifier
 from anyview.action.models.classifier import Classifier
@@ -110,7 +110,7 @@ class ActionRun(Run):
         if not len(truth):
             save_model(self.network, self.card, self.out)
             return {}, "saved (too few clips to hold any out)"
-        is_right = truth[np.arange(len(truth)), logits.argmax(1)]
+        is_right = likeliest_is_right(logits, truth)
         name, value, card = "accuracy", float(is_right.mean()), self.card
         if card.multi_label:
             name, value = "mean_average_precision", mean_average_precision(logits, truth) or 0.0

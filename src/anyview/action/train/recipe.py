@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from anyview.action.data.clips import Clip
+from anyview.action.metrics import likeliest_is_right
 from anyview.action.models.model import (
     BACKBONE_FOLDER,
     CARD_FILE,
@@ -27,13 +26,11 @@ _FEWEST_TO_JUDGE = 20  # validation clips
 
 
 def _pixels_help(joints: ActionRun, pixels: ActionRun) -> bool:
-    clips, truth = joints.validation
+    _, truth = joints.validation
     own, other = (
         run.validation_logits(load_model(run.out, device="cpu")._network) for run in (joints, pixels)
     )
-    alone, fused = (
-        float(truth[np.arange(len(clips)), one.argmax(1)].mean()) for one in (own, fused_logits(own, other))
-    )
+    alone, fused = (float(likeliest_is_right(one, truth).mean()) for one in (own, fused_logits(own, other)))
     print(f"On the validation clips, joints get {alone:.1%}, and with pixels {fused:.1%}", file=sys.stderr)
     return fused > alone
 

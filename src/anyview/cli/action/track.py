@@ -7,7 +7,7 @@ import typer
 from anyview.action.options import Options
 from anyview.cli.options import Fps, Json
 from anyview.cli.progress import showing_seconds
-from anyview.storage import is_ours, refuse_foreign, refuse_overwriting
+from anyview.storage import own_record, refuse_foreign, refuse_overwriting
 
 _FILES = "tracks.json", "tracks.csv", "tracks.mp4"
 
@@ -27,7 +27,7 @@ def track(
 
     summary, table, film = files = [out / name for name in _FILES]
     refuse_overwriting(files, [video])
-    if not is_ours(summary, FORMAT):
+    if not own_record(summary, FORMAT):
         refuse_foreign(out, _FILES)
     with recording() as record:
         with showing_seconds(video) as reached:

@@ -57,12 +57,18 @@ def most_alike(vlads: np.ndarray) -> set[Pair]:
     return alike | sequential_pairs(len(vlads), 1)
 
 
+def _ties(counts: Mapping[Pair, int], groups: Sequence[Sequence[int]]) -> tuple[dict[int, int], Counter[int]]:
+    """Each photo's group, and its number of strong links."""
+    group = {photo: members[0] for members in groups for photo in members}
+    strong = Counter(photo for pair, count in counts.items() if count >= _STRONG for photo in pair)
+    return group, strong
+
+
 def still_needed(
     untried: set[Pair], counts: Mapping[Pair, int], groups: Sequence[Sequence[int]]
 ) -> set[Pair]:
     """Those that could join two groups, or tie in a photo that has few strong links."""
-    group = {photo: members[0] for members in groups for photo in members}
-    strong = Counter(photo for pair, count in counts.items() if count >= _STRONG for photo in pair)
+    group, strong = _ties(counts, groups)
     return {(a, b) for a, b in untried if min(strong[a], strong[b]) <= _WELL_TIED or group[a] != group[b]}
 
 
@@ -73,8 +79,7 @@ def worth_more_effort(
 
     `hints` has each failed pair's consistent matches.
     """
-    group = {photo: members[0] for members in groups for photo in members}
-    strong = Counter(photo for pair, count in counts.items() if count >= _STRONG for photo in pair)
+    group, strong = _ties(counts, groups)
     tries, chosen = Counter[tuple[str, int]](), set()
     for pair in sorted(hints, key=lambda pair: (-hints[pair], pair[1] - pair[0], pair)):
         sides = {group.get(photo, photo) for photo in pair}

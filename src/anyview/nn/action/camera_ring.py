@@ -23,6 +23,12 @@ def ring_abscissae(points: Tensor, cameras: int) -> Tensor:
     return points[..., :1] * bearings.cos() + points[..., 2:] * bearings.sin()
 
 
+def ring_views(points: Tensor, cameras: int) -> Tensor:
+    """(B, T, J, 3) -> (B, T, 2 J, cameras): each camera's x of every point, and then their y."""
+    across = ring_abscissae(points, cameras)
+    return torch.cat([across, points[..., 1:2].expand_as(across)], 2)
+
+
 class RingPool(nn.Module):
     """(M, C, 1, cameras) -> (M, A * B): two group convolutions round the ring, and bilinear pooling."""
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from anyview.nn.action.camera_ring import RingPool, ring_abscissae
+from anyview.nn.action.camera_ring import RingPool, ring_views
 
 FRAME_MULTIPLE = 4
 _WIDTH = 64
@@ -46,10 +46,7 @@ class PoseNet(nn.Module):
         if self.cameras is None:
             views = points.flatten(2)
         else:
-            across = ring_abscissae(points, self.cameras)
-            views = (
-                torch.cat([across, points[..., 1:2].expand_as(across)], 2).permute(0, 3, 1, 2).flatten(0, 1)
-            )
+            views = ring_views(points, self.cameras).permute(0, 3, 1, 2).flatten(0, 1)
         short = self.short(self.norm(views.flatten(0, 1)).view(views.shape))
         long = self.long(short)
         features = torch.cat([short.mean(1), short.amax(1), long.mean(1), long.amax(1)], 1)

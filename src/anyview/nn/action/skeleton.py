@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from anyview.nn.action.camera_ring import RingPool, ring_abscissae
+from anyview.nn.action.camera_ring import RingPool, ring_views
 
 _WIDTH = 96
 _FACTORS = (16, 32)
@@ -57,10 +57,7 @@ class SkeletonNet(nn.Module):
         if self.cameras is None:
             views = points.flatten(2).mT
         else:
-            across = ring_abscissae(points, self.cameras)
-            views = (
-                torch.cat([across, points[..., 1:2].expand_as(across)], 2).permute(0, 3, 2, 1).flatten(0, 1)
-            )
+            views = ring_views(points, self.cameras).permute(0, 3, 2, 1).flatten(0, 1)
         features = self.per_view(torch.cat([views, views.diff(dim=2, prepend=views[..., :1])], 1))
         features = torch.cat([features.mean(2), features.amax(2)], 1)
         if self.pool is not None:

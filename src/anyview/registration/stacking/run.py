@@ -19,7 +19,7 @@ from anyview.registration.sources import Pictures, Sources, mismatch
 from anyview.registration.stacking.combine import Combiner
 from anyview.registration.stacking.frames import FrameAligner
 from anyview.registration.subject import Subject, check_band
-from anyview.storage import refuse_foreign, refuse_overwriting, write_atomically
+from anyview.storage import own_record, refuse_foreign, refuse_overwriting, write_atomically
 
 RECORD, FRAMES, CHECK = "stack.json", "frames", "check.jpg"
 _FORMAT, _VERSION = "anyview-stack", 1
@@ -35,9 +35,8 @@ def _file_name(name: str, sources: Sources) -> str:
 
 
 def _earlier_files(out: Path) -> set[str]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        if (record := json.loads((out / RECORD).read_bytes()))["format"] == _FORMAT:
-            return {RECORD, *record["files"]}
+    with suppress(KeyError, TypeError):
+        return {RECORD, *own_record(out / RECORD, _FORMAT)["files"]}
     return set()
 
 
