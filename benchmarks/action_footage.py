@@ -26,7 +26,7 @@ from anyview.action.people.cache import ClipTracker
 from anyview.action.people.samples import sampled_poses
 from anyview.action.people.search import STRICT
 from anyview.action.people.tracks import track_people
-from anyview.media import list_images
+from anyview.media.images import list_images
 from anyview.media.video import stream_frames
 
 MOMENT = 4  # sightings, at 10 a second

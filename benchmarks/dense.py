@@ -18,7 +18,7 @@ from skimage import data
 
 import anyview
 from anyview.matching.dense.flow import pixel_grid
-from anyview.media import read_picture
+from anyview.media.images import read_pixels
 
 WITHIN = 3
 Case = tuple[str, np.ndarray, np.ndarray, np.ndarray]  # a name, two pictures, each pixel's true place
@@ -28,9 +28,9 @@ def cases(folder: Path) -> Iterator[Case]:
     for pair in planar_pairs(folder):
         sequence, number = pair.image1.stem.split("-")
         if sequence in ("graf", "wall", "boat", "bark") and number in "234":
-            image0 = read_picture(pair.image0)
+            image0 = read_pixels(pair.image0)
             truth = cv2.perspectiveTransform(pixel_grid(image0.shape), pair.homography)
-            yield f"{sequence} 1 to {number}", image0, read_picture(pair.image1), truth
+            yield f"{sequence} 1 to {number}", image0, read_pixels(pair.image1), truth
 
     left, right, disparity = data.stereo_motorcycle()
     astronaut = data.astronaut()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import anyview
-from anyview.media import read_grey
+from anyview.media.images import read_grey
 from anyview.media.sequences import KnownPair
 from anyview.training.evaluation import changed_view, in_overlap, pck, transfer
 

@@ -20,8 +20,8 @@ import pycolmap
 from scipy.spatial.transform import Rotation
 
 import anyview
-from anyview.collection.mapping.locate import Locator
 from anyview.media.video import write_video
+from anyview.reconstruction.locate.locator import Locator
 
 ROOMS = runpy.run_path(str(Path(__file__).parents[1] / "tests/rooms.py"))
 CLICK = 0.3  # pixels of noise in a mark

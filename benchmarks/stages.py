@@ -22,7 +22,7 @@ from anyview.matching.features.describer import Describer
 from anyview.matching.geometry.fit import fit_geometry
 from anyview.matching.refine.subpixel import refine
 from anyview.matching.tentative import consistency, nearest
-from anyview.media import read_grey
+from anyview.media.images import read_grey
 from anyview.nn.descriptors.gift import GIFT
 from anyview.nn.descriptors.onednn import QuantisedLayers
 from anyview.nn.sampling.logpolar import ANGLES, RINGS, log_polar_patches

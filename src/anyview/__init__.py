@@ -10,7 +10,6 @@ from anyview.errors import AnyviewError
 from anyview.moved import MovedModules
 
 if TYPE_CHECKING:
-    from anyview.collection.result import Collection, Location
     from anyview.matching.dense.matcher import dense
     from anyview.matching.dense.result import DenseResult
     from anyview.matching.extraction import Features, describe, extract
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from anyview.matching.opencv import from_opencv, to_opencv
     from anyview.matching.result import MatchResult
     from anyview.progress import Progress
+    from anyview.reconstruction.result import Collection, Location
     from anyview.registration.alignment import Alignment, load_alignment
     from anyview.registration.joined import Joined
     from anyview.registration.pair import align
@@ -57,7 +57,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
     ["action", "nn"],
     {
         "progress": ["Progress"],
-        "collection.result": ["Collection", "Location"],
+        "reconstruction.result": ["Collection", "Location"],
         "matching.dense.matcher": ["dense"],
         "matching.dense.result": ["DenseResult"],
         "matching.extraction": ["Features", "describe", "extract"],

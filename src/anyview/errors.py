@@ -11,6 +11,18 @@ class AnyviewWarning(UserWarning):
     """The result stands, but some of the input is not in it."""
 
 
+class WriteError(AnyviewError):
+    """A result cannot be written, or may not be. It is never the fault of one image among many."""
+
+    @classmethod
+    def from_os_error(cls, path: object, error: OSError) -> "WriteError":
+        return cls(f"{path}: cannot be written ({error.strerror or error})")
+
+
+class NewerFormatError(AnyviewError):
+    """A later release wrote the file, so it must be neither read nor taken for damaged."""
+
+
 class SetupError(AnyviewError):
     """Something that is needed whatever the input, such as an extra, is missing."""
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import anyview
-from anyview.media.skeletons import read_skeletons
+from anyview.media.video import read_skeletons
 
 RNG = np.random.default_rng(0)
 BODY = RNG.normal(size=(25, 3)) * (0.2, 1, 0.2)

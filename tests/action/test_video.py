@@ -6,8 +6,7 @@ from videos import encode, ramp
 
 from anyview import AnyviewError
 from anyview.action.data.sampling import WholeClip, sliding_windows
-from anyview.media.frame import Frame
-from anyview.media.video import stream_frames
+from anyview.media.video import Frame, stream_frames
 
 
 def sampled(source, count, **options):

@@ -9,7 +9,7 @@ from PIL import Image
 from scenes import similarity, warped
 from skimage import data
 
-from anyview.media import read_picture, write_picture
+from anyview.media.images import read_pixels, write_pixels
 
 NEWER_KEYS = "confidence", "reason", "mirrored"
 
@@ -17,8 +17,8 @@ NEWER_KEYS = "confidence", "reason", "mirrored"
 @pytest.fixture
 def pair(photo, tmp_path):
     paths = tmp_path / "first $x$.png", tmp_path / "deuxième.PNG"
-    write_picture(paths[0], photo)
-    write_picture(paths[1], warped(photo, similarity(photo, -40, 1.5)))
+    write_pixels(paths[0], photo)
+    write_pixels(paths[1], warped(photo, similarity(photo, -40, 1.5)))
     return paths
 
 
@@ -34,7 +34,7 @@ def test_demo(run, tmp_path):
     status, out, _ = run("demo", "--out", tmp_path / "new")
     assert status == 0
     assert "fit a homography" in out
-    assert read_picture(tmp_path / "new/matches.jpg").std() > 30
+    assert read_pixels(tmp_path / "new/matches.jpg").std() > 30
 
 
 def test_match_as_json_with_a_plot(run, pair, tmp_path):
@@ -44,7 +44,7 @@ def test_match_as_json_with_a_plot(run, pair, tmp_path):
     assert set(report) == {"verified", "matches", "model", "matrix", "rotation", "zoom", "used", *NEWER_KEYS}
     assert (report["verified"], report["model"], np.shape(report["matrix"])) == (True, "homography", (3, 3))
     assert (report["rotation"], report["zoom"]) == pytest.approx((-40, 1.5), rel=0.01)
-    assert read_picture(tmp_path / "plots/m.png").std() > 30
+    assert read_pixels(tmp_path / "plots/m.png").std() > 30
 
 
 def test_match_in_words(run, pair):
@@ -68,7 +68,7 @@ def test_no_overlap_exits_with_1(run, pair, tmp_path):
 
 
 def test_bad_input_exits_with_2_and_one_line(run, pair, tmp_path):
-    write_picture(tmp_path / "deep.png", np.zeros((9, 9, 1), np.uint16))
+    write_pixels(tmp_path / "deep.png", np.zeros((9, 9, 1), np.uint16))
     before = pair[0].read_bytes()
     for arguments, cause in [
         (["match", pair[0], tmp_path / "gone.jpg"], "gone.jpg: No such file"),
@@ -90,21 +90,21 @@ def test_bad_input_exits_with_2_and_one_line(run, pair, tmp_path):
     [("uint8", 1, "a.png"), ("uint16", 16, "a.png"), ("float32", 0.001, "a.tif"), ("int32", 1000, "a.tif")],
 )
 def test_align_keeps_the_depth_and_takes_the_fixed_frame(run, photo, tmp_path, dtype, gain, name):
-    write_picture(tmp_path / f"moving-{name}", np.rot90(photo).astype(dtype) * gain)
-    write_picture(tmp_path / "fixed.png", photo[50:350, 100:550])
+    write_pixels(tmp_path / f"moving-{name}", np.rot90(photo).astype(dtype) * gain)
+    write_pixels(tmp_path / "fixed.png", photo[50:350, 100:550])
     status, _, err = run(
         "align", tmp_path / f"moving-{name}", tmp_path / "fixed.png", "--out", tmp_path / name
     )
     assert (status, err) == (0, "")
-    aligned = read_picture(tmp_path / name)
+    aligned = read_pixels(tmp_path / name)
     assert aligned.dtype == dtype
     assert np.abs(aligned / gain - photo[50:350, 100:550]).mean() < 0.5
-    assert np.ptp(read_picture(tmp_path / "a-overlay.jpg"), axis=2).mean() < 2
+    assert np.ptp(read_pixels(tmp_path / "a-overlay.jpg"), axis=2).mean() < 2
 
 
 def test_align_warns_of_depth(run, tmp_path):
     for name, picture in zip(("left.png", "right.png"), data.stereo_motorcycle(), strict=False):
-        write_picture(tmp_path / name, picture)
+        write_pixels(tmp_path / name, picture)
     status, _, err = run(
         "align", tmp_path / "left.png", tmp_path / "right.png", "--out", tmp_path / "out.jpg"
     )
@@ -113,7 +113,7 @@ def test_align_warns_of_depth(run, tmp_path):
 
 
 def test_matching_jpegs_loads_no_plotting_or_rare_codecs(photo, tmp_path):
-    write_picture(tmp_path / "a.jpg", photo)
+    write_pixels(tmp_path / "a.jpg", photo)
     command = [sys.executable, "-X", "importtime", "-m", "anyview", "match", "a.jpg", "a.jpg"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "poselib" in done.stderr
@@ -133,10 +133,10 @@ def test_masks_on_the_command_line(run, pair, tmp_path):
 @pytest.mark.parametrize("has_depth", [False, True])
 def test_align_undoes_a_mirror(run, has_depth, tmp_path):
     left, right, _ = data.stereo_motorcycle()
-    write_picture(tmp_path / "moving.png", (right if has_depth else left)[:, ::-1])
-    write_picture(tmp_path / "fixed.png", left)
+    write_pixels(tmp_path / "moving.png", (right if has_depth else left)[:, ::-1])
+    write_pixels(tmp_path / "fixed.png", left)
     status, out, _ = run(
         "align", tmp_path / "moving.png", tmp_path / "fixed.png", "--out", tmp_path / "a.png"
     )
     assert (status, "mirrored" in out) == (0, True)
-    assert np.median(np.abs(read_picture(tmp_path / "a.png") - left.astype(int))) < (15 if has_depth else 1)
+    assert np.median(np.abs(read_pixels(tmp_path / "a.png") - left.astype(int))) < (15 if has_depth else 1)

@@ -8,11 +8,11 @@ import pytest
 import torch
 
 import anyview
-from anyview.media import write_picture
+from anyview.media.images import write_pixels
 
 
 def match_into(stdout, photo, folder, buffered):
-    write_picture(folder / "a.png", photo[:200, :200])
+    write_pixels(folder / "a.png", photo[:200, :200])
     command = [sys.executable, "-m", "anyview", "match", "a.png", "a.png", "--json"]
     environment = os.environ | {"PYTHONUNBUFFERED": "" if buffered else "1"}
     done = subprocess.run(

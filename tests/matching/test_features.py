@@ -7,7 +7,7 @@ import anyview
 from anyview.matching.features.detect import detect
 from anyview.matching.features.model_files import save_model
 from anyview.matching.options import FeatureOptions
-from anyview.media import GreyPicture
+from anyview.media.images import GreyImage
 from anyview.nn import GIFT
 
 
@@ -15,7 +15,7 @@ from anyview.nn import GIFT
 def test_a_blob_is_found_at_its_centre_and_scale(sigma):
     y, x = np.mgrid[:200, :240]
     blob = np.exp(-((x - 120.3) ** 2 + (y - 97.6) ** 2) / (2 * sigma**2)).astype(np.float32)
-    found = detect(GreyPicture(blob, None, (240, 200)), 1, FeatureOptions())
+    found = detect(GreyImage(blob, None, (240, 200)), 1, FeatureOptions())
     np.testing.assert_allclose(found.points[0], (120.3, 97.6), atol=0.03 * sigma)
     assert found.scales[0] == pytest.approx(sigma, rel=0.2)
 

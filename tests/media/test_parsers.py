@@ -8,12 +8,12 @@ import pytest
 
 from anyview import AnyviewError
 from anyview.action.data.clip_list import read_clip_list
-from anyview.collection.mapping.calibration import read_calibration
-from anyview.collection.mapping.control_points import read_control_points
-from anyview.collection.pairs.lists import read_pair_list
-from anyview.media.point_lists import move_points
 from anyview.media.sequences import read_homography
-from anyview.media.skeletons import read_skeletons
+from anyview.media.tables.point_lists import move_points
+from anyview.media.video.skeletons import read_skeletons
+from anyview.reconstruction.georeference.control_points import read_control_points
+from anyview.reconstruction.sfm.calibration import read_calibration
+from anyview.viewgraph.pairs.lists import read_pair_list
 
 READERS = {
     "clips.csv": ("path,label,start,end\na.mp4,up,1,0:02\nb.mp4,down,,\n", read_clip_list),

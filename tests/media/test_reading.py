@@ -10,7 +10,7 @@ import torch
 from PIL import Image, ImageOps
 
 from anyview import AnyviewError
-from anyview.media import list_images, read_grey, read_picture, write_picture
+from anyview.media.images import list_images, read_grey, read_pixels, write_pixels
 
 pillow_heif.register_heif_opener()
 UNDO_ORIENTATION = {
@@ -60,7 +60,7 @@ def test_exif_orientation_is_applied_once(small, tmp_path, suffix, orientation):
 def test_deep_tiffs_are_oriented_too(small, tmp_path, orientation):
     deep = np.asarray(stored(small, orientation)).astype(np.uint16) * 16
     tifffile.imwrite(tmp_path / "a.tif", deep, extratags=[(274, "H", 1, orientation)])
-    np.testing.assert_array_equal(read_picture(tmp_path / "a.tif"), small.astype(np.uint16) * 16)
+    np.testing.assert_array_equal(read_pixels(tmp_path / "a.tif"), small.astype(np.uint16) * 16)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_twelve_bits_in_sixteen_keep_every_level(small, tmp_path, name):
     deep = small.astype(np.uint16) * 16 + 5
     deep = deep[..., 1:2] if name.startswith("grey") else deep
     cv2.imwrite(str(tmp_path / name), deep[..., ::-1])
-    read = read_picture(tmp_path / name)
+    read = read_pixels(tmp_path / name)
     assert read.dtype == np.uint16
     np.testing.assert_array_equal(read, deep)
     assert np.ptp(grey(tmp_path / name)) > 0.9
@@ -101,7 +101,7 @@ def test_twelve_bits_in_sixteen_keep_every_level(small, tmp_path, name):
 def test_deep_heic(small, tmp_path):
     deep = small.astype(np.uint16) * 257
     pillow_heif.from_bytes("RGB;16", (96, 64), deep.tobytes()).save(tmp_path / "a.heic", quality=95)
-    read = read_picture(tmp_path / "a.heic")
+    read = read_pixels(tmp_path / "a.heic")
     assert read.dtype == np.uint16
     assert likeness(read, deep) > 0.99
 
@@ -157,7 +157,7 @@ def test_arrays_and_tensors_in_any_layout(small):
 )
 def test_what_is_no_picture_is_refused(source):
     with pytest.raises(AnyviewError):
-        read_picture(source)
+        read_pixels(source)
 
 
 @pytest.mark.parametrize("kept", [0.001, 0.6])
@@ -172,7 +172,7 @@ def test_truncated_files_are_named_and_nothing_else_is_printed(small, tmp_path, 
         Image.fromarray(small).save(path)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
     with pytest.raises(AnyviewError, match=name):
-        read_picture(path)
+        read_pixels(path)
     assert capfd.readouterr().err == ""
 
 
@@ -184,7 +184,7 @@ def test_missing_files_folders_and_text_are_named(tmp_path):
         (tmp_path, ""),
     ]:
         with pytest.raises(AnyviewError, match=f"{path.name}: {cause}"):
-            read_picture(path)
+            read_pixels(path)
 
 
 def png_header(width, height):
@@ -203,7 +203,7 @@ def test_the_size_limit_is_ours_and_is_checked_before_decoding(tmp_path):
     for side, cause in [(18000, "300 megapixels"), (16000, "truncated")]:
         (tmp_path / "huge.png").write_bytes(png_header(side, side))
         with pytest.raises(AnyviewError, match=cause):
-            read_picture(tmp_path / "huge.png")
+            read_pixels(tmp_path / "huge.png")
     assert pillow_limit == Image.MAX_IMAGE_PIXELS
 
 
@@ -218,8 +218,8 @@ def test_written_pictures_come_back_whole(tmp_path, name, dtype, channels):
         .uniform(0, 255 if dtype == "uint8" else 60000, (7, 9, channels))
         .astype(dtype)
     )
-    write_picture(tmp_path / name, pixels)
-    read = read_picture(tmp_path / name)
+    write_pixels(tmp_path / name, pixels)
+    read = read_pixels(tmp_path / name)
     assert read.dtype == dtype
     np.testing.assert_array_equal(read[..., [0, -1]] if channels == 2 else read, pixels)
 

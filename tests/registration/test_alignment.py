@@ -8,8 +8,8 @@ import tifffile
 from scenes import similarity, warped
 
 import anyview
-from anyview.media import read_picture, write_picture
-from anyview.media.raster import Grid
+from anyview.media.images import read_pixels, write_pixels
+from anyview.media.images.raster import Grid
 from anyview.registration.transforms import apply
 
 GRID = np.mgrid[150:450:30, 100:300:30].reshape(2, -1).T.astype(float)
@@ -142,10 +142,10 @@ def test_channels_stored_as_pages_are_all_warped(photo, tmp_path, kind):
 def test_warp_moves_points_and_pictures_and_spares_its_inputs(run, photo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shift(5, -2, (600, 400)).save("fit.json")
-    write_picture(tmp_path / "a.png", photo)
+    write_pixels(tmp_path / "a.png", photo)
     (tmp_path / "p.csv").write_text("name;X;Y\n=cell;1,5;20\n")
     assert run("warp", "p.csv", "--with", "fit.json", "--out", "q.csv")[0] == 0
     assert (tmp_path / "q.csv").read_text() == "name;X;Y\n'=cell;6,5000;18,0000\n"
     assert run("warp", "a.png", "--with", "fit.json", "--out", "b.png")[0] == 0
-    np.testing.assert_array_equal(read_picture("b.png")[:-2, 5:], photo[2:, :-5])
+    np.testing.assert_array_equal(read_pixels("b.png")[:-2, 5:], photo[2:, :-5])
     assert run("warp", "a.png", "--with", "fit.json", "--out", "new/../a.png")[0] == 2

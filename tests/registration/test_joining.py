@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from skimage import data
 
 import anyview
-from anyview.media import read_picture, write_picture
+from anyview.media.images import read_pixels, write_pixels
 from anyview.registration.transforms import apply
 
 
@@ -37,11 +37,11 @@ def test_a_mosaic_joins_turned_tiles_evens_them_and_names_a_stray(photo, tmp_pat
     corners = {"c": (0, 0), "a": (250, 0), "d": (0, 150), "b": (250, 150)}
     for turns, (name, (x, y)) in enumerate(corners.items()):
         tile = np.uint8(photo[y : y + 250, x : x + 350] * (1 - 0.08 * turns))
-        write_picture(tmp_path / f"tiles/{name}.png", np.rot90(tile, turns))
-    write_picture(tmp_path / "tiles/stray.png", data.astronaut()[:250, :350])
+        write_pixels(tmp_path / f"tiles/{name}.png", np.rot90(tile, turns))
+    write_pixels(tmp_path / "tiles/stray.png", data.astronaut()[:250, :350])
     result = anyview.mosaic(tmp_path / "tiles", tmp_path / "m.png")
     assert list(result.left_out) == ["stray.png"]
-    joined = read_picture(tmp_path / "m.png")[..., :3]
+    joined = read_pixels(tmp_path / "m.png")[..., :3]
     back = cv2.warpPerspective(joined, np.linalg.inv(result.matrices["c.png"]), (600, 400))[5:-5, 5:-5]
     assert np.corrcoef(back.ravel(), photo[5:-5, 5:-5].ravel())[0, 1] > 0.995
 

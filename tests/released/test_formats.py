@@ -16,8 +16,8 @@ import anyview
 from anyview.action.data.clips import Clip
 from anyview.action.models.sampler import Sampler
 from anyview.action.train.cache import CachedClip
-from anyview.collection.cache.matches import open_store
-from anyview.collection.cache.photos import load_entry
+from anyview.viewgraph.store.features import load_entry
+from anyview.viewgraph.store.matches import open_store
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ from anyview.action.models.model import ActionModel, Verdict
 from anyview.action.people.samples import main_track, sampled_poses, sampled_rows, steadied_crop
 from anyview.action.people.tracks import SIGHTING, Moment
 from anyview.action.timelines import Span
-from anyview.media.frame import Frame
+from anyview.media.video import Frame
 
 _GAP = 1.0  # seconds without a person that are bridged
 _HOP = 1 / 3  # of a window; and the shortest track that can show an action

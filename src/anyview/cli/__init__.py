@@ -14,17 +14,17 @@ from typing import NoReturn
 import typer
 
 from anyview.cli import action
-from anyview.cli.align import align, warp
-from anyview.cli.collect import collect, reconstruct
-from anyview.cli.demo import demo
-from anyview.cli.dense import dense
 from anyview.cli.descriptor.evaluate import evaluate
 from anyview.cli.descriptor.export import export
 from anyview.cli.descriptor.train import train
-from anyview.cli.join import mosaic, stack
-from anyview.cli.locate import locate
-from anyview.cli.match import match
-from anyview.cli.output import FAILED
+from anyview.cli.matching.demo import demo
+from anyview.cli.matching.dense import dense
+from anyview.cli.matching.match import match
+from anyview.cli.reconstruction.collect import collect, reconstruct
+from anyview.cli.reconstruction.locate import locate
+from anyview.cli.registration.align import align, warp
+from anyview.cli.registration.join import mosaic, stack
+from anyview.cli.terminal import FAILED, note, showing_log
 from anyview.errors import AnyviewError, is_out_of_memory
 
 _CLOSED_PIPE = 141  # as a shell reports SIGPIPE
@@ -56,7 +56,7 @@ app.add_typer(action.app, name="action")
 
 def _fail(cause: object) -> NoReturn:
     with suppress(OSError):
-        print("anyview:", " ".join(str(cause).splitlines()), file=sys.stderr)
+        note(f"anyview: {' '.join(str(cause).splitlines())}")
     sys.exit(FAILED)
 
 
@@ -76,8 +76,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # names that the terminal cannot show
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # a damaged file gets our one line
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+        with warnings.catch_warnings(), showing_log():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             _run()
     except AnyviewError as error:
         _fail(error)
@@ -90,5 +90,6 @@ def main() -> None:
     except Exception as error:
         if is_out_of_memory(error):
             _fail("out of memory; try smaller input, or fewer workers")
-        traceback.print_exc()  # a fault of ours, which must not pass for "no overlap" either
+        for line in traceback.format_exc().splitlines():  # a fault of ours must not pass for "no overlap"
+            note(line)
         sys.exit(FAILED)

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, SpinnerColumn, TaskID, TextColumn
 from rich.progress import Progress as Bars
 
+from anyview.cli.terminal import note, printable
 from anyview.progress import Listener, Progress
 
 _LOG_SECONDS = 10
@@ -17,18 +18,23 @@ _LOG_SECONDS = 10
 
 @contextmanager
 def showing_progress() -> Iterator[Listener]:
-    """Bars on a terminal, and a line now and then in a log."""
+    """Give a listener that draws bars on a terminal, and elsewhere writes a line now and then."""
     console, tasks, logged = Console(stderr=True), dict[str, TaskID](), 0.0
-    with Bars(BarColumn(), "{task.description}", console=console, disable=not console.is_terminal) as bars:
+    columns = BarColumn(), TextColumn("{task.description}", markup=False)
+    # Results that are printed meanwhile must stay on standard output when that is a file or a pipe.
+    with Bars(
+        *columns, console=console, disable=not console.is_terminal, redirect_stdout=sys.stdout.isatty()
+    ) as bars:
 
         def show(progress: Progress) -> None:
             nonlocal logged
             if progress.stage not in tasks:
                 tasks[progress.stage] = bars.add_task("", total=progress.total)
-            bars.update(tasks[progress.stage], completed=progress.done, description=str(progress))
+            task = tasks[progress.stage]
+            bars.update(task, total=progress.total, completed=progress.done, description=printable(progress))
             is_due = progress.done == progress.total or time.monotonic() > logged + _LOG_SECONDS
             if is_due and not console.is_terminal:
-                print(progress, file=sys.stderr, flush=True)
+                note(progress)
                 logged = time.monotonic()
 
         yield show

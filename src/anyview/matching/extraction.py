@@ -13,7 +13,7 @@ from anyview.errors import AnyviewError
 from anyview.matching.features.describer import Describer, ModelSource, get_describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.options import DEFAULT_KEYPOINTS, WORKING_PIXELS
-from anyview.media import ImageSource, read_grey
+from anyview.media.images import ImageSource, read_grey
 from anyview.weights import SHIPPED
 
 

@@ -7,13 +7,13 @@ from scipy.spatial import KDTree
 from anyview.matching.features.values import Described
 from anyview.matching.geometry.fit import Fit, epipolar_errors
 from anyview.matching.options import IndexOptions
-from anyview.media import GreyPicture
+from anyview.media.images import GreyImage
 from anyview.nn.descriptors.correlation import compare_at
 from anyview.nn.sampling.pyramid import frame_scale
 
 
 def keypoint_pairs(
-    fit: Fit, picture0: GreyPicture, one: Described, other: Described, options: IndexOptions
+    fit: Fit, picture0: GreyImage, one: Described, other: Described, options: IndexOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """Indices (M, 2), one to one, and their cosines: keypoints that lie where nearby inliers predict."""
     inliers = fit.inliers

@@ -14,8 +14,7 @@ from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, Effort, MatchOptions
 from anyview.matching.result import MatchResult, full_size_result
 from anyview.matching.search import search
-from anyview.media import ImageSource
-from anyview.media.masks import masked
+from anyview.media.images import ImageSource, masked
 from anyview.weights import SHIPPED
 
 

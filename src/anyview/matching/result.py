@@ -10,7 +10,7 @@ from anyview.matching.attempts import Step
 from anyview.matching.decision import Outcome
 from anyview.matching.geometry.fit import ModelName
 from anyview.matching.geometry.pose import relative_pose
-from anyview.media import GreyPicture
+from anyview.media.images import GreyImage
 
 
 def _no_points() -> np.ndarray:
@@ -54,7 +54,7 @@ class MatchResult:
         return relative_pose(self.points0, self.points1, K0, K1)
 
 
-def full_size_result(outcome: Outcome, picture0: GreyPicture, picture1: GreyPicture) -> MatchResult:
+def full_size_result(outcome: Outcome, picture0: GreyImage, picture1: GreyImage) -> MatchResult:
     fit, mirrored, confidence, reason, used, *_ = outcome
     if fit is None:
         return MatchResult(verified=False, used=used, confidence=confidence, reason=reason)

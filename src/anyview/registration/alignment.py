@@ -12,11 +12,10 @@ import torch
 from numpy.typing import ArrayLike
 
 from anyview.errors import AnyviewError
-from anyview.media import ImageSource
-from anyview.media.decode import check_size
-from anyview.media.raster import Grid, Raster, Tile, assembled
-from anyview.media.raster_files import has_bands_first, open_raster, write_raster
-from anyview.media.text import read_text
+from anyview.media.images import ImageSource, check_size
+from anyview.media.images.raster import Grid, Raster, Tile, assembled
+from anyview.media.images.raster_files import has_bands_first, open_raster, write_raster
+from anyview.media.tables import read_text
 from anyview.progress import Listener, Meter
 from anyview.registration.field import Field
 from anyview.registration.transforms import apply

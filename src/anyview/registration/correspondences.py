@@ -55,7 +55,7 @@ def are_on_the_map(*subjects: Subject) -> bool:
 
 def _footprints(moving: Subject, fixed: Subject) -> Iterator[tuple[Patch, Patch]]:
     """What georeferencing says they share, and then its middle at full size."""
-    from anyview.media.geotiff import claimed_pixels
+    from anyview.media.images.geotiff import claimed_pixels
 
     grids = moving.raster.grid, fixed.raster.grid
     shared = np.reshape(bounds(claimed_pixels(*grids, corners(moving.size)), 0, fixed.size), (2, 2))

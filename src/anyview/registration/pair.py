@@ -13,8 +13,8 @@ from anyview.errors import AnyviewError
 from anyview.matching.features.describer import ModelSource, get_describer
 from anyview.matching.matcher import checked_effort, checked_seed
 from anyview.matching.options import Effort
-from anyview.media import ImageSource
-from anyview.media.raster_files import open_raster
+from anyview.media.images import ImageSource
+from anyview.media.images.raster_files import open_raster
 from anyview.progress import Listener, Meter
 from anyview.registration.alignment import Alignment
 from anyview.registration.choice import held_out_errors, held_out_misses
@@ -97,7 +97,7 @@ def fit_alignment(moving: Subject, fixed: Subject, found: Correspondences, trans
     )
     shift = None
     if are_on_the_map(moving, fixed):
-        from anyview.media.geotiff import shift_in_metres
+        from anyview.media.images.geotiff import shift_in_metres
 
         shift = shift_in_metres(moving.raster.grid, fixed.raster.grid, middle, alignment.map([middle])[0])
     error = float(

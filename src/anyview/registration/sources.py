@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from anyview.errors import AnyviewError
-from anyview.media import ImageSource
-from anyview.media.decode import expand_folders, is_tiff
-from anyview.media.raster import Raster
-from anyview.media.raster_files import open_raster
-from anyview.media.tiff_pages import tiff_frames
+from anyview.media.images import ImageSource, expand_folders, is_tiff
+from anyview.media.images.raster import Raster
+from anyview.media.images.raster_files import open_raster
+from anyview.media.images.tiff_pages import tiff_frames
 from anyview.media.video import stream_frames
 
 Pictures = str | os.PathLike[str] | Iterable[ImageSource]

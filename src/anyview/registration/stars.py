@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage, stats
 from scipy.spatial import KDTree
 
-from anyview.media.hot_pixels import sky, without_hot_pixels
+from anyview.media.images import sky, without_hot_pixels
 from anyview.registration.transforms import apply, fit
 
 _DETECTION = 6.0  # standard deviations of the smoothed sky

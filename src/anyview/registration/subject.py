@@ -11,8 +11,8 @@ from anyview.errors import AnyviewError
 from anyview.matching.features.describer import Describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.options import WORKING_PIXELS
-from anyview.media import read_grey
-from anyview.media.raster import Raster, Window
+from anyview.media.images import read_grey
+from anyview.media.images.raster import Raster, Window
 from anyview.registration.stars import find_stars
 from anyview.registration.transforms import scaling
 

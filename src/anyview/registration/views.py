@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from anyview.media.raster import Window
+from anyview.media.images.raster import Window
 from anyview.registration.field import Field
 from anyview.registration.subject import Patch, Subject
 from anyview.registration.transforms import apply, corners, scaling, zoom_at

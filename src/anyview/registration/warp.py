@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import cv2
 import numpy as np
 
-from anyview.media.raster import Raster, Tile, Window
+from anyview.media.images.raster import Raster, Tile, Window
 from anyview.registration.field import Field
 from anyview.registration.transforms import apply, scaling
 from anyview.registration.views import bounds

@@ -11,10 +11,10 @@ import numpy as np
 import pycolmap
 from PIL import Image
 
-from anyview.collection.cache.photos import Entry
-from anyview.collection.graph import Graph
-from anyview.collection.result import Collection
-from anyview.collection.sparse import Sparse, grouped, pixels_per_radian
+from anyview.reconstruction.result import Collection
+from anyview.reconstruction.sparse import Sparse, grouped, pixels_per_radian
+from anyview.viewgraph.graph import ViewGraph
+from anyview.viewgraph.store.features import ImageRecord
 
 MAX_PICTURES, MAX_DRAWN_PAIRS = 1500, 10_000
 _MATCHES_DRAWN, _POINTS_DRAWN = 60, 30_000
@@ -52,7 +52,7 @@ def _model(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
     bounds = np.vstack([np.percentile(model.xyz, [3, 97], axis=0), centres])
     middle, size = (bounds.min(0) + bounds.max(0)) / 2, np.linalg.norm(np.ptp(bounds, axis=0)) / 2
     view, cameras = _upright(summary, model).T / size, []
-    for photo, rows in grouped(model.seen["photo"]):
+    for photo, rows in grouped(model.seen["image"]):
         camera, pose = model.cameras[photo], model.poses[photo]
         half = np.minimum(np.array([camera.width, camera.height]) / 2 / pixels_per_radian(camera), 1)
         rays = np.column_stack([_CORNERS * half, np.ones(4)]) @ pose.rotation.matrix()
@@ -77,7 +77,7 @@ def _model(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _picture(entry: Entry, count: int) -> str:
+def _picture(entry: ImageRecord, count: int) -> str:
     """The more photos, the smaller each, so that the page stays within what a browser opens."""
     jpeg = entry.read("thumbnail").tobytes()
     if count > _SHARP_PICTURES:
@@ -88,7 +88,7 @@ def _picture(entry: Entry, count: int) -> str:
     return base64.b64encode(jpeg).decode()
 
 
-def overview(graph: Graph, result: Collection, models: Sequence[Any]) -> dict[str, Any]:
+def overview(graph: ViewGraph, result: Collection, models: Sequence[Any]) -> dict[str, Any]:
     @lru_cache(maxsize=MAX_PICTURES)
     def places(index: int) -> np.ndarray:
         """In thousandths of the picture."""

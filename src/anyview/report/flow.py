@@ -5,7 +5,7 @@ import numpy as np
 
 from anyview.matching.dense.flow import pixel_grid
 from anyview.matching.dense.result import DenseResult
-from anyview.media import ImageSource, read_preview
+from anyview.media.images import ImageSource, read_preview
 
 _MAX_SIDE = 4096
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from anyview.errors import AnyviewError
 from anyview.matching.result import MatchResult
-from anyview.media import ImageSource, read_preview
+from anyview.media.images import ImageSource, read_preview
 from anyview.storage import write_atomically
 
 _FORMATS = ("png", "jpg", "jpeg", "webp", "pdf", "svg")

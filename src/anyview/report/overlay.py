@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from anyview.media import read_preview
+from anyview.media.images import read_preview
 from anyview.registration.alignment import Alignment
 from anyview.registration.subject import Subject
 from anyview.registration.views import view

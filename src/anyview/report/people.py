@@ -11,8 +11,7 @@ from matplotlib import colormaps, font_manager
 from PIL import Image, ImageDraw, ImageFont
 
 from anyview.action.timelines import NOBODY, UNKNOWN, Segment
-from anyview.media.frame import Frame
-from anyview.media.video import writing_video
+from anyview.media.video import Frame, writing_video
 
 _FPS = 25
 _SHORTEST, _LONGEST = 480, 1280  # pixels of the longer side

@@ -11,8 +11,7 @@ import numpy as np
 from anyview.matching.extraction import Features, extract
 from anyview.matching.matcher import match
 from anyview.matching.plane import dominant_plane
-from anyview.media import read_grey
-from anyview.media.decode import MAX_PIXELS
+from anyview.media.images import MAX_PIXELS, read_grey
 from anyview.media.sequences import KnownPair
 
 PCK_PIXELS, CORNER_PIXELS = (1, 2, 5), (1, 3, 5)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from anyview.collection.result import Collection, Location
 from anyview.errors import require
 from anyview.matching.options import Effort
 from anyview.progress import Listener
+from anyview.reconstruction.result import Collection, Location
 
 PathLike = str | os.PathLike[str]
 _COLLECTIONS = "collections", "faiss", "filelock", "h5py", "jinja2", "laspy", "loky", "pycolmap", "pyproj"
@@ -65,11 +65,11 @@ def reconstruct(photos: PathLike, out: PathLike, **options: Unpack[ModelOptions]
 
 def _run(photos: Path, out: Path, with_models: bool, options: ModelOptions) -> Collection:
     require(*_COLLECTIONS)
-    from anyview.collection.execute.workers import warm_up
+    from anyview.viewgraph.executors import warm_up
 
     if not options.get("scheduler") and photos.exists():
         warm_up(options.get("workers"))
-    from anyview.collection.run import REPORT, Request, run_collection
+    from anyview.reconstruction.run import REPORT, Request, run_collection
     from anyview.report.collection import overview
     from anyview.report.pages import write_page
 
@@ -86,8 +86,8 @@ def locate(
     `photos` is a file, a folder, or several of either.
     """
     require(*_COLLECTIONS)
-    from anyview.collection.mapping.locate import Locator
-    from anyview.media.decode import expand_folders
+    from anyview.media.images import expand_folders
+    from anyview.reconstruction.locate.locator import Locator
 
     paths, locator = expand_folders(photos), Locator(Path(run), device, seed)
     return [locator.locate(path) for path in paths]

@@ -8,8 +8,8 @@ from anyview.errors import AnyviewError
 from anyview.matching.features.describer import ModelSource, get_describer
 from anyview.matching.matcher import checked_effort, checked_seed
 from anyview.matching.options import Effort
-from anyview.media import check_writable, write_picture
-from anyview.media.raster_files import check_raster_writable, open_raster, write_raster
+from anyview.media.images import check_writable, write_pixels
+from anyview.media.images.raster_files import check_raster_writable, open_raster, write_raster
 from anyview.progress import Listener
 from anyview.registration.alignment import Alignment
 from anyview.registration.joined import Joined
@@ -44,7 +44,7 @@ def align_files(
     result = align_subjects(subjects[0], subjects[1], transform, effort, seed, None)
     if result.verified:
         write_raster(out, raster, result._grid, result._tiles(raster, False, progress))
-        write_picture(beside(out, "overlay"), overlay(subjects[0], result, subjects[1]))
+        write_pixels(beside(out, "overlay"), overlay(subjects[0], result, subjects[1]))
         if save:
             result.save(save)
     return result
@@ -85,7 +85,7 @@ def stack(
         )
     except OSError as error:  # the median's file of frames
         raise AnyviewError(f"{out}: cannot be written ({error.strerror})") from error
-    write_picture(Path(out) / CHECK, check.picture())
+    write_pixels(Path(out) / CHECK, check.picture())
     return result
 
 
@@ -114,5 +114,5 @@ def mosaic(
     refuse_overwriting([path, layout], [*sources.inputs, model])
     result, tile, outlines = make_mosaic(sources, path, band, matching, progress)
     if tile is not None:
-        write_picture(layout, mosaic_layout(tile.pixels, outlines))
+        write_pixels(layout, mosaic_layout(tile.pixels, outlines))
     return result

@@ -12,9 +12,8 @@ from anyview.action.data.clip_list import read_clip_list
 from anyview.action.data.clips import Clip, refuse_two_spellings, tidy
 from anyview.action.options import SmarthomeSplit
 from anyview.errors import AnyviewError
-from anyview.media.decode import list_files, list_images
-from anyview.media.skeletons import SKELETON_SUFFIXES
-from anyview.media.video import VIDEO_SUFFIXES
+from anyview.media.images import list_files, list_images
+from anyview.media.video import SKELETON_SUFFIXES, VIDEO_SUFFIXES
 
 _NTU = re.compile(r"S\d{3}(?P<camera>C\d{3})(?P<subject>P\d{3})R\d{3}(?P<label>A\d{3})(_rgb|_ir|_depth)?")
 _NTU_KINDS = "_rgb", "", "_ir", "_depth"  # one recording comes in all; the first that the folder has is used

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from anyview.media.frame import Frame
+from anyview.media.video import Frame
 
 _FINEST_GAP = 1 / 256  # seconds
 _HELD = 256

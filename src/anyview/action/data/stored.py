@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from anyview.action.data.clips import Clip
-from anyview.media import list_images
+from anyview.media.images import list_images
 from anyview.storage import replacing
 
 

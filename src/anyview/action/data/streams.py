@@ -5,8 +5,7 @@ from pathlib import Path
 
 from anyview.action.data.clips import Clip
 from anyview.errors import AnyviewError
-from anyview.media.frame import Frame
-from anyview.media.video import stream_frames
+from anyview.media.video import Frame, stream_frames
 
 _ROUNDING = 1.0  # seconds by which a typed end may pass the video's
 _TICK = 1e-6

@@ -14,8 +14,7 @@ from anyview.action.models.backbones import pretrained_classifier
 from anyview.action.models.classifier import Classifier
 from anyview.action.options import USUAL_FRAMES, Options
 from anyview.errors import AnyviewError
-from anyview.media.skeletons import MOST_PEOPLE, SKELETON_SUFFIXES, read_skeletons
-from anyview.media.video import stream_frames
+from anyview.media.video import MOST_PEOPLE, SKELETON_SUFFIXES, read_skeletons, stream_frames
 from anyview.nn.action.pose import FRAME_MULTIPLE
 
 _MIN_SIZE, _MAX_SIZE, _BACKBONE_SIZE = 32, 96, 112

@@ -11,9 +11,7 @@ from anyview.action.models.architecture import Architecture
 from anyview.action.models.cues import colour_cues, motion_cues
 from anyview.action.models.frozen import FrozenBackbone
 from anyview.action.models.poses import Committee
-from anyview.media.frame import Frame
-from anyview.media.skeletons import stream_skeletons
-from anyview.media.video import VideoSource, stream_frames
+from anyview.media.video import Frame, VideoSource, stream_frames, stream_skeletons
 from anyview.nn import CameraProjection, CameraRing
 from anyview.nn.action.skeleton import SkeletonNet, level
 from anyview.nn.action.video_resnet import VideoResNet

@@ -12,7 +12,7 @@ from anyview.action.people import search
 from anyview.action.people.camera import CameraMotion
 from anyview.action.people.networks import Pose, PoseNetworks
 from anyview.action.people.regions import Picture, Region
-from anyview.media.frame import Frame
+from anyview.media.video import Frame
 
 RATE = 10  # frames a second that are looked at
 _LOOK_BACK = 15  # frames; whoever is found is followed back so far, so results come that much later

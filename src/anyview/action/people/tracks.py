@@ -10,7 +10,7 @@ from anyview.action.people.following import RATE, Follower
 from anyview.action.people.networks import JOINTS, Pose, pose_networks
 from anyview.action.people.regions import Picture
 from anyview.action.people.search import STRICT
-from anyview.media.frame import Frame
+from anyview.media.video import Frame
 
 REMEMBERED = 3.0  # seconds for which someone who is hidden keeps their number
 _STEADYING = 0.25  # of the way to the person that their crop moves in a frame

@@ -12,7 +12,7 @@ from anyview.action.options import POSE_FRAMES, USUAL_FRAMES, Options
 from anyview.action.people.cache import ClipTracker
 from anyview.action.people.search import LENIENT, STRICT
 from anyview.errors import AnyviewError, SetupError
-from anyview.media.skeletons import SKELETON_SUFFIXES
+from anyview.media.video import SKELETON_SUFFIXES
 
 _TRIED, _ENOUGH = 40, 0.8  # clips, and the share of them that must show a person
 

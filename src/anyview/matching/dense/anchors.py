@@ -16,10 +16,10 @@ from anyview.matching.refine.subpixel import refine
 from anyview.matching.search import search
 from anyview.matching.tentative.consistency import globally_consistent, locally_consistent
 from anyview.matching.tentative.nearest import match_nearest
-from anyview.media.pictures import GreyPicture, shrunk_grey
+from anyview.media.images import GreyImage, shrunk_grey
 
 
-def _grid(picture: GreyPicture, dense: Describer, count: int, shrink: float, scale: float) -> Described:
+def _grid(picture: GreyImage, dense: Describer, count: int, shrink: float, scale: float) -> Described:
     """Described in the picture shrunk, so that the model need not bear the zoom; placed at working size."""
     small = shrunk_grey(picture, shrink)
     height, width = small.pixels.shape

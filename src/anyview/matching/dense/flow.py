@@ -8,7 +8,7 @@ import numpy as np
 from anyview.matching.dense.interpolate import interpolate
 from anyview.matching.dense.options import DenseOptions
 from anyview.matching.matches import Matches
-from anyview.media import GreyPicture
+from anyview.media.images import GreyImage
 
 _MIN_FLOW_SIDE = 32  # OpenCV's DIS refuses less
 
@@ -42,7 +42,7 @@ def _likeness(a: np.ndarray, b: np.ndarray, window: float) -> np.ndarray:
     return (_smooth(a * b, window) - mean_a * mean_b) / np.sqrt((spread_a + 0.02) * (spread_b + 0.02))
 
 
-def field(anchors: Matches, picture0: GreyPicture, picture1: GreyPicture, options: DenseOptions) -> Field:
+def field(anchors: Matches, picture0: GreyImage, picture1: GreyImage, options: DenseOptions) -> Field:
     """The anchors warp picture 1 onto picture 0, where plain optical flow can find what is left."""
     height, width = picture0.pixels.shape
     step = max(2, round((height * width / options.nodes) ** 0.5))
@@ -76,7 +76,7 @@ def field(anchors: Matches, picture0: GreyPicture, picture1: GreyPicture, option
 
 
 def confidence(
-    forward: Field, backward: Field, zoom: float, pictures: tuple[GreyPicture, ...], options: DenseOptions
+    forward: Field, backward: Field, zoom: float, pictures: tuple[GreyImage, ...], options: DenseOptions
 ) -> np.ndarray:
     """(h, w) from 0 to 1. What is hidden in the other picture does not lead back to where it came from."""
     returned = look_up(backward.places, forward.places)

@@ -12,7 +12,7 @@ from anyview.matching.features.describer import ModelSource, get_describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.matcher import checked_seed
 from anyview.matching.options import WORKING_PIXELS
-from anyview.media import ImageSource, read_grey
+from anyview.media.images import ImageSource, read_grey
 from anyview.weights import SHIPPED, SHIPPED_DENSE
 
 

@@ -1,6 +1,6 @@
 """Detecting and describing.
 
-In: a `GreyPicture`. Out: `Keypoints`, `Described` and `View`. Imports no other stage.
+In: a `GreyImage`. Out: `Keypoints`, `Described` and `View`. Imports no other stage.
 """
 
 import anyview

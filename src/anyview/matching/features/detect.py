@@ -7,7 +7,7 @@ import numpy as np
 
 from anyview.matching.features.values import Keypoints
 from anyview.matching.options import FeatureOptions
-from anyview.media import GreyPicture
+from anyview.media.images import GreyImage
 
 _LEVELS = 3  # searched in each octave
 _STEP = 2 ** (1 / _LEVELS)
@@ -23,13 +23,13 @@ def coarse_only(keypoints: Keypoints, options: FeatureOptions) -> Keypoints:
     return Keypoints(*(column[is_coarse] for column in keypoints))
 
 
-def detect(picture: GreyPicture, limit: int, options: FeatureOptions) -> Keypoints:
+def detect(picture: GreyImage, limit: int, options: FeatureOptions) -> Keypoints:
     """The `limit` strongest blobs of any size."""
     found = add_finest(detect_coarse(picture, options), 0, picture, options)
     return Keypoints(*(column[:limit] for column in found))
 
 
-def detect_coarse(picture: GreyPicture, options: FeatureOptions) -> Keypoints:
+def detect_coarse(picture: GreyImage, options: FeatureOptions) -> Keypoints:
     """The blobs of the picture's opaque part, but for the finest octave.
 
     That octave is two thirds of the cost, and holds few of the strongest blobs.
@@ -40,7 +40,7 @@ def detect_coarse(picture: GreyPicture, options: FeatureOptions) -> Keypoints:
     return Keypoints(rows[best, :2], rows[best, 2], rows[best, 3], scores[best])
 
 
-def add_finest(coarse: Keypoints, kept: int, picture: GreyPicture, options: FeatureOptions) -> Keypoints:
+def add_finest(coarse: Keypoints, kept: int, picture: GreyImage, options: FeatureOptions) -> Keypoints:
     """All the blobs. The first `kept` coarse ones, which may be in use already, stay first."""
     grey, blur = picture.pixels, options.finest_blur
     stack = _stack([_blur(grey, _CAMERA_BLUR, blur)], blur)

@@ -12,7 +12,7 @@ from anyview.matching.features.describer import Describer, describe_at
 from anyview.matching.features.detect import add_finest, coarse_only, detect_coarse
 from anyview.matching.features.values import Described, Keypoints, View
 from anyview.matching.options import FeatureOptions
-from anyview.media import GreyPicture
+from anyview.media.images import GreyImage
 from anyview.nn.descriptors.protocol import Reader
 from anyview.nn.sampling.pyramid import Pyramid
 
@@ -32,7 +32,7 @@ class _Cached(Generic[T]):
 class LazyFeatures:
     options = FeatureOptions()  # for pickles that hold none
 
-    def __init__(self, picture: GreyPicture, describer: Describer, options: FeatureOptions = options) -> None:
+    def __init__(self, picture: GreyImage, describer: Describer, options: FeatureOptions = options) -> None:
         self.picture, self.describer, self.options = picture, describer, options
         self._strongest: Described | None = None
 
@@ -100,7 +100,7 @@ class LazyFeatures:
 class _Mirrored(LazyFeatures):
     def __init__(self, original: LazyFeatures) -> None:
         pixels, opaque, size = original.picture
-        picture = GreyPicture(cv2.flip(pixels, 1), None if opaque is None else opaque[:, ::-1].copy(), size)
+        picture = GreyImage(cv2.flip(pixels, 1), None if opaque is None else opaque[:, ::-1].copy(), size)
         super().__init__(picture, original.describer, original.options)
         self._original = weakref.proxy(original)  # it remembers this one, and a cycle would hold both
 

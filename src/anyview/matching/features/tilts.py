@@ -11,14 +11,13 @@ from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.features.values import Described
 from anyview.matching.matches import Matches
 from anyview.matching.options import FeatureOptions, Tilts
-from anyview.media import GreyPicture
-from anyview.media.pictures import shrunk_grey
+from anyview.media.images import GreyImage, shrunk_grey
 
 _MAX_ROTATED_PIXELS = 16_000_000
 
 
 def tilted_all_round(
-    picture: GreyPicture, describer: Describer, tilts: Tilts, options: FeatureOptions
+    picture: GreyImage, describer: Describer, tilts: Tilts, options: FeatureOptions
 ) -> Described:
     """The strongest keypoints of one slanted view in each direction."""
     small = shrunk_grey(picture, math.sqrt(picture.pixels.size / tilts.pixels))
@@ -50,7 +49,7 @@ def slants_of(matches: Matches, options: FeatureOptions) -> list[tuple[float, fl
 
 
 def tilted_keypoints(
-    picture: GreyPicture,
+    picture: GreyImage,
     describer: Describer,
     slant: tuple[float, float],
     count: int,
@@ -67,7 +66,7 @@ def tilted_keypoints(
     corners = np.array([[0, 0], [width, 0], [0, height], [width, height]]) @ rotation.T
     origin, rotated_size = corners.min(0), np.ceil(np.ptp(corners, axis=0)).astype(int)
     if rotated_size.prod() > _MAX_ROTATED_PIXELS:  # a long strip set diagonally: nearly all empty
-        return LazyFeatures(GreyPicture(pixels[:1, :1], None, (1, 1)), describer).strongest(0)
+        return LazyFeatures(GreyImage(pixels[:1, :1], None, (1, 1)), describer).strongest(0)
     size = (max(1, round(rotated_size[0] / tilt)), int(rotated_size[1]))
     warp = np.column_stack([rotation, -origin])
     rotated = cv2.warpAffine(pixels, warp, rotated_size.tolist(), borderMode=cv2.BORDER_REPLICATE)
@@ -80,5 +79,5 @@ def tilted_keypoints(
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
     shown = cv2.warpAffine(shown, np.column_stack([back, offset]), size, flags=flags)
 
-    found = LazyFeatures(GreyPicture(squeezed, shown > 0, size), describer, options).strongest(count)
+    found = LazyFeatures(GreyImage(squeezed, shown > 0, size), describer, options).strongest(count)
     return _carried(found, describer.tensor(np.column_stack([back, offset])))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anyview.media import GreyPicture
+from anyview.media.images import GreyImage
 from anyview.nn.sampling.pyramid import Pyramid
 
 
@@ -33,6 +33,6 @@ class Described(NamedTuple):
 class View(NamedTuple):
     """A picture as refinement reads it."""
 
-    picture: GreyPicture
+    picture: GreyImage
     pyramid: Pyramid
     keypoints: Callable[[bool], Keypoints]  # given True, with the finest octave's, which cost most

@@ -10,7 +10,7 @@ from anyview.matching.geometry.fit import Fit
 from anyview.matching.matches import Matches
 from anyview.matching.options import AgreementOptions
 from anyview.matching.refine.rectify import Rectified, by_homography, by_nearest, landing, rectify
-from anyview.media import GreyPicture
+from anyview.media.images import GreyImage
 
 
 class Agreement(NamedTuple):
@@ -47,7 +47,7 @@ def compare_cells(grid: Rectified, options: AgreementOptions) -> tuple[np.ndarra
 
 
 def measure_agreement(
-    fit: Fit, others: Matches, pictures: tuple[GreyPicture, GreyPicture], options: AgreementOptions
+    fit: Fit, others: Matches, pictures: tuple[GreyImage, GreyImage], options: AgreementOptions
 ) -> Agreement:
     """`others` are confirmed matches that may or may not be inliers."""
     inliers, is_planar = fit.inliers, fit.model == "homography"

@@ -16,7 +16,7 @@ from anyview.matching.geometry.evidence import Evidence
 from anyview.matching.matches import Matches
 from anyview.matching.options import MatchOptions, OverlayOptions
 from anyview.matching.refine.rectify import rectify
-from anyview.media import GreyPicture
+from anyview.media.images import GreyImage
 
 
 class Overlay(NamedTuple):
@@ -25,7 +25,7 @@ class Overlay(NamedTuple):
     centres: np.ndarray = np.empty((0, 2))  # (N, 2) of the cells of picture 0 that it covers
     reach: float = 0  # pixels from a centre
 
-    def mirrored(self, picture1: GreyPicture) -> "Overlay":
+    def mirrored(self, picture1: GreyImage) -> "Overlay":
         return self._replace(zoom=self.zoom * (-1, 1), shift=picture1.flipped(self.shift[None])[0])
 
     def is_static(self, matches: Matches, options: OverlayOptions, slack: float = 1) -> np.ndarray:
@@ -37,7 +37,7 @@ class Overlay(NamedTuple):
         gaps, _ = KDTree(self.centres).query(ends, p=np.inf, distance_upper_bound=self.reach)
         return matches[np.isinf(gaps).all(0) & ~self.is_static(matches, options)]
 
-    def hidden(self, pictures: tuple[GreyPicture, GreyPicture]) -> tuple[GreyPicture, GreyPicture]:
+    def hidden(self, pictures: tuple[GreyImage, GreyImage]) -> tuple[GreyImage, GreyImage]:
         """The pictures with the overlay's cells no longer opaque."""
         corners = self.centres[:, None] + np.array([[-self.reach], [self.reach]]) * 0.7
         hidden = []
@@ -57,7 +57,7 @@ class Overlay(NamedTuple):
         return len(self.without(inliers, options)) < options.explains * len(inliers)
 
 
-def _framings(picture0: GreyPicture, picture1: GreyPicture) -> list[Overlay]:
+def _framings(picture0: GreyImage, picture1: GreyImage) -> list[Overlay]:
     """Between pictures of two sizes, an overlay keeps to an edge or the middle, and may scale with them."""
     size0, size1 = (np.array(picture.pixels.shape[::-1]) for picture in (picture0, picture1))
     zooms = {picture0.mean_enlargement / picture1.mean_enlargement, *(size1 / size0)}
@@ -67,7 +67,7 @@ def _framings(picture0: GreyPicture, picture1: GreyPicture) -> list[Overlay]:
 
 
 def find_overlay(
-    matches: Matches, pictures: tuple[GreyPicture, GreyPicture], options: MatchOptions
+    matches: Matches, pictures: tuple[GreyImage, GreyImage], options: MatchOptions
 ) -> Overlay | None:
     """One that keeps its place in the frame."""
     upright = matches[np.cos(matches.rotations) > np.cos(np.radians(options.overlay.max_rotation))]
@@ -78,7 +78,7 @@ def find_overlay(
 
 
 def find_stamp(
-    inliers: Matches, pictures: tuple[GreyPicture, GreyPicture], options: MatchOptions
+    inliers: Matches, pictures: tuple[GreyImage, GreyImage], options: MatchOptions
 ) -> Overlay | None:
     """One that is put anywhere, as a badge is: small, upright and exactly the same, amid other things."""
     exact, limits = inliers[inliers.scores > options.geometry.exact], options.overlay
@@ -98,7 +98,7 @@ def find_stamp(
 
 
 def find_tiles(
-    found: Evidence, guide: int, pictures: tuple[GreyPicture, GreyPicture], both: MatchOptions
+    found: Evidence, guide: int, pictures: tuple[GreyImage, GreyImage], both: MatchOptions
 ) -> Overlay | None:
     """One that repeats, and has matched itself some tiles on: a mere shift, under which little agrees.
 
@@ -116,13 +116,13 @@ def find_tiles(
     return Overlay(np.ones(2), shift, inliers.points0, both.agreement.cell)
 
 
-def _extent(points: np.ndarray, picture: GreyPicture) -> float:
+def _extent(points: np.ndarray, picture: GreyImage) -> float:
     """The share of the picture that a box round nearly all the points covers."""
     return float(np.ptp(np.quantile(points, [0.05, 0.95], axis=0), axis=0).prod() / picture.pixels.size)
 
 
 def _examine(
-    frame: Overlay, matches: Matches, pictures: tuple[GreyPicture, GreyPicture], both: MatchOptions
+    frame: Overlay, matches: Matches, pictures: tuple[GreyImage, GreyImage], both: MatchOptions
 ) -> Overlay | None:
     """The frame with the cells that follow it, unless the scene follows it too."""
     options, comparison = both.overlay, both.agreement

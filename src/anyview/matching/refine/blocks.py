@@ -12,10 +12,10 @@ from scipy.spatial import KDTree
 from anyview.matching.matches import Matches
 from anyview.matching.options import BlockOptions
 from anyview.matching.refine.rectify import by_homography, landing, rectify
-from anyview.media import GreyPicture
+from anyview.media.images import GreyImage
 
 
-def match_blocks(seeds: Matches, pictures: tuple[GreyPicture, GreyPicture], options: BlockOptions) -> Matches:
+def match_blocks(seeds: Matches, pictures: tuple[GreyImage, GreyImage], options: BlockOptions) -> Matches:
     """Blocks that move as their neighbours do, near where the seeds' dominant plane puts them."""
     found = Matches.none()
     for _ in range(options.passes):
@@ -50,7 +50,7 @@ def _orientations(gradients: np.ndarray, options: BlockOptions) -> np.ndarray:
 
 
 def _slide(
-    homography: np.ndarray, seeds: Matches, pictures: tuple[GreyPicture, GreyPicture], options: BlockOptions
+    homography: np.ndarray, seeds: Matches, pictures: tuple[GreyImage, GreyImage], options: BlockOptions
 ) -> Matches:
     cell, search, transfer = options.cell, options.search, by_homography(homography, seeds.points0[0])
     region = np.vstack([landing(*pictures, transfer), seeds.points0])

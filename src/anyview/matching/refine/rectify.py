@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from anyview.matching.matches import Matches
-from anyview.media import GreyPicture
+from anyview.media.images import GreyImage
 
 Transfer = Callable[[np.ndarray], np.ndarray]  # (N, 2) in picture 0 -> in picture 1
 _NOWHERE = -1e4
@@ -40,7 +40,7 @@ def by_nearest(matches: Matches) -> Transfer:
     return lambda points: matches[tree.query(points)[1]].predict(points)
 
 
-def landing(picture0: GreyPicture, picture1: GreyPicture, transfer: Transfer) -> np.ndarray:
+def landing(picture0: GreyImage, picture1: GreyImage, transfer: Transfer) -> np.ndarray:
     """(N, 2): those of a coarse grid of points in picture 0 that land in picture 1."""
     axes = (np.linspace(0, side - 1, 33) for side in picture0.pixels.shape[::-1])
     points = np.stack(np.meshgrid(*axes), 2).reshape(-1, 2)
@@ -48,7 +48,7 @@ def landing(picture0: GreyPicture, picture1: GreyPicture, transfer: Transfer) ->
 
 
 def rectify(
-    pictures: tuple[GreyPicture, GreyPicture],
+    pictures: tuple[GreyImage, GreyImage],
     transfer: Transfer,
     zoom: float,
     region: np.ndarray,

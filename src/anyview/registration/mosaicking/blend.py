@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from anyview.media.raster import Raster, Tile, Window
+from anyview.media.images.raster import Raster, Tile, Window
 from anyview.progress import Listener, Meter
 from anyview.registration.mosaicking.canvas import Canvas
 from anyview.registration.subject import Subject

@@ -11,8 +11,8 @@ from anyview.errors import AnyviewError
 from anyview.matching.features.describer import Describer
 from anyview.matching.matcher import checked_effort
 from anyview.matching.options import Effort
-from anyview.media.raster import Grid, Tile
-from anyview.media.raster_files import check_raster_writable, write_raster
+from anyview.media.images.raster import Grid, Tile
+from anyview.media.images.raster_files import check_raster_writable, write_raster
 from anyview.progress import Listener, Meter
 from anyview.registration.joined import Joined
 from anyview.registration.mosaicking.blend import blend

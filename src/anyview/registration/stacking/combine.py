@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from anyview.media.raster import Raster, Tile
+from anyview.media.images.raster import Raster, Tile
 from anyview.registration.warp import as_type
 
 _SAMPLES = 2_000_000  # held at once

@@ -11,7 +11,7 @@ from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
 from anyview.matching.features.describer import Describer
 from anyview.matching.options import Effort
-from anyview.media.raster_files import write_raster
+from anyview.media.images.raster_files import write_raster
 from anyview.progress import Listener, Meter
 from anyview.registration.alignment import Alignment
 from anyview.registration.joined import Joined

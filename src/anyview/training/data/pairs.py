@@ -16,7 +16,7 @@ from anyview.errors import AnyviewError
 from anyview.matching.features.detect import detect
 from anyview.matching.features.values import Keypoints
 from anyview.matching.options import FeatureOptions
-from anyview.media import GreyPicture, read_preview
+from anyview.media.images import GreyImage, read_preview
 from anyview.nn.sampling.logpolar import ANGLES, log_polar_patches
 from anyview.nn.sampling.pyramid import Pyramid
 from anyview.training.data.views import View, view_pair
@@ -105,7 +105,7 @@ def patch_pairs(
     view0: View, view1: View, limit: int, photo: int, rng: np.random.Generator
 ) -> PatchPairs | None:
     """Up to `limit` keypoints detected in both views, or None when there is none."""
-    pictures = (GreyPicture(view.grey, view.visible, view.grey.shape[::-1]) for view in (view0, view1))
+    pictures = (GreyImage(view.grey, view.visible, view.grey.shape[::-1]) for view in (view0, view1))
     found0, found1 = (detect(picture, _KEYPOINTS, FeatureOptions()) for picture in pictures)
     if min(len(found0.points), len(found1.points)) < 2:
         return None

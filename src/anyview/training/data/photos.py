@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.progress import track
 
 from anyview.errors import AnyviewError
-from anyview.media import list_images, read_preview
+from anyview.media.images import list_images, read_preview
 from anyview.training.data.pairs import PHOTO_SIDE
 
 _MIN_SIDE = 64

@@ -1,0 +1,1 @@
+"""`match`, `dense` and `demo`."""

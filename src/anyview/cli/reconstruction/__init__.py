@@ -1,0 +1,1 @@
+"""`collect`, `reconstruct` and `locate`."""

@@ -1,0 +1,1 @@
+"""`align`, `warp`, `stack` and `mosaic`."""

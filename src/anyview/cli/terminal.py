@@ -1,0 +1,62 @@
+"""The one place that prints. Names and cells can hold a terminal's escape codes, so all text is escaped."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+NO_OVERLAP = 1  # the exit status when the images do not fit together
+FAILED = 2  # the exit status for bad input or a failed write
+
+# Control characters, line separators, and the marks that reverse the direction of text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: object) -> str:
+    """The text on one line, with each control character spelled out as Python would."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def say(*lines: object) -> None:
+    """Print lines of a result, on standard output."""
+    print(*map(printable, lines), sep="\n", flush=True)
+
+
+def say_json(result: object) -> None:
+    """Print a result as one line of JSON. NumPy's arrays become lists."""
+    say(json.dumps(result, default=lambda array: array.tolist()))
+
+
+def note(line: object) -> None:
+    """Print progress, a warning or an error, on standard error."""
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def report_problems(left_out: Mapping[str, str], warnings: Iterable[str]) -> None:
+    for name, why in left_out.items():
+        note(f"left out {name}: {why}")
+    for warning in warnings:
+        note(f"warning: {warning}")
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(f"{'warning: ' if record.levelno >= logging.WARNING else ''}{record.getMessage()}")
+
+
+@contextmanager
+def showing_log() -> Iterator[None]:
+    """Show the library's notes and warnings on standard error."""
+    logger, handler = logging.getLogger("anyview"), _Handler()
+    level, propagates = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False  # some dependencies give the root logger a handler of their own
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagates

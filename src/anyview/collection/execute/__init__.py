@@ -1,4 +1,0 @@
-"""Describing and matching on local cores or on Dask.
-
-In: settings and names. Out: a filled cache and `Graph`. May import `pairs`, `cache` and `graph`.
-"""

@@ -1,0 +1,183 @@
+"""Any picture that users pass, in the three forms the package needs: whole, grey, and for the eye."""
+
+import math
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+from anyview.errors import AnyviewError
+from anyview.media.images.decode import check_size, decode_file, decode_pil
+from anyview.media.images.hot_pixels import cleaned_sky
+
+ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray | torch.Tensor
+_NATIVE_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
+_OUTLIER_PERCENT = 0.1
+
+
+class GreyImage(NamedTuple):
+    pixels: np.ndarray  # (h, w) float32, about 0 to 1; perhaps smaller than `size`
+    opaque: np.ndarray | None  # (h, w) bool; None when all of it is
+    size: tuple[int, int]  # width and height at full size
+
+    @property
+    def enlargement(self) -> np.ndarray:
+        return np.array(self.size) / self.pixels.shape[::-1]
+
+    @property
+    def mean_enlargement(self) -> float:
+        return float(self.enlargement.prod() ** 0.5)
+
+    @property
+    def to_full_size(self) -> np.ndarray:
+        """3x3. Resizing keeps the picture's outer edges in place, half a pixel outside (0, 0)."""
+        x, y = self.enlargement
+        return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+    def full_size(self, points: np.ndarray) -> np.ndarray:
+        return ((points + 0.5) * self.enlargement - 0.5).astype(np.float32)
+
+    def working_size(self, points: np.ndarray) -> np.ndarray:
+        return ((points + 0.5) / self.enlargement - 0.5).astype(np.float32)
+
+    def flipped(self, points: np.ndarray) -> np.ndarray:
+        """Where (N, 2) points go when the picture is mirrored left to right."""
+        return np.column_stack([self.pixels.shape[1] - 1 - points[:, 0], points[:, 1]])
+
+    def shows(self, points: np.ndarray) -> np.ndarray:
+        """Which points lie on the opaque part, and not at the very edge."""
+        height, width = self.pixels.shape
+        inside: np.ndarray = np.all((points > 2) & (points < (width - 3, height - 3)), axis=1)
+        if self.opaque is not None:
+            x, y = np.rint(points[inside]).astype(int).T
+            inside[inside] = self.opaque[y, x]
+        return inside
+
+
+class Preview(NamedTuple):
+    pixels: np.ndarray  # (h, w, 3) uint8
+    size: tuple[int, int]
+
+
+def source_name(source: object, otherwise: str = "the image") -> str:
+    if isinstance(source, str | os.PathLike):
+        return str(source)
+    return getattr(source, "filename", "") or otherwise
+
+
+def read_pixels(source: ImageSource) -> np.ndarray:
+    """(H, W, C) at full size and its own depth, upright: grey or RGB, then alpha if it has any."""
+    name = source_name(source)
+    if isinstance(source, str | os.PathLike):
+        pixels = decode_file(Path(source))
+    elif isinstance(source, Image.Image):
+        pixels = decode_pil(source, name)
+    elif isinstance(source, torch.Tensor):
+        tensor = source.detach().cpu()
+        pixels = _channels_last(
+            (tensor.float() if tensor.is_floating_point() else tensor).numpy(), first=True
+        )
+    elif isinstance(source, np.ndarray):
+        pixels = _channels_last(source, first=False)
+    else:
+        raise AnyviewError(f"expected a path, PIL image, array or tensor, not {type(source).__name__}")
+    check_size(name, *pixels.shape[1::-1])
+    if pixels.dtype.kind not in "biuf":
+        raise AnyviewError(f"{name}: pixels must be real numbers, not {pixels.dtype}")
+    return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+
+
+def resamplable(pixels: np.ndarray) -> np.ndarray:
+    """The same values in a type that OpenCV can resize and warp."""
+    return pixels if pixels.dtype in _NATIVE_TYPES else pixels.astype(np.float32)
+
+
+def _channels_last(array: np.ndarray, *, first: bool) -> np.ndarray:
+    """`first` says which layout to assume when both fit."""
+    shape = array.shape
+    if array.ndim == 4 and len(array) == 1:
+        array = array[0]
+    if array.ndim == 2:
+        return array[..., None]
+    if array.ndim == 3 and 1 <= array.shape[0] <= 4 and (first or array.shape[2] > 4):
+        return np.moveaxis(array, 0, 2)
+    if array.ndim == 3 and 1 <= array.shape[2] <= 4:
+        return array
+    raise AnyviewError(f"an image must be (H, W), (H, W, C) or (C, H, W) with 1 to 4 channels, not {shape}")
+
+
+def _split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """The colour channels, and where they count: finite, and over half as opaque as the most opaque."""
+    opaque = None
+    if pixels.shape[2] in (2, 4):
+        pixels, alpha = pixels[..., :-1], pixels[..., -1]
+        opaque = alpha > np.nanmax(alpha) / 2
+    if pixels.dtype.kind == "f":
+        # Rasters mark missing data with NaN, or with the most negative float.
+        finite = (np.abs(pixels) < 1e38).all(2)
+        opaque = finite if opaque is None else opaque & finite
+    return pixels, None if opaque is None or opaque.all() else opaque
+
+
+def _shrunk(
+    colour: np.ndarray, opaque: np.ndarray | None, factor: float
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Smaller by `factor`, as float32 of about 0 to 1, with what is not opaque set to mid-grey."""
+    height, width = colour.shape[:2]
+    if opaque is not None:
+        colour = np.where(opaque[..., None], colour, 0)
+    coverage: np.ndarray | None = None if opaque is None else opaque.view(np.uint8) * np.uint8(255)
+    if factor > 1:
+        size = (max(1, round(width / factor)), max(1, round(height / factor)))
+        colour = np.atleast_3d(cv2.resize(colour, size, interpolation=cv2.INTER_AREA))
+        coverage = None if coverage is None else cv2.resize(coverage, size, interpolation=cv2.INTER_AREA)
+    opaque = None if coverage is None else coverage == 255
+    if colour.dtype == np.uint8:
+        colour = colour * np.float32(1 / 255)
+    else:
+        colour = _stretched(colour, colour if opaque is None else colour[opaque])
+    if opaque is not None:
+        colour[~opaque] = 0.5
+    return colour, opaque
+
+
+def _stretched(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Deep pictures use any part of their range, and a few hot pixels must not set the contrast."""
+    if not valid.size:
+        return np.zeros(values.shape, np.float32)
+    low, high = np.percentile(valid, [_OUTLIER_PERCENT, 100 - _OUTLIER_PERCENT]).tolist()
+    if high == low:
+        low, high = float(valid.min()), float(valid.max())
+    return np.clip((values - low) / (high - low or 1), -0.5, 1.5).astype(np.float32)
+
+
+def read_grey(source: ImageSource, max_pixels: int) -> GreyImage:
+    colour, opaque = _split_alpha(resamplable(read_pixels(source)))
+    height, width = colour.shape[:2]
+    if colour.shape[2] == 3:
+        if colour.dtype not in (np.uint8, np.uint16):
+            colour = colour.astype(np.float32, copy=False)
+        colour = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)[..., None]
+    if opaque is None:
+        colour = cleaned_sky(colour[..., 0])[..., None]
+    grey, opaque = _shrunk(colour, opaque, math.sqrt(width * height / max_pixels))
+    return GreyImage(grey[..., 0], opaque, (width, height))
+
+
+def shrunk_grey(picture: GreyImage, factor: float) -> GreyImage:
+    """Smaller by `factor`; its full size is the given picture's working size."""
+    height, width = picture.pixels.shape
+    grey, opaque = _shrunk(picture.pixels[..., None], picture.opaque, factor)
+    return GreyImage(grey[..., 0], opaque, (width, height))
+
+
+def read_preview(source: ImageSource, max_side: int) -> Preview:
+    colour, opaque = _split_alpha(resamplable(read_pixels(source)))
+    height, width = colour.shape[:2]
+    colour, _ = _shrunk(colour, opaque, max(width, height) / max_side)
+    eight_bit = np.rint(np.clip(colour, 0, 1) * 255).astype(np.uint8)
+    return Preview(eight_bit if eight_bit.shape[2] == 3 else eight_bit.repeat(3, 2), (width, height))

@@ -1,0 +1,127 @@
+"""Video files, folders of frames, arrays and live sources -> frames, streamed in order of time."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from numbers import Real
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+from anyview.errors import AnyviewError, require
+from anyview.media.images.decode import list_images, natural_order
+from anyview.media.images.pictures import read_pixels, read_preview
+from anyview.media.video.frame import Frame
+from anyview.storage import replacing
+
+
+class Live(NamedTuple):
+    """Nothing else is ever taken for a camera or a network address."""
+
+    address: str
+
+
+VideoSource = str | os.PathLike[str] | np.ndarray | torch.Tensor | Live
+_SUFFIXES = "mp4 m4v mov avi mkv webm mpg mpeg mts m2ts ts wmv flv 3gp ogv"
+VIDEO_SUFFIXES = tuple(f".{suffix}" for suffix in _SUFFIXES.split())
+DEFAULT_FPS = 25.0  # of frames that carry no times
+_FRAMES_MEASURED, _OUTLIER_PERCENT = 32, 0.1
+
+
+def check_fps(fps: float) -> None:
+    if not isinstance(fps, Real) or not 0 < fps < math.inf:
+        raise AnyviewError(f"fps must be a positive number, not {fps!r}")
+
+
+def stream_frames(source: VideoSource, size: int | None, fps: float = DEFAULT_FPS) -> Iterator[Frame]:
+    """Upright (size, size, 3) uint8 frames; at their own size if `size` is None."""
+    check_fps(fps)
+    if isinstance(source, np.ndarray | torch.Tensor):
+        readers = _array_readers(source, size)
+    elif not isinstance(source, str | os.PathLike | Live):
+        raise AnyviewError(f"expected a path, array or tensor, not {type(source).__name__}")
+    elif not isinstance(source, Live) and Path(source).is_dir():
+        readers = _folder_readers(_numbered_frames(Path(source)), size)
+    else:
+        require("video", "av")
+        from anyview.media.video.containers import file_frames, live_frames
+
+        return (
+            live_frames(source.address, size) if isinstance(source, Live) else file_frames(Path(source), size)
+        )
+    return (Frame((index + 1) / fps, cache(read)) for index, read in enumerate(readers))
+
+
+def _numbered_frames(folder: Path) -> list[Path]:
+    paths = sorted(
+        list_images(folder), key=lambda path: natural_order(str(path.relative_to(folder)).casefold())
+    )
+    if not paths:
+        raise AnyviewError(f"{folder}: holds no frames")
+    return paths
+
+
+def _still(pixels: np.ndarray, size: int | None, span: Callable[[], tuple[float, float]]) -> np.ndarray:
+    """Deep frames share one `span` of values: stretching each by itself would look like motion."""
+    pixels = read_pixels(pixels)
+    if pixels.dtype != np.uint8:
+        low, high = span()
+        colour = np.nan_to_num(pixels[..., : 1 if pixels.shape[2] < 3 else 3] - np.float32(low))
+        pixels = np.rint(colour * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
+    pixels = read_preview(pixels, 1 << 20 if size is None else 8 * size).pixels
+    return pixels if size is None else cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def _folder_readers(paths: list[Path], size: int | None) -> Iterator[Callable[[], np.ndarray]]:
+    @cache
+    def span() -> tuple[float, float]:
+        pictures = map(read_pixels, paths[:: math.ceil(len(paths) / _FRAMES_MEASURED)])
+        shares = _OUTLIER_PERCENT, 100 - _OUTLIER_PERCENT
+        ends = np.array(
+            [np.nanpercentile(one[..., : 1 if one.shape[2] < 3 else 3] * 1.0, shares) for one in pictures]
+        )
+        return float(np.nanmin(ends)), float(np.nanmax(ends))
+
+    return (partial(lambda path: _still(read_pixels(path), size, span), path) for path in paths)
+
+
+def _array_readers(source: np.ndarray | torch.Tensor, size: int | None) -> Iterator[Callable[[], np.ndarray]]:
+    if isinstance(source, torch.Tensor):
+        source = (source.float() if source.dtype == torch.bfloat16 else source).detach().cpu().numpy()
+    if source.ndim not in (3, 4) or not source.size or source.dtype.kind not in "iuf":
+        raise AnyviewError(
+            f"a video must be numbers, (T, H, W), (T, H, W, C) or (T, C, H, W), not {source.shape}"
+        )
+    low, high = (0.0, 255.0) if source.dtype == np.uint8 else (float(source.min()), float(source.max()))
+    if not math.isfinite(high - low):
+        raise AnyviewError("the video holds values that are not finite")
+    return (partial(_still, frame, size, lambda: (low, high)) for frame in source)
+
+
+@contextmanager
+def writing_video(path: Path, fps: int, options: dict[str, str]) -> Iterator[Callable[[np.ndarray], None]]:
+    """Gives the function that adds an (H, W, 3) uint8 frame to an H.264 file."""
+    require("video", "av")
+    import av
+
+    with replacing(path) as file, av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", fps, options)
+
+        def add(pixels: np.ndarray) -> None:
+            if not stream.codec_context.is_open:
+                stream.height, stream.width = (side + side % 2 for side in pixels.shape[:2])
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+
+        yield add
+        container.mux(stream.encode())
+
+
+def write_video(path: Path, frames: np.ndarray, fps: int) -> None:
+    with writing_video(path, fps, {"crf": "18", "threads": "1"}) as add:
+        for pixels in frames:
+            add(pixels)

@@ -1,0 +1,1 @@
+"""Putting a model on the map, by GPS or control points."""

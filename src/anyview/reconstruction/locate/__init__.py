@@ -1,0 +1,1 @@
+"""The pose of a new image in a finished model."""
