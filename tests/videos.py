@@ -14,12 +14,14 @@ def ramp(count, step=8):
     )
 
 
-def encode(path, frames, codec="libx264", milliseconds=None, rotation=0, options=None, sound=0, **flips):
+def encode(
+    path, frames, codec="libx264", milliseconds=None, rotation=0, options=None, sound=0, coding=None, **flips
+):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(
-            codec, 10, {"x265-params": "log-level=none"} if codec == "libx265" else {}
+            codec, 10, {"x265-params": "log-level=none"} if codec == "libx265" else coding or {}
         )
-        stream.height, stream.width = frames.shape[1:3]
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
         stream.codec_context.time_base = Fraction(1, 10 if path.suffix == ".avi" else 1000)
         if rotation or flips:
             if not hasattr(stream, "set_display_rotation"):

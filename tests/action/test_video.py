@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 from videos import encode, ramp
 
@@ -63,6 +62,7 @@ def test_frame_folders_are_read_in_numeric_order(tmp_path):
 def test_arrays_in_any_layout_and_range():
     video = np.random.default_rng(0).integers(0, 256, (5, 20, 30, 3), np.uint8)
     video[1] //= 4
+    torch = pytest.importorskip("torch")
     for source in (video / 255, video.astype(np.uint16) * 16, torch.from_numpy(video).permute(0, 3, 1, 2)):
         np.testing.assert_array_equal(sampled(source, 5)[0], sampled(video, 5)[0])
     for bad in (video[:0], video[0, 0], video * np.nan, "missing.mp4", 5):
@@ -122,12 +122,12 @@ def test_joined_streams_follow_each_other(tmp_path):
     assert numbers(sampled(tmp_path / "a.ts", 6)[0]) == [2, 7, 12, 17, 22, 27]
 
 
-def test_sound_neither_hides_a_cut_nor_feigns_one(tmp_path):
+def test_sound_neither_hides_a_cut_nor_feigns_one(tmp_path, caplog):
     assert sampled(encode(tmp_path / "long.mkv", ramp(30), sound=9), 2)[1] == pytest.approx(3, abs=0.11)
     whole = encode(tmp_path / "a.mkv", ramp(300, 0), sound=30).read_bytes()
     (tmp_path / "a.mkv").write_bytes(whole[: len(whole) * 9 // 10])
-    with pytest.warns(UserWarning, match="truncated after"):
-        sampled(tmp_path / "a.mkv", 2)
+    sampled(tmp_path / "a.mkv", 2)
+    assert "truncated after" in caplog.text
     (tmp_path / "a.mkv").write_bytes(whole[: len(whole) // 2])
     with pytest.raises(AnyviewError, match="truncated after"):
         sampled(tmp_path / "a.mkv", 2)

@@ -6,15 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from anyview.storage import replacing
-
 Strips = Callable[[], Iterable[np.ndarray]]  # each (rows, W, 3): flow x, flow y and confidence
 _NPZ_VERSION = 1
 
 
 def write_flo(path: Path, size: tuple[int, int], strips: Strips) -> None:
     """Middlebury's format: a tag, width, height, then (u, v) row by row, all little-endian."""
-    with replacing(path) as file:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
         file.write(b"PIEH" + np.array(size, "<i4").tobytes())
         for strip in strips():
             file.write(strip[..., :2].astype("<f4").tobytes())
@@ -30,7 +29,8 @@ def is_own_npz(path: Path) -> bool:
 
 def write_npz(path: Path, size: tuple[int, int], strips: Strips) -> None:
     arrays = {"flow": ((*size[::-1], 2), slice(0, 2)), "confidence": (size[::-1], slice(2, 3))}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file, zipfile.ZipFile(file, "w") as archive:
         with archive.open("version.npy", "w") as member:
             np.save(member, _NPZ_VERSION)
         for name, (shape, channels) in arrays.items():

@@ -7,12 +7,12 @@ import safetensors.torch
 from torch import Tensor
 
 from anyview.errors import AnyviewError
-from anyview.storage import write_atomically
 
 
 def write_tensors(path: Path, kind: str, version: int, tensors: Mapping[str, Tensor], **notes: str) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    write_atomically(path, safetensors.torch.save(plain, {"format": kind, "version": str(version), **notes}))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(safetensors.torch.save(plain, {"format": kind, "version": str(version), **notes}))
 
 
 def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict[str, str]]:

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from anyview.errors import AnyviewError
-from anyview.storage import write_atomically
 
 _TIFF = (".tif", ".tiff")
 _JPEG = (".jpg", ".jpeg")
@@ -28,6 +27,7 @@ def write_pixels(path: Path, pixels: np.ndarray) -> None:
     """Write (H, W, C) grey or RGB, alpha last, in the format that the name says."""
     check_writable(path, pixels.dtype)
     suffix, channels = path.suffix.lower(), pixels.shape[2]
+    path.parent.mkdir(parents=True, exist_ok=True)
     if suffix in _TIFF:
         import tifffile
 
@@ -39,7 +39,7 @@ def write_pixels(path: Path, pixels: np.ndarray) -> None:
             extrasamples=["unassalpha"] if channels in (2, 4) else None,
             compression="zlib",
         )
-        write_atomically(path, buffer.getvalue())
+        path.write_bytes(buffer.getvalue())
         return
     if max(pixels.shape) > _LONGEST_SIDE.get(suffix, max(pixels.shape)):
         raise AnyviewError(
@@ -47,4 +47,4 @@ def write_pixels(path: Path, pixels: np.ndarray) -> None:
         )
     order = {1: [0], 2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[channels]
     _, encoded = cv2.imencode(suffix, pixels[..., order[:3] if suffix in _JPEG else order])
-    write_atomically(path, encoded.tobytes())
+    path.write_bytes(encoded.tobytes())

@@ -14,7 +14,6 @@ from rasterio.warp import transform as reproject
 
 from anyview.errors import AnyviewError
 from anyview.media.images.raster import Grid, Raster, Tile, Window, shrunk
-from anyview.storage import replacing_path
 
 MAX_PIXELS = 20_000_000_000
 _CACHE_MB = 384
@@ -86,8 +85,8 @@ def write_geotiff(path: Path, like: Raster, grid: Grid, tiles: Iterable[Tile]) -
         "alpha": "UNSPECIFIED",
     }
     layout = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
-    with replacing_path(path) as partial, _gdal(path, "cannot be written"):
-        with rasterio.open(partial.resolve(), "w", "GTiff", **profile, **layout) as file:
+    with _gdal(path, "cannot be written"):
+        with rasterio.open(path.resolve(), "w", "GTiff", **profile, **layout) as file:
             if like.has_alpha:
                 file.colorinterp = *file.colorinterp[:-1], ColorInterp.alpha
             if like.palette:
@@ -102,7 +101,7 @@ def write_geotiff(path: Path, like: Raster, grid: Grid, tiles: Iterable[Tile]) -
                 if like.nodata is None and not like.has_alpha:
                     file.write_mask(covered, window=window)
         # GDAL only logs a write that fails on closing.
-        with rasterio.open(partial.resolve(), driver="GTiff") as file:
+        with rasterio.open(path.resolve(), driver="GTiff") as file:
             file.read(window=window)
 
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
 from PIL import Image
 
 from anyview.errors import AnyviewError
+from anyview.media.arrays import Tensor, as_array, is_tensor
 from anyview.media.images.decode import check_size, decode_file, decode_pil
 from anyview.media.images.hot_pixels import cleaned_sky
 
-ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray | torch.Tensor
+ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor
 _NATIVE_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 _OUTLIER_PERCENT = 0.1
 
@@ -76,11 +76,8 @@ def read_pixels(source: ImageSource) -> np.ndarray:
         pixels = decode_file(Path(source))
     elif isinstance(source, Image.Image):
         pixels = decode_pil(source, name)
-    elif isinstance(source, torch.Tensor):
-        tensor = source.detach().cpu()
-        pixels = _channels_last(
-            (tensor.float() if tensor.is_floating_point() else tensor).numpy(), first=True
-        )
+    elif is_tensor(source):
+        pixels = _channels_last(as_array(source), first=True)
     elif isinstance(source, np.ndarray):
         pixels = _channels_last(source, first=False)
     else:

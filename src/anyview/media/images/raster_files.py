@@ -16,7 +16,6 @@ from anyview.media.images.encode import check_writable, write_pixels
 from anyview.media.images.pictures import ImageSource, read_pixels, source_name
 from anyview.media.images.raster import ArrayRaster, Grid, Raster, Tile, assembled
 from anyview.media.images.tiff_pages import read_tiff, write_tiff
-from anyview.storage import replacing
 
 _LARGE = 100_000_000  # samples, past which a plain TIFF is read by windows too
 _NO_RASTERIO = (
@@ -118,6 +117,7 @@ def check_raster_writable(path: Path, like: Raster) -> None:
 def write_raster(path: Path, like: Raster, grid: Grid, tiles: Iterable[Tile]) -> None:
     """With the bands, type and layout of `like`, on `grid`."""
     check_raster_writable(path, like)
+    path.parent.mkdir(parents=True, exist_ok=True)
     is_large = grid.size[0] * grid.size[1] * like.bands > _LARGE and not like.pages and find_spec("rasterio")
     if _is_tiff_name(path) and (grid.geotransform or is_large):
         require("geo", "rasterio")
@@ -132,7 +132,7 @@ def write_raster(path: Path, like: Raster, grid: Grid, tiles: Iterable[Tile]) ->
     elif like.palette and path.suffix.lower() == ".png":
         image = Image.fromarray(pixels[..., 0])
         image.putpalette(like.palette)
-        with replacing(path) as file:
+        with path.open("wb") as file:
             image.save(file, "PNG")
     else:
         write_pixels(

@@ -19,7 +19,6 @@ from anyview.media.images.decode import (
     upright,
 )
 from anyview.media.images.raster import ArrayRaster, Grid, Raster
-from anyview.storage import replacing
 
 _MICROMETRES = {"nm": 1e-3, "um": 1, "µm": 1, "μm": 1, "\\u00B5m": 1, "micron": 1, "microns": 1, "mm": 1e3}
 _MICROMETRES |= {"cm": 1e4, "inch": 25400, "m": 1e6}
@@ -157,5 +156,5 @@ def write_tiff(path: Path, like: Raster, grid: Grid, pixels: np.ndarray) -> None
     if like.palette:
         options["colormap"] = np.resize(like.palette + [0] * 768, (256, 3)).T.astype(np.uint16) * 257
     photometric = "palette" if like.palette else "rgb" if like.is_colour else "minisblack"
-    with replacing(path) as file:
+    with path.open("wb") as file:
         tifffile.imwrite(file, planes, photometric=photometric, compression="zlib", **options)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from anyview.errors import AnyviewError
 from anyview.media.tables.text import read_text
-from anyview.storage import replacing
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 
@@ -49,9 +48,16 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if is_formula else cell
 
 
+def table_row(cells: Iterable[object], separator: str = ",") -> bytes:
+    """One CSV row in UTF-8, with its line end. No cell of it runs as a formula in a spreadsheet."""
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerow(map(_as_text, cells))
+    return text.getvalue().encode("utf-8", "backslashreplace")
+
+
 @contextmanager
 def writing_table(path: Path, separator: str = ",") -> Iterator[Callable[[Iterable[object]], object]]:
-    """Gives the function that writes a row."""
-    with replacing(path) as file, io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="") as text:
-        writer = csv.writer(text, delimiter=separator)
-        yield lambda row: writer.writerow(map(_as_text, row))
+    """Give the function that writes a row."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        yield lambda cells: file.write(table_row(cells, separator))

@@ -3,45 +3,76 @@
 Nothing here seeks: WebM and HEVC decoders can answer a seek with a stale frame.
 """
 
+import logging
 import sys
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
 
-from anyview.errors import AnyviewError, AnyviewWarning
+from anyview.errors import AnyviewError
+from anyview.media.video.decoding import Decoder
 from anyview.media.video.frame import Frame
 
+_logger = logging.getLogger(__name__)
 _USUAL_RATE = 25
-_REFUSED_UNDER, _WHOLE_FROM = 0.8, 0.97  # of the length that a file states
-_LONGEST_PAUSE = 10  # seconds, in a format whose clock may jump
-_TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg plays text as a terminal would show it
+_MIN_LENGTH_SHARE = 0.8  # of the length that a file states; a shorter one is refused
+_WHOLE_LENGTH_SHARE = 0.97  # a shorter one gets a warning
+_MAX_DAMAGED_SHARE = 0.2  # of a file's packets
+_MAX_PAUSE_SECONDS = 10  # in a format whose clock may jump
+_STREAM_TIMEOUT_SECONDS = 30.0
 _CAMERA_FORMATS = {"linux": ("v4l2", "/dev/video{}"), "darwin": ("avfoundation", "{}")}
-_PATIENCE = 30.0  # seconds, for a stream that sends nothing
+# The matrix codes of ITU-T H.273. FFmpeg converts only the second, which differs little from the first.
+_BT2020_CONSTANT_LUMINANCE = 10
+_BT2020 = 9
+_UNSPECIFIED = 2
+# Before version 19, PyAV fails on metadata that is not UTF-8 unless it is told not to. 19 has no such option.
+_LENIENT_METADATA: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 
-def _painter(first: av.VideoFrame, aspect: float, size: int | None) -> Callable[[av.VideoFrame], np.ndarray]:
-    """Applies the display matrix, which takes (x, y) to (a x + c y, b x + d y), and makes pixels square."""
-    stored = first.side_data.get("DISPLAYMATRIX")
-    a, b, _, c, d = (1, 0, 0, 0, 1) if stored is None else np.frombuffer(bytes(stored), np.int32)[:5].tolist()
-    is_transposed = abs(b) > abs(a)
-    across, down = (-1 if sign < 0 else 1 for sign in ((c, b) if is_transposed else (a, d)))
+class _Painter:
+    """Converts frames to RGB, with square pixels, and applies the display matrix."""
 
-    def paint(frame: av.VideoFrame) -> np.ndarray:
-        width = size or round(frame.width * aspect)
-        pixels = frame.to_ndarray(width=width, height=size, format="rgb24", interpolation="AREA")
-        return np.ascontiguousarray((pixels.swapaxes(0, 1) if is_transposed else pixels)[::down, ::across])
+    def __init__(self, first: av.VideoFrame, name: object, aspect: float, size: int | None) -> None:
+        self.name, self.aspect, self.size = name, aspect, size
+        stored = first.side_data.get("DISPLAYMATRIX")  # it takes (x, y) to (a x + c y, b x + d y)
+        matrix = [1, 0, 0, 0, 1] if stored is None else np.frombuffer(bytes(stored), np.int32).tolist()
+        a, b, _, c, d = matrix[:5]
+        self.is_transposed = abs(b) > abs(a)
+        self.step_x = -1 if (c if self.is_transposed else a) < 0 else 1
+        self.step_y = -1 if (b if self.is_transposed else d) < 0 else 1
+        self.paint(first)  # so that a video which cannot be converted is refused once, not frame by frame
 
-    return paint
+    def paint(self, frame: av.VideoFrame) -> np.ndarray:
+        if frame.colorspace == _BT2020_CONSTANT_LUMINANCE:
+            frame.colorspace = _BT2020
+        # PyAV 17 refuses some transfer functions, such as a camera's log, though it is not to convert them.
+        frame.color_trc = frame.color_primaries = _UNSPECIFIED
+        width = self.size or round(frame.width * self.aspect)
+        try:
+            pixels = frame.to_ndarray(width=width, height=self.size, format="rgb24", interpolation="AREA")
+        except MemoryError:
+            raise
+        except (av.FFmpegError, ValueError) as error:
+            raise AnyviewError(
+                f"{self.name}: FFmpeg cannot convert its colours ({frame.format.name}, "
+                f"colour matrix {frame.colorspace}) to RGB"
+            ) from error
+        if self.is_transposed:
+            pixels = pixels.swapaxes(0, 1)
+        return np.ascontiguousarray(pixels[:: self.step_y, :: self.step_x])
 
 
 class _Clock:
-    """Each frame's start, in seconds from the first's."""
+    """Gives each frame's start, in seconds from the first's."""
 
     def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
         self.gap = 1 / float(stream.guessed_rate or _USUAL_RATE)
@@ -51,85 +82,116 @@ class _Clock:
         self._origin: float | None = None
 
     def start_of(self, frame: av.VideoFrame) -> float:
-        stamp, following = frame.dts if self.is_avi else frame.pts, self.now + self.gap
+        stamp = frame.dts if self.is_avi else frame.pts
+        following = self.now + self.gap
         if stamp is None or frame.time_base is None:
             self.now = following
             return following
         time = float(stamp * frame.time_base)
         if self._origin is None or (
-            self.may_jump and not 0 < time - self._origin - self.now < _LONGEST_PAUSE
+            self.may_jump and not 0 < time - self._origin - self.now < _MAX_PAUSE_SECONDS
         ):
             self._origin = time - following
         self.now = max(self.now, time - self._origin)
         return self.now
 
+    def end_of(self, last: av.VideoFrame) -> float:
+        duration = float(last.duration * last.time_base) if last.duration and last.time_base else self.gap
+        return self.now + duration
 
-def _check_length(name: object, reached: float, stated: float, slack: float) -> None:
+
+def _check_length(name: object, decoder: Decoder, clock: _Clock, end: float) -> None:
+    stream, slack = decoder.stream, 2 * clock.gap
+    if stream.duration and stream.time_base:
+        reached, stated = end, float(stream.duration * stream.time_base)
+    else:  # the container's length may be that of a longer sound track
+        reached, stated = max(end, decoder.seconds_read), (decoder.container.duration or 0) / av.time_base
     message = f"{name}: truncated after {reached:.1f} of {stated:.1f} seconds"
-    if reached + slack < _REFUSED_UNDER * stated:
+    if reached + slack < _MIN_LENGTH_SHARE * stated:
         raise AnyviewError(message)
-    if reached + max(slack, 1) < _WHOLE_FROM * stated:
-        warnings.warn(message, AnyviewWarning, stacklevel=1)
+    if reached + max(slack, 1) < _WHOLE_LENGTH_SHARE * stated:
+        _logger.warning("%s", message)
 
 
-def _frames(container: InputContainer, name: object, size: int | None) -> Iterator[Frame]:
-    streams = [
-        one for one in container.streams.video if not one.disposition & av.stream.Disposition.attached_pic
-    ]
-    if not streams or streams[0].codec_context is None or streams[0].codec_context.name in _TEXT_CODECS:
-        raise AnyviewError(f"{name}: holds no video")
-    stream = streams[0]
-    stream.thread_type = "AUTO"
-    clock, held, paint, reached = _Clock(container, stream), None, None, 0.0
-    for packet in container.demux():
-        if packet.pts is not None and packet.time_base:
-            reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        for frame in stream.decode(packet) if packet.stream is stream else ():
-            paint, start = (
-                paint or _painter(frame, float(stream.sample_aspect_ratio or 1), size),
-                clock.start_of(frame),
-            )
-            if held is not None:
-                yield Frame(start, cache(partial(paint, held)))
-            held = frame
-    if held is None or paint is None:
+def _timed(
+    frames: Iterator[av.VideoFrame], decoder: Decoder, name: object, size: int | None
+) -> Iterator[Frame]:
+    """A frame ends where the next starts, so each is held back until then."""
+    held = next(frames, None)
+    if held is None:
         raise AnyviewError(f"{name}: holds no frames")
-    end = clock.now + (
-        float(held.duration * held.time_base) if held.duration and held.time_base else clock.gap
-    )
-    if not clock.may_jump and stream.duration and stream.time_base:
-        _check_length(name, end, float(stream.duration * stream.time_base), 2 * clock.gap)
-    elif not clock.may_jump:  # the container's length may be that of a longer sound track
-        _check_length(name, max(end, reached), (container.duration or 0) / av.time_base, 2 * clock.gap)
-    yield Frame(end, cache(partial(paint, held)))
+    clock = _Clock(decoder.container, decoder.stream)
+    painter = _Painter(held, name, float(decoder.stream.sample_aspect_ratio or 1), size)
+    clock.start_of(held)
+    for frame in frames:
+        yield Frame(clock.start_of(frame), cache(partial(painter.paint, held)))
+        held = frame
+    if not clock.may_jump:
+        _check_length(name, decoder, clock, clock.end_of(held))
+    yield Frame(clock.end_of(held), cache(partial(painter.paint, held)))
 
 
 @contextmanager
 def _naming(name: object) -> Iterator[None]:
     try:
         yield
+    except MemoryError:
+        raise
     except (OSError, av.FFmpegError) as error:
         raise AnyviewError(f"{name}: not a readable video ({error.strerror})") from error
 
 
-def file_frames(path: Path, size: int | None) -> Iterator[Frame]:
+@contextmanager
+def _file_decoder(path: Path, *, frame_threads: bool) -> Iterator[Decoder]:
     # Opened here, and held to files, so that no name or playlist is taken for a network address.
     options = {"protocol_whitelist": "file"}
-    with (
-        _naming(path),
-        path.open("rb") as file,
-        av.open(file, "r", options=options, metadata_errors="replace") as opened,
-    ):
-        yield from _frames(opened, path, size)
+    with path.open("rb") as file, av.open(file, "r", options=options, **_LENIENT_METADATA) as container:
+        yield Decoder(container, path, frame_threads=frame_threads)
+
+
+def _recovered_frames(path: Path, decoder: Decoder) -> Iterator[av.VideoFrame]:
+    """Every frame that can be decoded. A file that is damaged throughout is refused at its end."""
+    yield from decoder.frames()
+    if decoder.has_lost_its_last_frames:
+        given = decoder.decoded
+        with _file_decoder(path, frame_threads=False) as decoder:
+            yield from islice(decoder.frames(), given, None)
+    if not decoder.damaged:
+        return
+    lost = max(decoder.damaged, decoder.packets - decoder.decoded)
+    message = f"{path}: {lost} of its {decoder.packets} frames are damaged or truncated"
+    if decoder.damaged > max(1, _MAX_DAMAGED_SHARE * decoder.packets) or 2 * lost > decoder.packets:
+        raise AnyviewError(message)
+    _logger.warning("%s, and are left out", message)
+
+
+def file_frames(path: Path, size: int | None) -> Iterator[Frame]:
+    with _naming(path), _file_decoder(path, frame_threads=True) as decoder:
+        yield from _timed(_recovered_frames(path, decoder), decoder, path, size)
+
+
+def _live_decoded(decoder: Decoder, name: str) -> Iterator[av.VideoFrame]:
+    """A stream has no end at which to count its damage, so the first of it is reported."""
+    has_warned = False
+    for frame in decoder.frames():
+        if decoder.damaged and not has_warned:
+            _logger.warning("%s: some frames arrive damaged, and are left out", name)
+            has_warned = True
+        yield frame
 
 
 def live_frames(address: str, size: int | None) -> Iterator[Frame]:
-    """From a camera's number, a URL, or "-" for standard input."""
+    """The frames from a camera's number, a URL, or "-" for standard input."""
     kind, source = None, "pipe:0" if address == "-" else address
     if address.isdecimal():
         if sys.platform not in _CAMERA_FORMATS:
             raise AnyviewError(f"camera {address}: cameras have no numbers on this system; pipe one in as -")
-        kind, source = _CAMERA_FORMATS[sys.platform][0], _CAMERA_FORMATS[sys.platform][1].format(address)
+        kind, device = _CAMERA_FORMATS[sys.platform]
+        source = device.format(address)
     name = address.rpartition("@")[2]  # never the password
-    with _naming(name), av.open(source, "r", kind, metadata_errors="replace", timeout=_PATIENCE) as opened:
-        yield from _frames(opened, name, size)
+    with (
+        _naming(name),
+        av.open(source, "r", kind, timeout=_STREAM_TIMEOUT_SECONDS, **_LENIENT_METADATA) as container,
+    ):
+        decoder = Decoder(container, name, frame_threads=True)
+        yield from _timed(_live_decoded(decoder, name), decoder, name, size)

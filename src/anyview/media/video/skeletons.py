@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from anyview.errors import AnyviewError, NobodyError
+from anyview.media.arrays import as_array
 from anyview.media.tables.text import read_text
 from anyview.media.video.frame import Frame
 from anyview.media.video.sources import DEFAULT_FPS, VideoSource, check_fps
@@ -40,10 +40,8 @@ def _ntu_bodies(path: Path) -> np.ndarray:
 
 
 def _stored(source: VideoSource, name: str) -> np.ndarray:
-    if isinstance(source, torch.Tensor):
-        return source.detach().float().cpu().numpy()
     if not isinstance(source, str | os.PathLike):
-        return np.asarray(source)
+        return as_array(source)
     if Path(source).suffix.lower() == ".skeleton":
         return _ntu_bodies(Path(source))
     try:

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import cache, partial
 from numbers import Real
 from pathlib import Path
@@ -11,13 +10,11 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
 
 from anyview.errors import AnyviewError, require
-from anyview.media.images.decode import list_images, natural_order
-from anyview.media.images.pictures import read_pixels, read_preview
+from anyview.media.arrays import Tensor, as_array, is_array
+from anyview.media.images import list_images, natural_order, read_pixels, read_preview
 from anyview.media.video.frame import Frame
-from anyview.storage import replacing
 
 
 class Live(NamedTuple):
@@ -26,11 +23,12 @@ class Live(NamedTuple):
     address: str
 
 
-VideoSource = str | os.PathLike[str] | np.ndarray | torch.Tensor | Live
+VideoSource = str | os.PathLike[str] | np.ndarray | Tensor | Live
 _SUFFIXES = "mp4 m4v mov avi mkv webm mpg mpeg mts m2ts ts wmv flv 3gp ogv"
 VIDEO_SUFFIXES = tuple(f".{suffix}" for suffix in _SUFFIXES.split())
 DEFAULT_FPS = 25.0  # of frames that carry no times
-_FRAMES_MEASURED, _OUTLIER_PERCENT = 32, 0.1
+_FRAMES_MEASURED = 32  # of a folder, for its range of values
+_OUTLIER_PERCENT = 0.1
 
 
 def check_fps(fps: float) -> None:
@@ -41,8 +39,8 @@ def check_fps(fps: float) -> None:
 def stream_frames(source: VideoSource, size: int | None, fps: float = DEFAULT_FPS) -> Iterator[Frame]:
     """Upright (size, size, 3) uint8 frames; at their own size if `size` is None."""
     check_fps(fps)
-    if isinstance(source, np.ndarray | torch.Tensor):
-        readers = _array_readers(source, size)
+    if is_array(source):
+        readers = _array_readers(as_array(source), size)
     elif not isinstance(source, str | os.PathLike | Live):
         raise AnyviewError(f"expected a path, array or tensor, not {type(source).__name__}")
     elif not isinstance(source, Live) and Path(source).is_dir():
@@ -80,19 +78,17 @@ def _still(pixels: np.ndarray, size: int | None, span: Callable[[], tuple[float,
 def _folder_readers(paths: list[Path], size: int | None) -> Iterator[Callable[[], np.ndarray]]:
     @cache
     def span() -> tuple[float, float]:
-        pictures = map(read_pixels, paths[:: math.ceil(len(paths) / _FRAMES_MEASURED)])
+        images = map(read_pixels, paths[:: math.ceil(len(paths) / _FRAMES_MEASURED)])
         shares = _OUTLIER_PERCENT, 100 - _OUTLIER_PERCENT
         ends = np.array(
-            [np.nanpercentile(one[..., : 1 if one.shape[2] < 3 else 3] * 1.0, shares) for one in pictures]
+            [np.nanpercentile(one[..., : 1 if one.shape[2] < 3 else 3] * 1.0, shares) for one in images]
         )
         return float(np.nanmin(ends)), float(np.nanmax(ends))
 
     return (partial(lambda path: _still(read_pixels(path), size, span), path) for path in paths)
 
 
-def _array_readers(source: np.ndarray | torch.Tensor, size: int | None) -> Iterator[Callable[[], np.ndarray]]:
-    if isinstance(source, torch.Tensor):
-        source = (source.float() if source.dtype == torch.bfloat16 else source).detach().cpu().numpy()
+def _array_readers(source: np.ndarray, size: int | None) -> Iterator[Callable[[], np.ndarray]]:
     if source.ndim not in (3, 4) or not source.size or source.dtype.kind not in "iuf":
         raise AnyviewError(
             f"a video must be numbers, (T, H, W), (T, H, W, C) or (T, C, H, W), not {source.shape}"
@@ -101,27 +97,3 @@ def _array_readers(source: np.ndarray | torch.Tensor, size: int | None) -> Itera
     if not math.isfinite(high - low):
         raise AnyviewError("the video holds values that are not finite")
     return (partial(_still, frame, size, lambda: (low, high)) for frame in source)
-
-
-@contextmanager
-def writing_video(path: Path, fps: int, options: dict[str, str]) -> Iterator[Callable[[np.ndarray], None]]:
-    """Gives the function that adds an (H, W, 3) uint8 frame to an H.264 file."""
-    require("video", "av")
-    import av
-
-    with replacing(path) as file, av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", fps, options)
-
-        def add(pixels: np.ndarray) -> None:
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = (side + side % 2 for side in pixels.shape[:2])
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
-
-        yield add
-        container.mux(stream.encode())
-
-
-def write_video(path: Path, frames: np.ndarray, fps: int) -> None:
-    with writing_video(path, fps, {"crf": "18", "threads": "1"}) as add:
-        for pixels in frames:
-            add(pixels)
