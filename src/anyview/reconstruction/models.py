@@ -17,14 +17,19 @@ from anyview.reconstruction.export import maps, undistort
 from anyview.reconstruction.export.model import point_colours, write_model
 from anyview.reconstruction.georeference.control_points import ControlList
 from anyview.reconstruction.georeference.earth import LocalFrame
-from anyview.reconstruction.georeference.fit import Georeferenced, georeferenced
-from anyview.reconstruction.georeference.similarity import upward
+from anyview.reconstruction.georeference.fit import Georeferenced, georeference_model
+from anyview.reconstruction.georeference.similarity import estimate_up_direction
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.ledger import LEDGER, publish, read_ledger, write_ledger
-from anyview.reconstruction.sfm.cameras import USUAL, Lens, initial_cameras, renumbered
+from anyview.reconstruction.sfm.cameras import (
+    DEFAULT_CAMERA_MODEL,
+    CameraHypothesis,
+    initial_cameras,
+    with_camera_id,
+)
 from anyview.reconstruction.sfm.database import write_database
-from anyview.reconstruction.sfm.solve import UNPLACED, Solution, solve_group
-from anyview.reconstruction.sparse import OBSERVATION, Sparse
+from anyview.reconstruction.sfm.solve import NOT_REGISTERED, Solution, reconstruct_group
+from anyview.reconstruction.sparse import OBSERVATION, SparseModel
 from anyview.storage import refuse_foreign
 from anyview.viewgraph.pairs.selection import Pair
 from anyview.viewgraph.settings import digest
@@ -87,7 +92,7 @@ def _earlier_frame(ledger: dict[str, Any]) -> LocalFrame | None:
     return LocalFrame(tuple(first["origin"]), pyproj.CRS(first["crs"])) if first.get("crs") else None
 
 
-def _earlier_models(job: Job, out: Path, ledger: dict[str, Any]) -> list[Sparse]:
+def _earlier_models(job: Job, out: Path, ledger: dict[str, Any]) -> list[SparseModel]:
     """Their cameras, for the photos that have not changed."""
     same = {
         one.name: photo for photo, one in enumerate(job.entries) if ledger["photos"].get(one.name) == one.key
@@ -104,33 +109,35 @@ def _earlier_models(job: Job, out: Path, ledger: dict[str, Any]) -> list[Sparse]
             if image.name in same and image.has_pose
         }
         cameras = {
-            photo: renumbered(images[photo].camera, images[photo].camera_id) for photo in sorted(images)
+            photo: with_camera_id(images[photo].camera, images[photo].camera_id) for photo in sorted(images)
         }
         poses = {photo: pycolmap.Rigid3d(images[photo].cam_from_world().matrix()) for photo in cameras}
-        models.append(Sparse(cameras, poses, np.empty((0, 3)), np.empty(0, OBSERVATION)))
+        models.append(SparseModel(cameras, poses, np.empty((0, 3)), np.empty(0, OBSERVATION)))
     return models
 
 
-def _solve(job: Job, earlier: list[Sparse]) -> Solution:
+def _solve(job: Job, earlier: list[SparseModel]) -> Solution:
     whole, groups, links = Solution([], {}, []), job.graph.groups(), defaultdict[int, list[Pair]](list)
     group_of = {photo: index for index, group in enumerate(groups) for photo in group}
     for pair in job.graph.links():
         links[group_of[pair[0]]].append(pair)
     for index, group in enumerate(groups):
         own = (
-            model.without([photo for photo in model.poses if group_of.get(photo) != index])
+            model.without_images([photo for photo in model.poses if group_of.get(photo) != index])
             for model in earlier
         )
         start = next((model for model in own if len(model.poses) > 2), None)
-        parts = [solve_group(job, group, links[index], start)]
+        parts = [reconstruct_group(job, group, links[index], start)]
         if start is not None:  # COLMAP extends one model, and starts no other
             rest = [
                 pair
                 for pair in links[index]
-                if all(parts[0].left_out.get(photo) == UNPLACED for photo in pair)
+                if all(parts[0].left_out.get(photo) == NOT_REGISTERED for photo in pair)
             ]
             for others in (others for others in job.graph.groups(rest) if len(others) > 2):
-                parts.append(solve_group(job, others, [pair for pair in rest if pair[0] in others], None))
+                parts.append(
+                    reconstruct_group(job, others, [pair for pair in rest if pair[0] in others], None)
+                )
         for part in parts:
             whole.models.extend(part.models)
             whole.left_out.update(part.left_out)
@@ -156,18 +163,24 @@ def _write(
     undistorts: bool,
 ) -> dict[str, Any]:
     warnings, summaries, names = list(solution.warnings), list[Any](), job.names
-    guessed = initial_cameras(job, range(len(names)), Lens(job.options.camera_model or USUAL, True))
-    cameras = {photo: renumbered(camera, len(names) + camera.camera_id) for photo, camera in guessed.items()}
+    guessed = initial_cameras(
+        job, range(len(names)), CameraHypothesis(job.options.camera_model or DEFAULT_CAMERA_MODEL, True)
+    )
+    cameras = {
+        photo: with_camera_id(camera, len(names) + camera.camera_id) for photo, camera in guessed.items()
+    }
     keypoints: dict[int, np.ndarray] = {}
     for index, solved in reversed(list(enumerate(solution.models))):  # the largest has the last word
-        placed = georeferenced(job, solved, control, frame)
+        placed = georeference_model(job, solved, control, frame)
         model, colours = placed.model, point_colours(placed.model, job.entries)
         whole = model.to_colmap(names, {photo: job.keypoints(photo) for photo in model.poses})
         write_model(
-            whole, colours, folder / "sparse" / str(index), folder / maps.numbered("points.ply", index)
+            whole, colours, folder / "sparse" / str(index), folder / maps.numbered_name("points.ply", index)
         )
         for photo in model.poses:
-            added = model.seen[(model.seen["image"] == photo) & (model.seen["keypoint"] < 0)]["xy"]
+            added = model.observations[
+                (model.observations["image"] == photo) & (model.observations["keypoint"] < 0)
+            ]["xy"]
             keypoints[photo], cameras[photo] = np.vstack([job.keypoints(photo), added]), model.cameras[photo]
         if placed.frame is not None:
             maps.write_maps(folder, index, model, colours, names, placed.frame)
@@ -200,7 +213,7 @@ def _summary(job: Job, placed: Georeferenced, whole: pycolmap.Reconstruction) ->
         "photos": [job.entries[photo].name for photo in sorted(model.poses)],
         "points": len(model.xyz),
         "reprojection_error": whole.compute_mean_reprojection_error(),
-        "up": [0, 0, 1] if frame else upward(model, job.entries).tolist(),
+        "up": [0, 0, 1] if frame else estimate_up_direction(model, job.entries).tolist(),
         "crs": frame and frame.crs.to_string(),
         "origin": frame and frame.origin,
         "gps_rms": placed.gps_rms,

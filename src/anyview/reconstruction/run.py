@@ -22,7 +22,7 @@ from anyview.reconstruction.models import build_models, refuse_foreign_models
 from anyview.reconstruction.options import MappingOptions
 from anyview.reconstruction.result import Collection, ControlPoint
 from anyview.reconstruction.sfm.calibration import read_calibration
-from anyview.reconstruction.sfm.cameras import checked_model, is_wide
+from anyview.reconstruction.sfm.cameras import is_wide_angle, parse_camera_model
 from anyview.reconstruction.video import FRAMES, extract_frames
 from anyview.storage import refuse_foreign, refuse_overwriting
 from anyview.viewgraph import build as gather
@@ -72,7 +72,7 @@ class Request:
 
 
 def _mapping_options(request: Request, is_video: bool) -> MappingOptions:
-    model = checked_model(request.camera_model) if request.camera_model else None
+    model = parse_camera_model(request.camera_model) if request.camera_model else None
     intrinsics = read_calibration(Path(request.intrinsics), model) if request.intrinsics else None
     model = intrinsics.model_name if intrinsics else model
     if request.undistort and model == "EQUIRECTANGULAR":
@@ -94,7 +94,7 @@ def _settings(photos: Path, out: Path, request: Request, lens: str | None) -> Se
         checked_seed(request.seed),
         request.max_size and int(request.max_size),
         Path(request.masks).resolve() if request.masks else None,
-        lens is not None and is_wide(lens),
+        lens is not None and is_wide_angle(lens),
     )
 
 

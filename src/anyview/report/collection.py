@@ -12,7 +12,7 @@ import pycolmap
 from PIL import Image
 
 from anyview.reconstruction.result import Collection
-from anyview.reconstruction.sparse import Sparse, grouped, pixels_per_radian
+from anyview.reconstruction.sparse import SparseModel, group_rows, pixels_per_radian
 from anyview.viewgraph.graph import ViewGraph
 from anyview.viewgraph.store.features import ImageRecord
 
@@ -26,7 +26,7 @@ def _spread(count: int, limit: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, limit)).astype(int)
 
 
-def _upright(summary: dict[str, Any], model: Sparse) -> np.ndarray:
+def _upright(summary: dict[str, Any], model: SparseModel) -> np.ndarray:
     """Rows: the right, ahead and up of the view, in the model. On the map they are east, north and up."""
     if summary["crs"]:
         return np.eye(3)
@@ -47,12 +47,12 @@ def _upright(summary: dict[str, Any], model: Sparse) -> np.ndarray:
 def _model(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
     """Upright, about its middle, in units of its size."""
     stored = pycolmap.Reconstruction(folder)
-    model, ids = Sparse.from_colmap(stored), sorted(stored.point3D_ids())
-    drawn, centres, errors = _spread(len(ids), _POINTS_DRAWN), model.centres(), model.errors()
+    model, ids = SparseModel.from_colmap(stored), sorted(stored.point3D_ids())
+    drawn, centres, errors = _spread(len(ids), _POINTS_DRAWN), model.centres(), model.reprojection_errors()
     bounds = np.vstack([np.percentile(model.xyz, [3, 97], axis=0), centres])
     middle, size = (bounds.min(0) + bounds.max(0)) / 2, np.linalg.norm(np.ptp(bounds, axis=0)) / 2
     view, cameras = _upright(summary, model).T / size, []
-    for photo, rows in grouped(model.seen["image"]):
+    for photo, rows in group_rows(model.observations["image"]):
         camera, pose = model.cameras[photo], model.poses[photo]
         half = np.minimum(np.array([camera.width, camera.height]) / 2 / pixels_per_radian(camera), 1)
         rays = np.column_stack([_CORNERS * half, np.ones(4)]) @ pose.rotation.matrix()

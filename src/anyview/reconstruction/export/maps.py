@@ -9,7 +9,7 @@ import laspy
 import numpy as np
 
 from anyview.reconstruction.georeference.earth import LocalFrame
-from anyview.reconstruction.sparse import Sparse
+from anyview.reconstruction.sparse import SparseModel
 
 GEOREFERENCE = "georeference.json"
 FILES = (GEOREFERENCE, "cameras.geojson", "points.las")
@@ -17,15 +17,15 @@ _VERSION = 1
 _STEP = 0.001  # of the map's unit; LAS stores whole numbers of steps
 
 
-def numbered(name: str, index: int) -> str:
+def numbered_name(name: str, index: int) -> str:
     """The file's name for the model in sparse/`index`."""
     return name.replace(".", f"-{index}.") if index else name
 
 
 def write_maps(
-    folder: Path, index: int, model: Sparse, colours: np.ndarray, names: Sequence[str], frame: LocalFrame
+    folder: Path, index: int, model: SparseModel, colours: np.ndarray, names: Sequence[str], frame: LocalFrame
 ) -> None:
-    description, cameras, cloud = (folder / numbered(name, index) for name in FILES)
+    description, cameras, cloud = (folder / numbered_name(name, index) for name in FILES)
     origin = dict(zip(("longitude", "latitude", "height"), frame.origin, strict=True))
     about = {"version": _VERSION, "model": f"sparse/{index}", "axes": "east, north, up, in metres"}
     description.write_text(json.dumps(about | {"origin": origin, "crs": frame.crs.to_string()}, indent=1))

@@ -8,18 +8,18 @@ import numpy as np
 import pycolmap
 
 from anyview.reconstruction.pixel_frames import from_colmap
-from anyview.reconstruction.sparse import Sparse, grouped
+from anyview.reconstruction.sparse import SparseModel, group_rows
 from anyview.storage import require_space
 from anyview.viewgraph.store.features import ImageRecord
 
 _BYTES_A_KEYPOINT, _BYTES_A_POINT = 32, 100
 
 
-def point_colours(model: Sparse, entries: Sequence[ImageRecord]) -> np.ndarray:
+def point_colours(model: SparseModel, entries: Sequence[ImageRecord]) -> np.ndarray:
     """(P, 3) uint8: the mean over each track."""
     sums = np.zeros(model.xyz.shape)
-    for photo, rows in grouped(model.seen["image"]):
-        entry, seen = entries[photo], model.seen[rows]
+    for photo, rows in group_rows(model.observations["image"]):
+        entry, seen = entries[photo], model.observations[rows]
         picture = cv2.imdecode(entry.read("thumbnail"), cv2.IMREAD_COLOR)[..., ::-1]  # type: ignore[index]
         size = np.array(picture.shape[1::-1])
         x, y = ((from_colmap(seen["xy"], entry) + 0.5) * size / entry.size).astype(int).clip(0, size - 1).T

@@ -17,7 +17,7 @@ from anyview.media.images import read_preview, write_pixels
 from anyview.progress import Listener, Meter
 from anyview.reconstruction.export.model import write_model
 from anyview.reconstruction.pixel_frames import from_colmap
-from anyview.reconstruction.sparse import ADDED, Sparse, grouped
+from anyview.reconstruction.sparse import NO_KEYPOINT, SparseModel, group_rows
 from anyview.viewgraph.store.features import ImageRecord
 
 FOLDER = "undistorted"
@@ -64,7 +64,7 @@ def _undistorted(
 def write_undistorted(
     folder: Path,
     photos: Path,
-    model: Sparse,
+    model: SparseModel,
     colours: np.ndarray,
     entries: Sequence[ImageRecord],
     listener: Listener | None,
@@ -74,7 +74,7 @@ def write_undistorted(
         one.name if one.name.lower().endswith((".jpg", ".jpeg", ".png")) else f"{one.name}.png"
         for one in entries
     ]
-    seen, frames, meter = model.seen.copy(), [], Meter(listener, "undistorting", len(pinholes))
+    seen, frames, meter = model.observations.copy(), [], Meter(listener, "undistorting", len(pinholes))
     for photo, pinhole in pinholes.items():
         pixels = _undistorted(photos / entries[photo].name, entries[photo], model.cameras[photo], pinhole)
         write_pixels(folder / "images" / names[photo], pixels)
@@ -88,14 +88,14 @@ def write_undistorted(
         frame |= dict(zip(("fl_x", "fl_y", "cx", "cy"), pinhole.params.tolist(), strict=True))
         frames.append(frame | {"w": pinhole.width, "h": pinhole.height})
         meter.advance(1)
-    for photo, rows in grouped(seen["image"]):
+    for photo, rows in group_rows(seen["image"]):
         seen["xy"][rows] = pinholes[photo].img_from_cam(
             model.cameras[photo].cam_ray_from_img(seen["xy"][rows])
         )
-    seen["keypoint"] = ADDED
+    seen["keypoint"] = NO_KEYPOINT
     is_ahead = np.isfinite(seen["xy"]).all(1)
     kept = np.bincount(seen["point"][is_ahead], minlength=len(colours)) >= 2
-    flat = replace(model, cameras=pinholes, seen=seen).keeping(is_ahead).to_colmap(names)
+    flat = replace(model, cameras=pinholes, observations=seen).keeping(is_ahead).to_colmap(names)
     for place in ("sparse", "sparse/0"):  # dense stereo reads the first, and splatting the second
         write_model(flat, colours[kept], folder / place, folder / "points.ply")
     scene = {"camera_model": "OPENCV", "ply_file_path": "points.ply", "frames": frames}

@@ -8,11 +8,16 @@ import pyproj
 
 from anyview.reconstruction.georeference.control_points import ControlList, Target
 from anyview.reconstruction.georeference.earth import LocalFrame, to_degrees, utm_zone
-from anyview.reconstruction.georeference.similarity import fit_robustly, fit_similarity, residuals_of, upward
+from anyview.reconstruction.georeference.similarity import (
+    estimate_up_direction,
+    fit_robustly,
+    fit_similarity,
+    residuals_of,
+)
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.result import ControlPoint
 from anyview.reconstruction.sfm.bundle import with_cameras_of
-from anyview.reconstruction.sparse import ADDED, OBSERVATION, Sparse
+from anyview.reconstruction.sparse import NO_KEYPOINT, OBSERVATION, SparseModel
 
 _GPS_NOISE, _CONTROL_NOISE = 3.0, 0.05  # metres within which a position is never an outlier
 _GPS_UP, _CONTROL_UP = 3.0, 0.01  # metres that a radian of tilt costs, for each position
@@ -23,23 +28,23 @@ _IN_A_ROW = 0.02  # width over length
 
 
 class Georeferenced(NamedTuple):
-    model: Sparse
+    model: SparseModel
     frame: LocalFrame | None
     gps_rms: float | None
     control_points: list[ControlPoint]
     warnings: list[str]
 
 
-def _intersect(model: Sparse, marks: np.ndarray) -> np.ndarray:
-    return with_cameras_of(Sparse(model.cameras, model.poses, np.zeros((1, 3)), marks), model).xyz
+def _intersect(model: SparseModel, marks: np.ndarray) -> np.ndarray:
+    return with_cameras_of(SparseModel(model.cameras, model.poses, np.zeros((1, 3)), marks), model).xyz
 
 
-def _locate_target(job: Job, model: Sparse, target: Target, warnings: list[str]) -> np.ndarray | None:
+def _locate_target(job: Job, model: SparseModel, target: Target, warnings: list[str]) -> np.ndarray | None:
     """Where the marks that agree put it."""
     places = {job.entries[photo].name: photo for photo in model.poses}
     marks = np.array(
         [
-            (0, places[mark.photo], ADDED, np.add(mark.xy, 0.5))
+            (0, places[mark.photo], NO_KEYPOINT, np.add(mark.xy, 0.5))
             for mark in target.marks
             if mark.photo in places
         ],
@@ -47,8 +52,8 @@ def _locate_target(job: Job, model: Sparse, target: Target, warnings: list[str])
     )
 
     def errors(rows: np.ndarray | list[int]) -> np.ndarray:
-        located = Sparse(model.cameras, model.poses, _intersect(model, marks[rows]), marks)
-        return located.errors() / job.pixel[marks["image"]]
+        located = SparseModel(model.cameras, model.poses, _intersect(model, marks[rows]), marks)
+        return located.reprojection_errors() / job.pixel[marks["image"]]
 
     pairs = [[a, b] for a, b in combinations(range(len(marks)), 2) if marks["image"][a] != marks["image"][b]]
     if not pairs:
@@ -81,7 +86,7 @@ def _frame(degrees: np.ndarray, crs: pyproj.CRS | None, earlier: LocalFrame | No
     return LocalFrame(origin, crs if crs is not None and crs.is_projected else utm_zone(*origin[:2]))
 
 
-def _fixes(job: Job, model: Sparse) -> tuple[np.ndarray, np.ndarray]:
+def _fixes(job: Job, model: SparseModel) -> tuple[np.ndarray, np.ndarray]:
     """The photos that have one, and their longitudes, latitudes and altitudes."""
     exifs = [job.entries[photo].exif for photo in model.poses]
     degrees = np.array([(exif.longitude, exif.latitude, exif.altitude) for exif in exifs])
@@ -89,14 +94,18 @@ def _fixes(job: Job, model: Sparse) -> tuple[np.ndarray, np.ndarray]:
     return np.array(list(model.poses))[has_fix], degrees[has_fix]
 
 
-def _by_gps(job: Job, model: Sparse, earlier: LocalFrame | None) -> Georeferenced:
+def _by_gps(job: Job, model: SparseModel, earlier: LocalFrame | None) -> Georeferenced:
     photos, degrees = _fixes(job, model)
     if len(photos) < 3:
         return Georeferenced(model, None, None, [], [])
     frame = _frame(degrees, None, earlier)
     target = frame.local(degrees)
     fit, misses, is_used = fit_robustly(
-        model.centres(photos), target, upward(model, job.entries), _GPS_UP * len(photos) ** 0.5, _GPS_NOISE
+        model.centres(photos),
+        target,
+        estimate_up_direction(model, job.entries),
+        _GPS_UP * len(photos) ** 0.5,
+        _GPS_NOISE,
     )
     rms, spread = float(np.sqrt(np.mean(misses[is_used] ** 2))), np.linalg.norm(target[is_used, :2].std(0))
     if spread < max(_MIN_SPREAD[0], _MIN_SPREAD[1] * rms):
@@ -112,7 +121,9 @@ def _by_gps(job: Job, model: Sparse, earlier: LocalFrame | None) -> Georeference
     return Georeferenced(model.transformed(fit), frame, rms, [], warnings)
 
 
-def _by_control(job: Job, model: Sparse, control: ControlList, earlier: LocalFrame | None) -> Georeferenced:
+def _by_control(
+    job: Job, model: SparseModel, control: ControlList, earlier: LocalFrame | None
+) -> Georeferenced:
     warnings: list[str] = []
     located = {
         index: _locate_target(job, model, target, warnings) for index, target in enumerate(control.targets)
@@ -126,7 +137,7 @@ def _by_control(job: Job, model: Sparse, control: ControlList, earlier: LocalFra
         )
         return Georeferenced(model, None, None, points, [*warnings, f"{len(found)} control points {cause}"])
     frame, source = _frame(degrees, control.crs, earlier), np.array([located[index] for index in found])
-    target, up = frame.local(degrees), upward(model, job.entries)
+    target, up = frame.local(degrees), estimate_up_direction(model, job.entries)
     fit, misses, is_used = fit_robustly(source, target, up, _CONTROL_UP, _CONTROL_NOISE)
     for row, index in enumerate(found):
         others, name = is_used & (np.arange(len(found)) != row), points[index].name
@@ -153,8 +164,8 @@ def _by_control(job: Job, model: Sparse, control: ControlList, earlier: LocalFra
     )
 
 
-def georeferenced(
-    job: Job, model: Sparse, control: ControlList | None, earlier: LocalFrame | None
+def georeference_model(
+    job: Job, model: SparseModel, control: ControlList | None, earlier: LocalFrame | None
 ) -> Georeferenced:
     """`earlier` is the frame of a run that this one extends, whose origin it keeps."""
     if control is None:

@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from anyview.reconstruction.pixel_frames import colmap_from_shown
-from anyview.reconstruction.sparse import Sparse
+from anyview.reconstruction.sparse import SparseModel
 from anyview.viewgraph.store.features import ImageRecord
 
 _ROLL, _PITCH, _GIMBAL = 0.05, 0.5, 0.05  # radians by which a camera is off level, or off its gimbal's angle
@@ -18,7 +18,7 @@ _TRIALS = 200
 _OUTLIER = 5.0  # times the median residual
 
 
-def upward(model: Sparse, entries: Sequence[ImageRecord]) -> np.ndarray:
+def estimate_up_direction(model: SparseModel, entries: Sequence[ImageRecord]) -> np.ndarray:
     """People keep the horizon level, and look about level unless a gimbal says otherwise."""
     rows, wanted = [], []
     for photo, pose in model.poses.items():

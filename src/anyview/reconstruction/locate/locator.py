@@ -19,11 +19,11 @@ from anyview.matching.refine.subpixel import refine
 from anyview.matching.search import search
 from anyview.media.images import read_grey
 from anyview.reconstruction.ledger import read_ledger
-from anyview.reconstruction.locate.resection import resect
+from anyview.reconstruction.locate.resection import estimate_absolute_pose
 from anyview.reconstruction.models import colmap_errors
 from anyview.reconstruction.pixel_frames import colmap_from_shown, from_colmap
 from anyview.reconstruction.result import Location
-from anyview.reconstruction.sparse import Sparse
+from anyview.reconstruction.sparse import SparseModel
 from anyview.viewgraph.pairs.retrieval import vlad
 from anyview.viewgraph.store.features import load_entry, load_photo
 from anyview.viewgraph.store.matches import CACHE
@@ -43,7 +43,7 @@ class Locator:
             raise AnyviewError(f"{run}: holds no model of this version; run `anyview reconstruct` into it")
         with colmap_errors(run):
             stored = pycolmap.Reconstruction(run / "sparse/0")
-        self.model, self.entries = Sparse.from_colmap(stored), {}
+        self.model, self.entries = SparseModel.from_colmap(stored), {}
         for photo in self.model.poses:
             key = ledger["photos"].get(name := stored.image(photo + 1).name, "")
             if not (file := run / CACHE / "features" / key[:2] / f"{key}.npz").exists():
@@ -68,7 +68,7 @@ class Locator:
         x, y = inliers.maps.mean(0) @ colmap_from_shown(self.entries[photo])[0, :2]
         lens = self.model.cameras[photo], float(np.arctan2(y, x))
         with colmap_errors(path):
-            pose = resect(
+            pose = estimate_absolute_pose(
                 picture.full_size(pixels[best]), self.model.xyz[points[best]], picture, *lens, self.seed
             )
         return Location(str(path), False) if pose is None else Location(str(path), True, *pose)
@@ -107,7 +107,7 @@ class Locator:
         self, photo: int, features: LazyFeatures, inliers: Matches, query: LazyFeatures
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The model's points in one photo, where the query shows them, and how well they correlate."""
-        seen, picture = self.model.seen[self.model.seen["image"] == photo], features.picture
+        seen, picture = self.model.observations[self.model.observations["image"] == photo], features.picture
         points = picture.working_size(from_colmap(seen["xy"], self.entries[photo]))
         gaps, nearest = KDTree(inliers.points0).query(points)
         guides = inliers[nearest]

@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from anyview.media.images import GreyImage
-from anyview.reconstruction.sfm.cameras import USUAL, new_camera
+from anyview.reconstruction.sfm.cameras import DEFAULT_CAMERA_MODEL, new_camera
 
 _MIN_INLIERS, _MIN_SHARE = 20, 0.2
 _MAX_ERROR = 4.0  # working pixels, before the lens is fitted
@@ -58,7 +58,7 @@ def _fit(
     return _Fit(step * pose, errors, len(free), float(np.median(errors) * np.sqrt(abs(np.trace(covariance)))))
 
 
-def resect(
+def estimate_absolute_pose(
     pixels: np.ndarray, xyz: np.ndarray, picture: GreyImage, known: pycolmap.Camera, turn: float, seed: int
 ) -> Pose | None:
     """`pixels` are ours, at full size. `known` is the model's camera, which may have taken this photo too.
@@ -69,7 +69,7 @@ def resect(
     if len(pixels) < _MIN_INLIERS:
         return None
     pixels, pixel = pixels.astype(float) + 0.5, picture.mean_enlargement
-    other = new_camera(USUAL, known.mean_focal_length() or max(picture.size), picture.size)
+    other = new_camera(DEFAULT_CAMERA_MODEL, known.mean_focal_length() or max(picture.size), picture.size)
     guesses: list[tuple[pycolmap.Camera, list[list[list[int]]]]] = []
     for angle in (0, turn):
         same = pycolmap.Camera(known.todict())

@@ -12,7 +12,7 @@ from anyview.reconstruction.job import Job
 from anyview.reconstruction.pixel_frames import stored_size
 from anyview.reconstruction.sparse import Cameras
 
-USUAL, FISHEYE = "SIMPLE_RADIAL", "SIMPLE_RADIAL_FISHEYE"
+DEFAULT_CAMERA_MODEL, FISHEYE = "SIMPLE_RADIAL", "SIMPLE_RADIAL_FISHEYE"
 _ALIASES = {"FISHEYE": "OPENCV_FISHEYE", "SPHERICAL": "EQUIRECTANGULAR"}
 _FILM_DIAGONAL = math.hypot(36, 24)
 _GUESSED_FOCAL = 1.2  # of the longer side, as COLMAP guesses
@@ -20,14 +20,14 @@ _GUESSED_FISHEYE = 0.38  # 150 degrees across it
 _SAME_SHAPE = 0.005
 
 
-class Lens(NamedTuple):
+class CameraHypothesis(NamedTuple):
     """A guess at how the photos were taken."""
 
     model: str
     trusts_exif: bool  # if so, photos of one size share a camera unless EXIF tells them apart
 
 
-def checked_model(name: str) -> str:
+def parse_camera_model(name: str) -> str:
     known = [one for one in pycolmap.CameraModelId.__members__ if one != "INVALID"]
     model = str(name).strip().upper().replace("-", "_")
     if (model := _ALIASES.get(model, model)) not in known:
@@ -35,7 +35,7 @@ def checked_model(name: str) -> str:
     return model
 
 
-def is_wide(model: str) -> bool:
+def is_wide_angle(model: str) -> bool:
     return not new_camera(model, 1, (2, 1)).is_perspective_pinhole()
 
 
@@ -43,7 +43,7 @@ def new_camera(model: str, focal: float, size: tuple[int, int], camera_id: int =
     return pycolmap.Camera.create_from_model_name(camera_id, model, focal, *size)
 
 
-def renumbered(camera: pycolmap.Camera, camera_id: int) -> pycolmap.Camera:
+def with_camera_id(camera: pycolmap.Camera, camera_id: int) -> pycolmap.Camera:
     return pycolmap.Camera(camera.todict() | {"camera_id": camera_id})
 
 
@@ -75,10 +75,10 @@ def _calibrated(calibration: pycolmap.Camera, name: str, size: tuple[int, int]) 
     return camera
 
 
-def initial_cameras(job: Job, photos: Sequence[int], lens: Lens) -> Cameras:
+def initial_cameras(job: Job, photos: Sequence[int], lens: CameraHypothesis) -> Cameras:
     """A camera's id is that of the first image that uses it."""
     options, shared, cameras = job.options, dict[Hashable, pycolmap.Camera](), {}
-    wide = is_wide(lens.model)
+    wide = is_wide_angle(lens.model)
     for photo in photos:
         entry, size = job.entries[photo], stored_size(job.entries[photo])
         identity: Hashable = (entry.exif.camera, size) if lens.trusts_exif else photo
@@ -95,6 +95,6 @@ def initial_cameras(job: Job, photos: Sequence[int], lens: Lens) -> Cameras:
                 camera.has_prior_focal_length = hint > 0 or wide
             if camera.is_spherical() and abs(size[0] / size[1] / 2 - 1) > _SAME_SHAPE:
                 raise AnyviewError(f"{entry.name}: an equirectangular photo is twice as wide as it is high")
-            shared[identity] = renumbered(camera, photo + 1)
+            shared[identity] = with_camera_id(camera, photo + 1)
         cameras[photo] = shared[identity]
     return cameras

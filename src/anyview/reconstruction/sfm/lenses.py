@@ -8,15 +8,15 @@ import pycolmap
 
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.sfm.bundle import adjusted, typical_error, working_errors
-from anyview.reconstruction.sfm.cameras import renumbered
-from anyview.reconstruction.sparse import Sparse, grouped
+from anyview.reconstruction.sfm.cameras import with_camera_id
+from anyview.reconstruction.sparse import SparseModel, group_rows
 
 
-def _users(model: Sparse) -> Counter[int]:
+def _users(model: SparseModel) -> Counter[int]:
     return Counter(camera.camera_id for camera in model.cameras.values())
 
 
-def _merged(job: Job, model: Sparse) -> Sparse:
+def _merged(job: Job, model: SparseModel) -> SparseModel:
     """Photos with cameras of their own share one, where those came out alike."""
     options, users, cameras = job.options.lenses, _users(model), dict(model.cameras)
     waiting = [photo for photo, camera in cameras.items() if users[camera.camera_id] == 1]
@@ -27,7 +27,7 @@ def _merged(job: Job, model: Sparse) -> Sparse:
         members = np.array(waiting)[is_alike[is_alike.sum(1).argmax()]].tolist()
         if len(members) < 3:
             break
-        shared = renumbered(cameras[members[0]], cameras[members[0]].camera_id)
+        shared = with_camera_id(cameras[members[0]], cameras[members[0]].camera_id)
         shared.params = np.median([cameras[photo].params for photo in members], axis=0)
         cameras |= dict.fromkeys(members, shared)
         waiting = [photo for photo in waiting if photo not in members]
@@ -36,11 +36,11 @@ def _merged(job: Job, model: Sparse) -> Sparse:
     return _if_better(job, model, adjusted(job, trial), options.sharing_cost)
 
 
-def _if_better(job: Job, model: Sparse, trial: Sparse, ratio: float) -> Sparse:
+def _if_better(job: Job, model: SparseModel, trial: SparseModel, ratio: float) -> SparseModel:
     return trial if typical_error(job, trial) < ratio * typical_error(job, model) else model
 
 
-def _centred(job: Job, model: Sparse) -> Sparse:
+def _centred(job: Job, model: SparseModel) -> SparseModel:
     options = job.options.lenses
     free = {key for key, count in _users(model).items() if count >= options.centre_photos}
     if not free:
@@ -61,12 +61,12 @@ def _off_centre(camera: pycolmap.Camera) -> float:
     return offset / max(camera.width, camera.height)
 
 
-def _photo_errors(job: Job, model: Sparse) -> dict[int, float]:
+def _photo_errors(job: Job, model: SparseModel) -> dict[int, float]:
     errors = working_errors(job, model)
-    return {photo: float(np.median(errors[rows])) for photo, rows in grouped(model.seen["image"])}
+    return {photo: float(np.median(errors[rows])) for photo, rows in group_rows(model.observations["image"])}
 
 
-def _freed(job: Job, model: Sparse) -> Sparse:
+def _freed(job: Job, model: SparseModel) -> SparseModel:
     """A crop, or a zoom that EXIF does not record, needs a camera and a principal point of its own."""
     options, errors, users = job.options.lenses, _photo_errors(job, model), _users(model)
     sizes = Counter(tuple(sorted(job.entries[photo].size)) for photo in model.poses)
@@ -83,11 +83,11 @@ def _freed(job: Job, model: Sparse) -> Sparse:
     if not misfits:
         return model
 
-    def trial(photos: list[int]) -> Sparse:
+    def trial(photos: list[int]) -> SparseModel:
         cameras, firsts = dict(model.cameras), dict[int, int]()
         for photo, camera in model.cameras.items():
             owner = photo if photo in photos else firsts.setdefault(camera.camera_id, photo)
-            cameras[photo] = renumbered(camera, owner + 1)
+            cameras[photo] = with_camera_id(camera, owner + 1)
         return adjusted(job, replace(model, cameras=cameras), [photo + 1 for photo in photos])
 
     after = _photo_errors(job, freed := trial(misfits))
@@ -97,7 +97,7 @@ def _freed(job: Job, model: Sparse) -> Sparse:
     return adjusted(job, freed if cured == misfits else trial(cured))
 
 
-def with_true_lenses(job: Job, model: Sparse) -> Sparse:
+def with_true_lenses(job: Job, model: SparseModel) -> SparseModel:
     if (
         job.options.intrinsics
         or not len(model.xyz)

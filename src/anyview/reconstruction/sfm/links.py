@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from anyview.matching.geometry.pose import parallax
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.pixel_frames import stored_size
-from anyview.reconstruction.sfm.cameras import USUAL, hinted_focal, new_camera
+from anyview.reconstruction.sfm.cameras import DEFAULT_CAMERA_MODEL, hinted_focal, new_camera
 from anyview.reconstruction.sparse import Cameras, pixels_per_radian
 from anyview.viewgraph.pairs.selection import Pair
 from anyview.viewgraph.settings import MIN_MATCHES
@@ -77,7 +77,9 @@ def only_turned(job: Job, links: Sequence[Pair], cameras: Cameras) -> bool:
         lenses = {}
         for photo in photos:
             size = stored_size(job.entries[photo])
-            lenses[photo] = new_camera(USUAL, values[0] * (hints[photo] if is_hinted else max(size)), size)
+            lenses[photo] = new_camera(
+                DEFAULT_CAMERA_MODEL, values[0] * (hints[photo] if is_hinted else max(size)), size
+            )
             lenses[photo].params[3] = values[1]
         return left_over(lenses)
 

@@ -12,7 +12,7 @@ from anyview.progress import Meter
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.sfm.database import write_database
 from anyview.reconstruction.sfm.links import moved_matches, strongest_links, thinned
-from anyview.reconstruction.sparse import Cameras, Sparse
+from anyview.reconstruction.sparse import Cameras, SparseModel
 from anyview.viewgraph.pairs.selection import Pair
 from anyview.viewgraph.settings import MIN_MATCHES
 
@@ -58,9 +58,9 @@ def _empty_folder(path: Path) -> Path:
     return path
 
 
-def _triangulate(job: Job, model: Sparse, database: Path, *, pairs_too: bool) -> pycolmap.Reconstruction:
+def _triangulate(job: Job, model: SparseModel, database: Path, *, pairs_too: bool) -> pycolmap.Reconstruction:
     """The cameras stay as they are."""
-    bare = replace(model, xyz=model.xyz[:0], seen=model.seen[:0])
+    bare = replace(model, xyz=model.xyz[:0], observations=model.observations[:0])
     options = _pipeline(job, model.cameras)
     options.triangulation.ignore_two_view_tracks = not pairs_too
     options.ba_global_max_refinements, options.ba_global_max_num_iterations = 1, 2
@@ -69,7 +69,9 @@ def _triangulate(job: Job, model: Sparse, database: Path, *, pairs_too: bool) ->
     return pycolmap.triangulate_points(posed, database, job.graph.settings.photos, folder, options=options)
 
 
-def place_photos(job: Job, cameras: Cameras, links: Sequence[Pair], earlier: Sparse | None) -> list[Sparse]:
+def place_photos(
+    job: Job, cameras: Cameras, links: Sequence[Pair], earlier: SparseModel | None
+) -> list[SparseModel]:
     """The models that these links give, largest first; or the `earlier` one, extended."""
     database, start = job.scratch / "thin.db", ""
     write_database(job, database, cameras, strongest_links(job, links), thinned)
@@ -89,7 +91,7 @@ def place_photos(job: Job, cameras: Cameras, links: Sequence[Pair], earlier: Spa
     )
     meter.finish()
     placed, models = set[int](), []
-    for model in sorted(map(Sparse.from_colmap, found.values()), key=lambda model: -len(model.poses)):
+    for model in sorted(map(SparseModel.from_colmap, found.values()), key=lambda model: -len(model.poses)):
         # Or else it is a second try at photos that are placed already.
         if len(model.poses.keys() - placed) >= min(MIN_PHOTOS, max(2, len(model.poses))):
             placed |= model.poses.keys()
@@ -97,9 +99,9 @@ def place_photos(job: Job, cameras: Cameras, links: Sequence[Pair], earlier: Spa
     return models
 
 
-def with_all_points(job: Job, model: Sparse, links: Sequence[Pair]) -> Sparse:
+def with_all_points(job: Job, model: SparseModel, links: Sequence[Pair]) -> SparseModel:
     database = job.scratch / "full.db"
     inside = (pair for pair in links if pair[0] in model.poses and pair[1] in model.poses)
     write_database(job, database, model.cameras, inside, moved_matches)
-    found = Sparse.from_colmap(_triangulate(job, model, database, pairs_too=True))
-    return replace(model, xyz=found.xyz, seen=found.seen)
+    found = SparseModel.from_colmap(_triangulate(job, model, database, pairs_too=True))
+    return replace(model, xyz=found.xyz, observations=found.observations)

@@ -6,14 +6,14 @@ import numpy as np
 
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.sfm.links import moved_matches, strongest_links
-from anyview.reconstruction.sparse import Sparse, grouped, pixels_per_radian
+from anyview.reconstruction.sparse import SparseModel, group_rows, pixels_per_radian
 from anyview.viewgraph.pairs.selection import Pair
 
 _NOISE = 0.5  # pixels, of a weak photo's points
 _STEP = 1e-5
 
 
-def _meeting(job: Job, model: Sparse, pair: Pair) -> np.ndarray:
+def _meeting(job: Job, model: SparseModel, pair: Pair) -> np.ndarray:
     """Whether each match's rays meet."""
     matches = moved_matches(job, pair)
     rays0, rays1 = (model.rays(one, job.keypoints(one)[matches[:, side]]) for side, one in enumerate(pair))
@@ -24,23 +24,23 @@ def _meeting(job: Job, model: Sparse, pair: Pair) -> np.ndarray:
     return angles * focal < job.options.placements.epipolar
 
 
-def _placed(model: Sparse, links: Sequence[Pair]) -> list[Pair]:
+def _placed(model: SparseModel, links: Sequence[Pair]) -> list[Pair]:
     return [pair for pair in links if all(one in model.poses for one in pair)]
 
 
-def _agreeing(job: Job, model: Sparse, photo: int, links: Sequence[Pair]) -> float:
+def _agreeing(job: Job, model: SparseModel, photo: int, links: Sequence[Pair]) -> float:
     meetings = [_meeting(job, model, pair) for pair in _placed(model, links) if photo in pair]
     return float(np.concatenate(meetings).mean()) if meetings else 0
 
 
-def broken_share(job: Job, model: Sparse, links: Sequence[Pair]) -> float:
+def broken_share(job: Job, model: SparseModel, links: Sequence[Pair]) -> float:
     """Of the photos' best links, those that the poses contradict. A folded model fits its own points well."""
     options = job.options.placements
     best = strongest_links(job, _placed(model, links), options.best_links)
     return float(np.mean([_meeting(job, model, pair).mean() < options.agreeing for pair in best] or [0]))
 
 
-def _looseness(model: Sparse, photo: int, xyz: np.ndarray, has_own_focal: bool) -> float:
+def _looseness(model: SparseModel, photo: int, xyz: np.ndarray, has_own_focal: bool) -> float:
     """The standard deviation of the camera's position, for a pixel of noise."""
     camera, local = model.cameras[photo], model.poses[photo] * xyz
     size, pixels = np.median(np.linalg.norm(local, axis=1)), camera.img_from_cam(local)
@@ -53,9 +53,11 @@ def _looseness(model: Sparse, photo: int, xyz: np.ndarray, has_own_focal: bool) 
     return float(size * np.sqrt(np.abs(np.trace(covariance[:3, :3]))))
 
 
-def doubtful_photos(job: Job, model: Sparse, links: Sequence[Pair]) -> dict[int, str]:
-    options, by_photo, doubts = job.options.placements, dict(grouped(model.seen["image"])), {}
-    distances = np.linalg.norm(model.centres(model.seen["image"]) - model.xyz[model.seen["point"]], axis=1)
+def doubtful_photos(job: Job, model: SparseModel, links: Sequence[Pair]) -> dict[int, str]:
+    options, by_photo, doubts = job.options.placements, dict(group_rows(model.observations["image"])), {}
+    distances = np.linalg.norm(
+        model.centres(model.observations["image"]) - model.xyz[model.observations["point"]], axis=1
+    )
     for photo, camera in model.cameras.items():
         rows = by_photo.get(photo, np.empty(0, int))
         if len(rows) >= options.strong:
@@ -64,8 +66,10 @@ def doubtful_photos(job: Job, model: Sparse, links: Sequence[Pair]) -> dict[int,
         if len(rows) < options.fewest:
             doubts[photo] = placed
             continue
-        points = model.seen["point"][rows]
-        usual = np.median(distances[np.isin(model.seen["point"], points) & (model.seen["image"] != photo)])
+        points = model.observations["point"][rows]
+        usual = np.median(
+            distances[np.isin(model.observations["point"], points) & (model.observations["image"] != photo)]
+        )
         is_alone = sum(other.camera_id == camera.camera_id for other in model.cameras.values()) == 1
         if np.median(distances[rows]) > options.far * usual:
             doubts[photo] = f"{placed}, and far from the photos that share them"

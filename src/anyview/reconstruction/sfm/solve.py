@@ -9,16 +9,23 @@ import pycolmap
 
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.sfm import bundle
-from anyview.reconstruction.sfm.cameras import FISHEYE, USUAL, Lens, initial_cameras, is_wide, renumbered
+from anyview.reconstruction.sfm.cameras import (
+    DEFAULT_CAMERA_MODEL,
+    FISHEYE,
+    CameraHypothesis,
+    initial_cameras,
+    is_wide_angle,
+    with_camera_id,
+)
 from anyview.reconstruction.sfm.lenses import bend, with_true_lenses
 from anyview.reconstruction.sfm.links import STILL, TURNED, moved_matches, only_turned, strongest_links
 from anyview.reconstruction.sfm.mapper import place_photos, with_all_points
 from anyview.reconstruction.sfm.placements import broken_share, doubtful_photos
 from anyview.reconstruction.sfm.tracks import refined_tracks
-from anyview.reconstruction.sparse import Cameras, Sparse, pixels_per_radian
+from anyview.reconstruction.sparse import Cameras, SparseModel, pixels_per_radian
 from anyview.viewgraph.pairs.selection import Pair
 
-UNPLACED = "matches other photos, but could not be placed in a model"
+NOT_REGISTERED = "matches other photos, but could not be placed in a model"
 _NO_START = (
     "no two photos have matches and baseline enough to start a model; if the lens is wide, try --camera-model"
 )
@@ -34,14 +41,14 @@ _JUDGED_POINTS = 250  # in each photo
 
 
 class Solution(NamedTuple):
-    models: list[Sparse]
+    models: list[SparseModel]
     left_out: dict[int, str]
     warnings: list[str]
 
 
 class _Attempt(NamedTuple):
-    lens: Lens
-    models: list[Sparse]
+    lens: CameraHypothesis
+    models: list[SparseModel]
     error: float  # of the largest; infinite when there is none, or it is folded
 
     @property
@@ -49,7 +56,7 @@ class _Attempt(NamedTuple):
         return len(self.models[0].poses) if self.models else 0
 
 
-def _polished(job: Job, model: Sparse, links: Sequence[Pair]) -> Sparse:
+def _polished(job: Job, model: SparseModel, links: Sequence[Pair]) -> SparseModel:
     model = with_all_points(job, model, links)
     model = refined_tracks(job, model)
     sample = bundle.filtered(job, bundle.adjusted(job, bundle.sampled(model, _JUDGED_POINTS)))
@@ -57,7 +64,7 @@ def _polished(job: Job, model: Sparse, links: Sequence[Pair]) -> Sparse:
 
 
 def _attempt(
-    job: Job, group: Sequence[int], links: Sequence[Pair], lens: Lens, earlier: Sparse | None
+    job: Job, group: Sequence[int], links: Sequence[Pair], lens: CameraHypothesis, earlier: SparseModel | None
 ) -> _Attempt:
     cameras = initial_cameras(job, group, lens)
     if earlier is not None:
@@ -78,7 +85,7 @@ def _attempt(
 def _continued(guessed: Cameras, known: Cameras) -> Cameras:
     """The known cameras, also for new photos that are guessed to share one."""
     firsts = {camera.camera_id: photo for photo, camera in reversed(sorted(known.items()))}
-    cameras = {photo: renumbered(camera, firsts[camera.camera_id] + 1) for photo, camera in known.items()}
+    cameras = {photo: with_camera_id(camera, firsts[camera.camera_id] + 1) for photo, camera in known.items()}
     stand_ins = {guessed[photo].camera_id: camera for photo, camera in cameras.items()}
     return {
         photo: cameras.get(photo, stand_ins.get(camera.camera_id, camera))
@@ -86,18 +93,18 @@ def _continued(guessed: Cameras, known: Cameras) -> Cameras:
     }
 
 
-def _best_attempt(job: Job, group: Sequence[int], links: Sequence[Pair], first: Lens) -> _Attempt:
+def _best_attempt(job: Job, group: Sequence[int], links: Sequence[Pair], first: CameraHypothesis) -> _Attempt:
     """EXIF and the usual lens first. Other guesses are tried only when those fit badly."""
     options, best = job.options.lenses, _attempt(job, group, links, first, None)
     if job.options.intrinsics:
         return best
-    is_shared = job.options.single_camera or is_wide(first.model)
+    is_shared = job.options.single_camera or is_wide_angle(first.model)
     others = (
         [first._replace(trusts_exif=False)]
         if any(job.entries[one].exif.camera for one in group) or not is_shared
         else []
     )
-    for lens in others + ([] if job.options.camera_model else [Lens(FISHEYE, False)]):
+    for lens in others + ([] if job.options.camera_model else [CameraHypothesis(FISHEYE, False)]):
         is_bent = (
             bool(best.models) and np.median([*map(bend, best.models[0].cameras.values())]) > options.bent
         )
@@ -116,23 +123,23 @@ def _best_attempt(job: Job, group: Sequence[int], links: Sequence[Pair], first: 
     return best
 
 
-def _in_pixels(job: Job, model: Sparse, radians: float) -> float:
+def _in_pixels(job: Job, model: SparseModel, radians: float) -> float:
     """A limit on the typical error, which is never below the noise of patches."""
     focals = [pixels_per_radian(camera) / job.pixel[photo] for photo, camera in model.cameras.items()]
     return max(radians * float(np.median(focals)), job.options.lenses.doubtful)
 
 
-def _is_folded(job: Job, model: Sparse, links: Sequence[Pair]) -> bool:
+def _is_folded(job: Job, model: SparseModel, links: Sequence[Pair]) -> bool:
     return broken_share(job, model, links) > job.options.placements.broken
 
 
-def _flaw(job: Job, model: Sparse, links: Sequence[Pair]) -> str | None:
+def _flaw(job: Job, model: SparseModel, links: Sequence[Pair]) -> str | None:
     if bundle.typical_error(job, model) > _in_pixels(job, model, job.options.lenses.false):
         return _WRONG_LENS
     return _FOLDED if _is_folded(job, model, links) else None
 
 
-def _kept_in_place(model: Sparse, earlier: Sparse) -> Sparse:
+def _kept_in_place(model: SparseModel, earlier: SparseModel) -> SparseModel:
     """Back in the earlier model's frame, which adjustment is free to leave."""
     photos = [photo for photo in earlier.poses if photo in model.poses]
     size = [np.linalg.norm(one.centres(np.array(photos)).std(0)) for one in (model, earlier)]
@@ -144,11 +151,14 @@ def _kept_in_place(model: Sparse, earlier: Sparse) -> Sparse:
     return model.transformed(pycolmap.estimate_sim3d(source, target))
 
 
-def solve_group(
-    job: Job, group: Sequence[int], every_link: Sequence[Pair], earlier: Sparse | None
+def reconstruct_group(
+    job: Job, group: Sequence[int], every_link: Sequence[Pair], earlier: SparseModel | None
 ) -> Solution:
     options = job.options
-    first = Lens(options.intrinsics.model_name if options.intrinsics else options.camera_model or USUAL, True)
+    first = CameraHypothesis(
+        options.intrinsics.model_name if options.intrinsics else options.camera_model or DEFAULT_CAMERA_MODEL,
+        True,
+    )
     links = [pair for pair in every_link if len(moved_matches(job, pair))]
     # Photos that a still background ties together must be tied by the subject too.
     is_mostly_still = len(links) < len(every_link) / 2
@@ -169,7 +179,7 @@ def solve_group(
         doubts = doubtful_photos(job, model, links)
         solution.left_out.update(doubts)
         if len(model.poses) - len(doubts) >= 2:
-            model = bundle.filtered(job, bundle.adjusted(job, model.without(list(doubts))))
+            model = bundle.filtered(job, bundle.adjusted(job, model.without_images(list(doubts))))
             is_earlier = earlier is not None and len(model.poses.keys() & earlier.poses.keys()) > 1
             solution.models.append(_kept_in_place(model, earlier) if earlier and is_earlier else model)
     has_exif = any(job.entries[photo].exif.camera for photo in group)
@@ -180,7 +190,7 @@ def solve_group(
             else "the focal lengths in EXIF do not fit the photos, and were not used"
         )
     placed = {photo for model in solution.models for photo in model.poses}
-    why = STILL if is_mostly_still else UNPLACED if best.models else _NO_START
+    why = STILL if is_mostly_still else NOT_REGISTERED if best.models else _NO_START
     return solution._replace(
         left_out={photo: solution.left_out.get(photo, why) for photo in group if photo not in placed}
     )

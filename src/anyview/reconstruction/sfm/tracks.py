@@ -17,7 +17,7 @@ from anyview.progress import Meter
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.pixel_frames import from_colmap, to_colmap
 from anyview.reconstruction.sfm.bundle import directions, mean_directions
-from anyview.reconstruction.sparse import ADDED, OBSERVATION, Sparse, grouped
+from anyview.reconstruction.sparse import NO_KEYPOINT, OBSERVATION, SparseModel, group_rows
 from anyview.viewgraph.store.features import ImageRecord
 from anyview.viewgraph.tasks import align_patches
 
@@ -40,13 +40,15 @@ def _normals(xyz: np.ndarray, facing: np.ndarray, neighbours: int, min_facing: f
 class _Patches:
     """One small plane for each point, as its reference photo shows it."""
 
-    def __init__(self, job: Job, model: Sparse) -> None:
+    def __init__(self, job: Job, model: SparseModel) -> None:
         self.job, self.model, self.options = job, model, job.options.tracks
-        rays, point, photo = directions(model), model.seen["point"], model.seen["image"]
+        rays, point, photo = directions(model), model.observations["point"], model.observations["image"]
         facing = mean_directions(model, rays)
         self.normals = _normals(model.xyz, facing, self.options.plane_points, self.options.min_facing)
         most_central = np.lexsort((-(rays * facing[point]).sum(1), point))
-        self.references = model.seen[most_central[np.unique(point[most_central], return_index=True)[1]]]
+        self.references = model.observations[
+            most_central[np.unique(point[most_central], return_index=True)[1]]
+        ]
         # Each observation's row, plus one.
         self.rows = csr_array(
             (np.arange(1, len(point) + 1), (point, photo)), (len(model.xyz), len(job.entries))
@@ -91,11 +93,11 @@ class _Patches:
                 )
 
 
-def _with_seeds(job: Job, model: Sparse) -> Sparse:
+def _with_seeds(job: Job, model: SparseModel) -> SparseModel:
     """And a point for strong keypoints that matched nothing, as far away as the point seen next to each."""
-    options, xyz, seen = job.options.tracks, [model.xyz], [model.seen]
-    for photo, rows in grouped(model.seen["image"]):
-        keypoints, known = job.keypoints(photo), model.seen[rows]
+    options, xyz, seen = job.options.tracks, [model.xyz], [model.observations]
+    for photo, rows in group_rows(model.observations["image"]):
+        keypoints, known = job.keypoints(photo), model.observations[rows]
         gaps, nearest = KDTree(known["xy"]).query(keypoints)
         is_free = np.digitize(gaps / job.pixel[photo], options.seed_gap) == 1
         free = np.flatnonzero(is_free)[: options.seeds]
@@ -105,23 +107,23 @@ def _with_seeds(job: Job, model: Sparse) -> Sparse:
         seeds["image"], seeds["keypoint"], seeds["xy"] = photo, free, keypoints[free]
         xyz.append(np.nan_to_num(model.centre(photo) + depths[:, None] * model.rays(photo, keypoints[free])))
         seen.append(seeds)
-    return replace(model, xyz=np.vstack(xyz), seen=np.concatenate(seen))
+    return replace(model, xyz=np.vstack(xyz), observations=np.concatenate(seen))
 
 
-def refined_tracks(job: Job, model: Sparse) -> Sparse:
+def refined_tracks(job: Job, model: SparseModel) -> SparseModel:
     """With its observations aligned, and more observations and points."""
     if not len(model.xyz):
         return model
     matched, model = len(model.xyz), _with_seeds(job, model)
     patches, options = _Patches(job, model), job.options.tracks
-    by_reference, asked = dict(grouped(patches.references["image"])), {}
+    by_reference, asked = dict(group_rows(patches.references["image"])), {}
 
     def jobs() -> Iterator[tuple[Any, ImageRecord, list[tuple[ImageRecord, Matches]]]]:
         for photo, points in by_reference.items():
             guesses = asked[job.entries[photo].name] = list(patches.guesses(photo, points))
             yield job.graph.settings, job.entries[photo], [(job.entries[one[0]], one[3]) for one in guesses]
 
-    found, failed = [patches.references], [model.seen[:0]]
+    found, failed = [patches.references], [model.observations[:0]]
     meter = Meter(job.listener, "refining", len(by_reference))
     for (_, entry, _), results in job.workers.run(align_patches, jobs()):
         for (other, points, rows, guess), result in zip(asked.pop(entry.name), results, strict=True):
@@ -136,32 +138,37 @@ def refined_tracks(job: Job, model: Sparse) -> Sparse:
                 other,
                 to_colmap(result.points1, job.entries[other]),
             )
-            seen["keypoint"] = np.where(rows < 0, ADDED, model.seen["keypoint"][rows])
+            seen["keypoint"] = np.where(rows < 0, NO_KEYPOINT, model.observations["keypoint"][rows])
             found.append(seen[is_found])
-            failed.append(model.seen[rows[~is_found & (rows >= 0)]])
+            failed.append(model.observations[rows[~is_found & (rows >= 0)]])
         meter.advance(1)
 
     seen, lost = np.concatenate(found), np.concatenate(failed)
     confirmed = np.concatenate([seen[:0], *found[1:]])
     wins, losses = (
         np.bincount(some["image"], minlength=len(job.entries))
-        for some in (confirmed[confirmed["keypoint"] != ADDED], lost)
+        for some in (confirmed[confirmed["keypoint"] != NO_KEYPOINT], lost)
     )
     is_unlike = wins < options.min_confirmed * (wins + losses)
     is_unlike_reference = is_unlike[patches.references["image"][lost["point"]]]
     seen = np.concatenate([seen, lost[is_unlike[lost["image"]] | is_unlike_reference]])
     # No descriptor vouches for a seed, so a third view must.
     seen = seen[(seen["point"] < matched) | (np.bincount(seen["point"])[seen["point"]] > 2)]
-    return _distinct(job, replace(model, seen=seen[np.lexsort((seen["point"], seen["image"]))]))
+    return _distinct(job, replace(model, observations=seen[np.lexsort((seen["point"], seen["image"]))]))
 
 
-def _distinct(job: Job, model: Sparse) -> Sparse:
+def _distinct(job: Job, model: SparseModel) -> SparseModel:
     """Tracks that the matches left in pieces have each grown whole, so all but the longest are copies."""
-    point, lengths, meetings = model.seen["point"], model.track_lengths(), [np.empty((0, 2), int)]
-    for photo, rows in grouped(model.seen["image"]):
+    point, lengths, meetings = model.observations["point"], model.track_lengths(), [np.empty((0, 2), int)]
+    for photo, rows in group_rows(model.observations["image"]):
         radius = job.options.tracks.same_point * job.pixel[photo]
         meetings.append(
-            np.sort(point[rows][KDTree(model.seen["xy"][rows]).query_pairs(radius, output_type="ndarray")], 1)
+            np.sort(
+                point[rows][
+                    KDTree(model.observations["xy"][rows]).query_pairs(radius, output_type="ndarray")
+                ],
+                1,
+            )
         )
     pairs, counts = np.unique(np.vstack(meetings), axis=0, return_counts=True)
     a, b = pairs[counts >= 2].T
