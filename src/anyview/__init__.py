@@ -1,18 +1,16 @@
 """Computer vision that keeps working when the camera moves."""
 
-import sys
 from typing import TYPE_CHECKING
 
 import lazy_loader
 
 from anyview import forks  # noqa: F401  (it notes which process this is)
 from anyview.errors import AnyviewError
-from anyview.moved import MovedModules
 
 if TYPE_CHECKING:
     from anyview.matching.dense.matcher import dense
     from anyview.matching.dense.result import DenseResult
-    from anyview.matching.extraction import Features, describe, extract
+    from anyview.matching.extraction import Features, describe, extract, load_features
     from anyview.matching.features.model_files import load_model
     from anyview.matching.matcher import match
     from anyview.matching.opencv import from_opencv, to_opencv
@@ -43,6 +41,7 @@ __all__ = [
     "extract",
     "from_opencv",
     "load_alignment",
+    "load_features",
     "load_model",
     "locate",
     "match",
@@ -60,7 +59,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "reconstruction.result": ["Collection", "Location"],
         "matching.dense.matcher": ["dense"],
         "matching.dense.result": ["DenseResult"],
-        "matching.extraction": ["Features", "describe", "extract"],
+        "matching.extraction": ["Features", "describe", "extract", "load_features"],
         "matching.features.model_files": ["load_model"],
         "matching.matcher": ["match"],
         "matching.opencv": ["from_opencv", "to_opencv"],
@@ -72,4 +71,3 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "workflows.registration": ["mosaic", "stack"],
     },
 )
-sys.meta_path.append(MovedModules())

@@ -4,7 +4,14 @@ from importlib.util import find_spec
 
 
 class AnyviewError(Exception):
-    """Base of every error that input can cause. The message is one line and names the cause."""
+    """The base of every error that input can cause. Its message names the file and the cause.
+
+    Example:
+        >>> try:
+        ...     anyview.match("a.jpg", "missing.jpg")
+        ... except anyview.AnyviewError as error:
+        ...     print(error)
+    """
 
 
 class AnyviewWarning(UserWarning):

@@ -1,34 +1,79 @@
 """Keypoints and descriptors of one picture."""
 
+import os
 from functools import cached_property
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from anyview.devices import full_precision_inference
+from anyview.devices import choose_device, full_precision_inference
 from anyview.errors import AnyviewError
 from anyview.matching.features.describer import Describer, ModelSource, get_describer
+from anyview.matching.features.feature_files import (
+    MAX_BYTES,
+    StoredFeatures,
+    decode_features,
+    encode_features,
+)
 from anyview.matching.features.lazy import LazyFeatures
+from anyview.matching.features.old_pickles import register_old_modules
 from anyview.matching.options import DEFAULT_KEYPOINTS, WORKING_PIXELS
 from anyview.media.images import ImageSource, read_grey
+from anyview.output import output
 from anyview.weights import SHIPPED
+
+register_old_modules()
 
 
 class Features:
-    """What `extract` returns. Pass it to `match` in place of a picture, to describe that picture once.
+    """What `extract` returns. Pass it to `match` in place of an image, to describe that image only once.
 
-    It keeps a grey copy of the picture (8 MB at most), on which `match` refines its matches.
+    It keeps a grey copy of the image (8 MB at most), on which `match` refines its matches.
+
+    Attributes:
+        keypoints: (N, 2) pixels, strongest first.
+        descriptors: (N, D), of unit length.
+        scores: (N,) strengths.
+        scales: (N,) blob scales in pixels.
+        image_size: (width, height).
+        weights: A fingerprint of the weights that made the descriptors.
+
+    Example:
+        >>> features = anyview.extract("a.jpg")
+        >>> result = anyview.match(features, "b.jpg")
     """
 
     def __init__(self, photo: LazyFeatures, limit: int) -> None:
         self._described = photo.strongest(limit)
         self._photo, self._limit = photo.light(), limit
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the features and their weights as one safetensors file, for `load_features`.
+
+        Args:
+            path: The file, which is replaced if it is there.
+
+        Raises:
+            AnyviewError: The file cannot be written. An earlier one is then left whole.
+
+        Example:
+            >>> anyview.extract("a.jpg").save("a.features")
+        """
+        content = encode_features(StoredFeatures(self._photo, self._limit, self._exact_descriptors))
+        with output(None, [], job="features") as out:
+            out.named(Path(path)).write_bytes(content)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle holds the versioned file, so that it does not depend on the classes behind this one."""
+        stored = StoredFeatures(self._photo, self._limit, vars(self).get("_exact_descriptors"))
+        return _decoded, (encode_features(stored), "pickled features", str(self._photo.describer.device))
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Features pickled by the first release hold their scores in third place."""
+        """Only earlier releases pickled a state. The first held the keypoints' scores in third place."""
         vars(self).update(state)
         photo = self._photo
         if not len(photo.keypoints.scores):
@@ -78,6 +123,41 @@ class Features:
         return self._photo.describer.fingerprint
 
 
+def _decoded(content: bytes, name: object, device: str | torch.device | None) -> Features:
+    stored = decode_features(content, name, choose_device(device))
+    features = Features(stored.features, stored.max_keypoints)
+    if stored.exact_descriptors is not None:
+        features._exact_descriptors = stored.exact_descriptors
+    return features
+
+
+@full_precision_inference()
+def load_features(path: str | os.PathLike[str], *, device: str | torch.device | None = None) -> Features:
+    """Open what `Features.save` wrote. Nothing is unpickled, and neither the image nor the model is needed.
+
+    Args:
+        path: The file.
+        device: "cpu", "cuda" or "cuda:N", on which they will be matched. By default a GPU when there is one.
+
+    Returns:
+        The features, which match as those that were saved do.
+
+    Raises:
+        AnyviewError: The file is missing, damaged, or of another kind.
+
+    Example:
+        >>> anyview.extract("a.jpg").save("a.features")
+        >>> result = anyview.match(anyview.load_features("a.features"), "b.jpg")
+    """
+    try:
+        if Path(path).stat().st_size > MAX_BYTES:
+            raise AnyviewError(f"{path}: is past the limit of {MAX_BYTES // 10**9} GB")
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise AnyviewError(f"{path}: {error.strerror}") from error
+    return _decoded(content, path, device)
+
+
 def open_photo(source: ImageSource | Features, describer: Describer) -> LazyFeatures:
     if not isinstance(source, Features):
         return LazyFeatures(read_grey(source, WORKING_PIXELS), describer)
@@ -99,7 +179,24 @@ def extract(
     model: ModelSource = SHIPPED,
     device: str | torch.device | None = None,
 ) -> Features:
-    """Detect and describe the strongest keypoints of a path, PIL image, array or tensor."""
+    """Detect an image's strongest blobs, by the difference of Gaussians, and describe them.
+
+    Args:
+        image: A path, PIL image, array or tensor.
+        max_keypoints: The most keypoints to keep.
+        model: A shipped model's name, a file from `anyview train`, or a module.
+        device: "cpu", "cuda" or "cuda:N". By default a GPU when there is one.
+
+    Returns:
+        The keypoints and descriptors. A blank image has none.
+
+    Raises:
+        AnyviewError: The image cannot be read, or an argument is not valid.
+
+    Example:
+        >>> features = anyview.extract("a.jpg", max_keypoints=1000)
+        >>> print(features.keypoints.shape, features.descriptors.shape)
+    """
     if not isinstance(max_keypoints, Integral) or max_keypoints < 1:
         raise AnyviewError(f"max_keypoints must be a whole number of at least 1, not {max_keypoints!r}")
     return Features(open_photo(image, get_describer(model, device)), int(max_keypoints))
@@ -139,11 +236,25 @@ def describe(
     model: ModelSource = SHIPPED,
     device: str | torch.device | None = None,
 ) -> np.ndarray:
-    """Descriptors (N, D), of unit length, at (N, 2) points x, y from any detector.
+    """Describe points from any detector. The descriptors bear any rotation.
 
-    `scales` (N,) are blob scales (sigma) in pixels: half of an OpenCV keypoint's size. With them the
-    descriptors bear any zoom. Without them they pool over a range of scales, and compare only with
-    others made without. The dense architectures always pool, and ignore `scales`.
+    Args:
+        image: A path, PIL image, array or tensor.
+        points: (N, 2) as (x, y), with the centre of the top-left pixel at (0, 0).
+        scales: (N,) blob scales (sigma) in pixels: half of an OpenCV keypoint's size. With them the
+            descriptors bear any zoom. Without them they pool over a range of scales, and compare only with
+            others made without. The dense architectures always pool, and ignore them.
+        model: A shipped model's name, a file from `anyview train`, or a module.
+        device: "cpu", "cuda" or "cuda:N". By default a GPU when there is one.
+
+    Returns:
+        (N, D) float32 descriptors of unit length.
+
+    Raises:
+        AnyviewError: The image cannot be read, or a point lies outside it.
+
+    Example:
+        >>> descriptors = anyview.describe("a.jpg", [[120.0, 80.5], [300.2, 210.0]], scales=[2.0, 5.5])
     """
     describer = get_describer(model, device)
     picture, frames = open_photo(image, describer).picture, None

@@ -42,12 +42,29 @@ def match(
     device: str | torch.device | None = None,
     seed: int = 0,
 ) -> MatchResult:
-    """Match two pictures (paths, PIL images, arrays, tensors or `Features`) and verify the geometry.
+    """Match two images across any rotation, zoom or mirror, and verify their geometry.
 
-    Pictures that do not overlap give a result that is not `verified`; bad input raises `AnyviewError`.
-    A mask is a picture or array of its image's size, and what is 0 in it is ignored.
-    `model` and `device` default to those of any `Features` given, else to the shipped weights, on a
-    GPU when there is one.
+    Args:
+        image0: A path, PIL image, array, tensor, or `Features` from `extract`.
+        image1: The same for the second image.
+        mask0: An image or array of image 0's size. What is 0, transparent or NaN in it is ignored.
+        mask1: The same for image 1.
+        effort: "fast" tries once, "auto" tries harder while the evidence is weak, and "thorough" always does.
+        model: A shipped model's name, a file from `anyview train`, or a module. By default that of any
+            `Features` given, and otherwise "gift-polar".
+        device: "cpu", "cuda" or "cuda:N". By default that of any `Features`, or a GPU when there is one.
+        seed: Of the robust fit. The same input and seed give the same matches.
+
+    Returns:
+        The matches and their geometry. Images that do not overlap give a result that is not `verified`.
+
+    Raises:
+        AnyviewError: An image cannot be read, or an argument is not valid.
+
+    Example:
+        >>> result = anyview.match("a.jpg", "b.jpg")
+        >>> if result.verified:
+        ...     print(len(result.points0), result.model, result.rotation)
     """
     options, seed = checked_effort(effort), checked_seed(seed)
     images = image0, image1

@@ -10,13 +10,34 @@ from anyview.matching.extraction import Features
 
 
 def to_opencv(features: Features) -> list[cv2.KeyPoint]:
-    """Keypoints in the order of `features.descriptors`. They have no angle, which OpenCV writes as -1."""
+    """Convert keypoints to OpenCV's.
+
+    Args:
+        features: What `extract` returned.
+
+    Returns:
+        The keypoints, in the order of `features.descriptors`. They have no angle, which OpenCV writes as -1.
+
+    Example:
+        >>> keypoints = anyview.to_opencv(anyview.extract("a.jpg"))
+    """
     rows = zip(features.keypoints.tolist(), features.scales.tolist(), features.scores.tolist(), strict=True)
     return [cv2.KeyPoint(x, y, 2 * scale, -1, score) for (x, y), scale, score in rows]
 
 
 def from_opencv(keypoints: Iterable[cv2.KeyPoint]) -> tuple[np.ndarray, np.ndarray]:
-    """Points (N, 2) and scales (N,), float32, for `describe`."""
+    """Convert OpenCV's keypoints to what `describe` takes.
+
+    Args:
+        keypoints: From any of OpenCV's detectors.
+
+    Returns:
+        Points (N, 2) and blob scales (N,), both float32.
+
+    Example:
+        >>> grey = cv2.imread("a.jpg", cv2.IMREAD_GRAYSCALE)
+        >>> points, scales = anyview.from_opencv(cv2.SIFT_create(500).detect(grey))
+    """
     try:
         rows = np.array([(*point.pt, point.size / 2) for point in keypoints], np.float32).reshape(-1, 3)
     except (AttributeError, TypeError) as error:

@@ -19,35 +19,56 @@ def _no_points() -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MatchResult:
-    """Pixels are (x, y) at full size, with the centre of the top-left pixel at (0, 0).
+    """What `match` returns. Pixels are (x, y) at full size, with the centre of the top-left one at (0, 0).
 
     When not `verified`, there are no points, and the fields from `model` to `zoom` are None.
+
+    Attributes:
+        verified: Whether the images overlap: `confidence` is at least 0.9.
+        points0: (N, 2) float32 in image 0, surest first.
+        points1: (N, 2) float32: the same places in image 1.
+        model: "homography" or "fundamental".
+        matrix: 3x3 from image 0 to image 1: x1 ~ H x0, or x1' F x0 = 0.
+        rotation: Degrees from -180 to 180, anticlockwise on screen, by which image 1 is rotated after any
+            mirroring.
+        zoom: How many times larger, in pixels, things are in image 1.
+        used: What was tried, of "keypoints", "subpixel", "more keypoints", "tilts", "affine" and "guided".
+        confidence: From 0 to 1: the probability that the best fit found is true.
+        reason: Why the pair is not verified, in plain words.
+        mirrored: Whether image 1 is a mirror image. The points and matrix are of the images as given.
+
+    Example:
+        >>> result = anyview.match("a.jpg", "b.jpg")
+        >>> print(result.matrix if result.verified else result.reason)
     """
 
     verified: bool
     points0: np.ndarray = field(default_factory=_no_points, repr=False)
-    """(N, 2) float32, surest first."""
     points1: np.ndarray = field(default_factory=_no_points, repr=False)
     model: ModelName | None = None
     matrix: np.ndarray | None = field(default=None, repr=False)
-    """3x3 from image 0 to 1: x1 ~ H x0, or x1' F x0 = 0."""
     rotation: float | None = None
-    """Degrees from -180 to 180, anticlockwise on screen, by which image 1 is rotated, after any mirroring."""
     zoom: float | None = None
-    """How many times larger things are in image 1, in pixels."""
     used: tuple[Step, ...] = ()
-    """What was tried, of "keypoints", "subpixel", "more keypoints", "tilts", "affine" and "guided"."""
     confidence: float = float("nan")
-    """From 0 to 1: the probability that the best fit found is true. `verified` needs 0.9."""
     reason: str | None = None
-    """Why the pair is not verified, in plain words."""
     mirrored: bool = False
-    """Whether image 1 is a mirror image. The points and the matrix are of the images as they were given."""
 
     def pose(self, K0: ArrayLike, K1: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """R (3, 3) and t (3,) with X1 = R X0 + t and |t| = 1, given each picture's 3x3 camera matrix.
+        """Estimate the relative pose of the two cameras from the matches.
 
-        Raises `AnyviewError` when there is none: the pair is not verified, is mirrored, or has no baseline.
+        Args:
+            K0: The 3x3 camera matrix of image 0, in its full-size pixels.
+            K1: The same for image 1.
+
+        Returns:
+            R (3, 3) and t (3,), with X1 = R X0 + t and |t| = 1.
+
+        Raises:
+            AnyviewError: There is no pose: the pair is not verified, is mirrored, or has no baseline.
+
+        Example:
+            >>> R, t = result.pose(K0, K1)
         """
         if not self.verified or self.mirrored:
             raise AnyviewError(f"there is no pose: {self.reason or 'one picture is a mirror image'}")

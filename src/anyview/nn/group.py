@@ -19,10 +19,21 @@ def close_circle(group: Tensor, overlap: int) -> Tensor:
 class GroupConv(nn.Conv2d):
     """Convolution over scales and rotations, circular in the rotations.
 
-    (N, C, S, T) -> (N, C', S', T / stride). `kernel_size` and `stride` are (scales, rotations). Shifting
-    the input by one stride shifts the output by one step. The scale axis shrinks, unless
-    `scale_padding` adds zeros at its ends, where the shift property then holds only approximately.
-    Rotations that do not close into a circle (`circular=False`) are padded with zeros too.
+    It takes (N, C, scales, rotations), and gives (N, C', scales', rotations / stride). Shifting the input by
+    one stride shifts the output by one step.
+
+    Args:
+        in_channels: C.
+        out_channels: C'.
+        kernel_size: Its extent over (scales, rotations).
+        stride: Its step over (scales, rotations).
+        scale_padding: Zeros at each end of the scale axis, where the shift property then holds only
+            approximately. Without them that axis shrinks.
+        bias: Whether to add a learned bias.
+        circular: Whether the rotations close into a circle. If not, they are padded with zeros.
+
+    Example:
+        >>> features = anyview.nn.GroupConv(32, 8)(torch.rand(10, 32, 5, 8))
     """
 
     def __init__(
@@ -52,9 +63,13 @@ class GroupConv(nn.Conv2d):
 
 
 class BilinearPool(nn.Module):
-    """d_ij = sum over g of alpha_i(g) beta_j(g), which no common shift of the group changes.
+    """Bilinear pooling: d_ij = sum over g of alpha_i(g) beta_j(g), which no shift of the group changes.
 
-    (N, A, S, T) and (N, B, S, T) -> (N, A * B), unit length.
+    It has no weights. It takes alpha (N, A, scales, rotations) and beta (N, B, scales, rotations), and gives
+    (N, A * B) descriptors of unit length.
+
+    Example:
+        >>> descriptors = anyview.nn.BilinearPool()(torch.rand(10, 8, 3, 8), torch.rand(10, 16, 3, 8))
     """
 
     def forward(self, alpha: Tensor, beta: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """Two pictures side by side, with their matches."""
 
-import io
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from matplotlib.figure import Figure
 from anyview.errors import AnyviewError
 from anyview.matching.result import MatchResult
 from anyview.media.images import ImageSource, read_preview
-from anyview.storage import write_atomically
 
 _FORMATS = ("png", "jpg", "jpeg", "webp", "pdf", "svg")
 _LINES = 40
@@ -28,7 +26,6 @@ def plot_matches(
     image0: ImageSource, image1: ImageSource, result: MatchResult, title: str, path: Path
 ) -> None:
     """Every match as a dot of the same colour in both pictures, and a few as lines."""
-    check_plot_name(path)
     figure = Figure()
     axes = figure.add_axes((0, 0, 1, 1))
     previews = [read_preview(image, 1200) for image in (image0, image1)]
@@ -54,6 +51,4 @@ def plot_matches(
     figure.set_size_inches(_WIDTH_INCHES, inches + _TITLE_INCHES)
     axes.set_position((0, 0, 1, inches / (inches + _TITLE_INCHES)))
     axes.set_title(title, fontsize=11, parse_math=False)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=path.suffix.lower()[1:], dpi=120)
-    write_atomically(path, buffer.getvalue())
+    figure.savefig(path, dpi=120)

@@ -5,8 +5,7 @@ import typer
 
 import anyview
 from anyview.cli.options import Device, Seed
-from anyview.cli.output import NO_OVERLAP
-from anyview.storage import refuse_foreign, refuse_overwriting
+from anyview.cli.terminal import NO_OVERLAP, say
 
 _FILES = ("flow.flo", "flow.npz", "warped.png", "flow.png", "confidence.png")
 
@@ -25,22 +24,24 @@ def dense(
     seed: Seed = 0,
 ) -> None:
     """Match every pixel. Exits with 1, and confidence is zero, when the pictures do not overlap."""
-    from anyview.media.flow_files import is_own_npz, write_flo, write_npz
+    from anyview.media.flow_files import write_flo, write_npz
     from anyview.media.images import write_pixels
+    from anyview.output import output
     from anyview.report.flow import flow_pictures
 
-    refuse_overwriting([out / name for name in _FILES], [a, b, model])
-    if not is_own_npz(out / "flow.npz"):
-        refuse_foreign(out, _FILES)
-    result = anyview.dense(a, b, model=model, device=device, seed=seed)
-    write_npz(out / "flow.npz", result.image_size, result.strips)
-    write_flo(out / "flow.flo", result.image_size, result.strips)
-    pictures = flow_pictures(result, b)
-    for name, pixels in pictures.items():
-        write_pixels(out / f"{name}.png", pixels)
+    with output(out, [a, b, model], job="dense") as folder:
+        folder.claim(*_FILES)
+        result = anyview.dense(a, b, model=model, device=device, seed=seed)
+        if not result.verified:
+            folder.fail()
+        write_npz(folder.stage("flow.npz"), result.image_size, result.strips)
+        write_flo(folder.stage("flow.flo"), result.image_size, result.strips)
+        pictures = flow_pictures(result, b)
+        for name, pixels in pictures.items():
+            write_pixels(folder.stage(f"{name}.png", is_illustration=name != "warped"), pixels)
+        folder.sources = [b]
     if not result.verified:
-        print("No overlap found.")
+        say("No overlap found.")
         raise typer.Exit(NO_OVERLAP)
-    print(
-        f"{(pictures['confidence'] > 127).mean():.0%} of the pixels are matched with confidence. Wrote {out}."
-    )
+    confident = (pictures["confidence"] > 127).mean()
+    say(f"{confident:.0%} of the pixels are matched with confidence. Wrote {out}.")

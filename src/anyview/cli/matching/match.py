@@ -1,13 +1,14 @@
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import anyview
+from anyview.cli.matching.summary import summary
 from anyview.cli.options import Device, Effort, Json, Model, Seed
-from anyview.cli.output import NO_OVERLAP, summary
-from anyview.storage import refuse_overwriting
+from anyview.cli.terminal import NO_OVERLAP, say, say_json
+
+_JSON_KEYS = ("model", "matrix", "rotation", "zoom", "used", "confidence", "reason", "mirrored")
 
 
 def match(
@@ -25,29 +26,25 @@ def match(
     seed: Seed = 0,
 ) -> None:
     """Match two pictures. Exits with 1 when they do not overlap."""
-    if plot:
-        from anyview.report.matches import check_plot_name, plot_matches
+    from anyview.output import output
 
-        check_plot_name(plot)
-        refuse_overwriting([plot], [a, b, mask0, mask1, model])
-    result = anyview.match(
-        a, b, mask0=mask0, mask1=mask1, effort=effort, model=model, device=device, seed=seed
-    )
-    if plot:
-        plot_matches(a, b, result, summary(result), plot)
-    matrix = None if result.matrix is None else result.matrix.tolist()
+    with output(None, [a, b, mask0, mask1, model], job="match") as out:
+        if plot:
+            from anyview.report.matches import check_plot_name, plot_matches
+
+            check_plot_name(plot)
+            staged = out.named(plot, is_illustration=True)
+        result = anyview.match(
+            a, b, mask0=mask0, mask1=mask1, effort=effort, model=model, device=device, seed=seed
+        )
+        if plot:
+            plot_matches(a, b, result, summary(result), staged)
     if as_json:
-        report: dict[str, object] = {
-            "verified": result.verified,
-            "matches": len(result.points0),
-            "model": result.model,
-        }
-        report |= {"matrix": matrix, "rotation": result.rotation, "zoom": result.zoom, "used": result.used}
-        report |= {"confidence": result.confidence, "reason": result.reason, "mirrored": result.mirrored}
-        print(json.dumps(report))
+        figures = {key: getattr(result, key) for key in _JSON_KEYS}
+        say_json({"verified": result.verified, "matches": len(result.points0), **figures})
     else:
-        print(summary(result))
-        for row in matrix or []:
-            print("".join(f"{value:14.6g}" for value in row))
+        say(summary(result))
+        if result.matrix is not None:
+            say(*("".join(f"{value:14.6g}" for value in row) for row in result.matrix))
     if not result.verified:
         raise typer.Exit(NO_OVERLAP)

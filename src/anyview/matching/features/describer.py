@@ -31,7 +31,7 @@ class Describer:
             weights += f"{trained.architecture} {trained.grid}".encode()
         self.fingerprint = folded_from or hashlib.sha256(weights).hexdigest()[:12]
         self.device = device
-        self._trained, self._folded_from = trained, folded_from
+        self.trained, self.is_folded = trained, folded_from is not None
         self._quantised = trained.quantised() if device.type == "cpu" and not folded_from else None
         self.is_quantised = self._quantised is not None
         self.network = copy.deepcopy(trained).eval().requires_grad_(False)
@@ -41,11 +41,7 @@ class Describer:
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def on(self, device: str | torch.device) -> "Describer":
-        return Describer(self._trained, choose_device(device), self._folded_from)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """Features travel between processes, and oneDNN's packed weights cannot."""
-        return Describer, (self._trained, self.device, self._folded_from)
+        return Describer(self.trained, choose_device(device), self.fingerprint if self.is_folded else None)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Only the first release pickled a state: its network, with batch norm folded in."""

@@ -54,8 +54,10 @@ class LazyFeatures:
             memory[key] = compute()
         return memory[key]
 
-    def restore(self, keypoints: Keypoints, strongest: Described) -> None:
-        vars(self).update(keypoints=keypoints, coarse_keypoints=coarse_only(keypoints, self.options))
+    def restore(self, keypoints: Keypoints, strongest: Described, coarse: Keypoints | None = None) -> None:
+        """Take stored keypoints and descriptors in place of computing them."""
+        coarse = coarse_only(keypoints, self.options) if coarse is None else coarse
+        vars(self).update(keypoints=keypoints, coarse_keypoints=coarse)
         self._strongest = strongest
 
     @_Cached

@@ -23,8 +23,16 @@ def euler_rotation(angles: Tensor) -> Tensor:
 class CameraProjection(ViewLayer):
     """Reads the last 3 channels as 3-D points, and resamples the rest as N learned cameras see them.
 
-    (B, C, [T,] H, W) -> (B, N * (C - 3), [T,] H, W), camera by camera; or C channels, starting as the
-    identity, with `keep_channels`.
+    It takes (B, C, [T,] H, W), and gives (B, N * (C - 3), [T,] H, W), camera by camera.
+
+    Args:
+        channels: C, at least 4.
+        cameras: N.
+        keep_channels: Mix the result back to C channels, and add it to the input. The layer then starts as
+            the identity, and can go into a trained network.
+
+    Example:
+        >>> views = anyview.nn.CameraProjection(64)(torch.rand(2, 64, 4, 14, 14))
     """
 
     def __init__(self, channels: int, cameras: int = 3, *, keep_channels: bool = False) -> None:

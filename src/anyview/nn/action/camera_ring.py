@@ -45,7 +45,16 @@ class RingPool(nn.Module):
 class CameraRing(ViewLayer):
     """Lifts features to 3-D, splats them into N cameras round the vertical axis, and pools the views.
 
-    (B, C, [T,] H, W) -> (B, 64, [T,] H, W); or C channels, starting as the identity, with `keep_channels`.
+    It takes (B, C, [T,] H, W), and gives (B, 64, [T,] H, W).
+
+    Args:
+        channels: C.
+        cameras: N.
+        keep_channels: Mix the result back to C channels, and add it to the input. The layer then starts as
+            the identity, and can go into a trained network.
+
+    Example:
+        >>> pooled = anyview.nn.CameraRing(64)(torch.rand(2, 64, 4, 14, 14))
     """
 
     def __init__(self, channels: int, cameras: int = 8, *, keep_channels: bool = False) -> None:

@@ -14,18 +14,34 @@ def build_descriptor(
     *,
     scales: int = 5,
     rotations: int | None = None,
-    turns: int | None = None,
     full_circle: bool = False,
 ) -> Descriptor:
-    """A module with random weights: (B, 3, H, W) pictures and (B, N, 2) points -> (B, N, D), unit length.
+    """Build one of the descriptor architectures, with random weights.
 
-    The published architectures warp the picture over `scales` halvings by `rotations`: 5 from -90 to
-    90 degrees, or 8 round the `full_circle`. `gift-polar` and `vcnn` warp nothing, and ignore the grid.
-    `turns` is another name for `rotations`.
+    The published architectures warp the image over a grid of scales and rotations. `gift-polar` and `vcnn`
+    warp nothing, and ignore the grid.
+
+    Args:
+        name: "gift-polar", "gift-1", "gift-6", "max-pool", "avg-pool", "subspace-pool", "gfc", "gas",
+            "accumulated-stability" or "vcnn".
+        scales: The number of scales in the grid, each half the one before.
+        rotations: The number of rotations: by default 5, or 8 round the full circle.
+        full_circle: Spread the rotations round the circle, and not from -90 to 90 degrees.
+
+    Returns:
+        A module from (B, 3, H, W) images and (B, N, 2) points to (B, N, D) descriptors of unit length.
+
+    Raises:
+        ValueError: The name is unknown, or the grid is empty or too large.
+
+    Example:
+        >>> network = anyview.nn.build_descriptor("gift-1")
+        >>> descriptors = network(torch.rand(1, 3, 96, 128), 95 * torch.rand(1, 10, 2))
     """
     if name not in ARCHITECTURES:
         raise ValueError(f"no architecture is called {name!r}; choose from {', '.join(ARCHITECTURES)}")
     if name == GIFT.architecture:
         return GIFT()
-    count = next(n for n in (rotations, turns, 8 if full_circle else 5) if n is not None)
-    return DenseGIFT(name, Grid(scales, count, full_circle))
+    if rotations is None:
+        rotations = 8 if full_circle else 5
+    return DenseGIFT(name, Grid(scales, rotations, full_circle))

@@ -41,9 +41,14 @@ def _standardise(patches: Tensor) -> Tensor:
 
 
 class GIFT(Descriptor):
-    """Descriptors that do not change when the picture rotations, on a grid of 8 rotations round the circle.
+    """The shipped architecture: group convolutions on log-polar patches, then bilinear pooling.
 
-    A new module has random weights; `anyview.load_model()` gives the trained one.
+    Its descriptors do not change when the image rotates. It takes no arguments, and starts with random
+    weights; `anyview.load_model()` gives the trained ones.
+
+    Example:
+        >>> gift = anyview.nn.GIFT()
+        >>> descriptors = gift(torch.rand(2, 1, 96, 128), 95 * torch.rand(2, 10, 2))
     """
 
     architecture = "gift-polar"
@@ -62,11 +67,16 @@ class GIFT(Descriptor):
         self.pool = BilinearPool()
 
     def forward(self, images: Tensor, points: Tensor, scales: Tensor | None = None) -> Tensor:
-        """(B, 3 or 1, H, W) from 0 to 1 and (B, N, 2) -> (B, N, 128), unit length.
+        """Describe points.
 
-        Points are (x, y) with the centre of the top-left pixel at (0, 0). `scales` (B, N) gives each
-        point's blob scale (sigma) in pixels, or (B, N, 2, 2) its affine frame; without it, the descriptor
-        pools over a range of scales.
+        Args:
+            images: (B, 3 or 1, H, W), from 0 to 1.
+            points: (B, N, 2) as (x, y), with the centre of the top-left pixel at (0, 0).
+            scales: (B, N) blob scales (sigma) in pixels, or (B, N, 2, 2) affine frames. Without them, the
+                descriptor pools over a range of scales.
+
+        Returns:
+            (B, N, 128) descriptors of unit length.
         """
         images = checked_grey(images, points)
         if scales is not None and scales.ndim == 2:

@@ -12,6 +12,13 @@ class KorniaDescriptor(nn.Module):
 
     gift-polar looks through each frame's scale and shape, and needs no orientation. The dense
     architectures use only its centre.
+
+    Args:
+        network: Any of anyview's descriptor modules.
+
+    Example:
+        >>> describe = anyview.nn.KorniaDescriptor(anyview.load_model())
+        >>> descriptors = describe(torch.rand(1, 1, 32, 32), 9 * torch.rand(1, 2, 2, 3))
     """
 
     def __init__(self, network: Descriptor) -> None:

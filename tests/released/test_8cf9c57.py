@@ -2,6 +2,8 @@
 
 import gzip
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -24,3 +26,9 @@ def test_pickled_features_are_whole_and_match_with_their_own_weights():
         *(torch.tensor(stored[name])[None] for name in ("keypoints", "scales")),
     )
     assert np.median(np.abs(again[0].numpy() - stored["descriptors"]).max(1)) < 1e-3
+
+
+def test_pickled_features_open_before_anyview_is_imported():
+    script = "import gzip, pickle, sys; print(type(pickle.load(gzip.open(sys.argv[1]))['features']).__name__)"
+    command = [sys.executable, "-c", script, Path(__file__).with_name("features.pickle.gz")]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "Features\n"
