@@ -26,7 +26,7 @@ def test_both_layouts_are_scored_with_and_without_a_change(run, sequences):
     assert [pair["name"] for pair in plain["pairs"]] == ["oxford/cup 1-2", "v_cup 1-2"]
     assert 0.4 < plain["pck"]["1"] < plain["pck"]["5"]
     assert plain["homography"] == {"1": 1, "3": 1, "5": 1}
-    changed = json.loads(run("evaluate", sequences, "--json", "--turn", "0:360", "--zoom", "2")[1])
+    changed = json.loads(run("evaluate", sequences, "--json", "--rotation", "0:360", "--zoom", "2")[1])
     assert 0.1 < changed["pck"]["5"] < plain["pck"]["5"]
     assert changed["homography"]["3"] == 1
 
@@ -66,7 +66,7 @@ def test_bad_folders_and_options_name_the_cause(run, sequences):
         ([sequences], "one picture named 2"),
         ([sequences / "empty"], "H_1_2"),
         ([sequences, "--zoom", "0.5"], "at least 1"),
-        ([sequences, "--turn", "left"], "give a number"),
+        ([sequences, "--rotation", "left"], "give a number"),
     ]:
         status, _, err = run("evaluate", *arguments)
         assert status == 2

@@ -15,7 +15,7 @@ def test_onnx_agrees_with_torch_at_any_size_and_count(architecture, run, tmp_pat
     model = "gift-polar"
     if architecture != model:
         network, model = (
-            build_descriptor(architecture, scales=2, turns=3, full_circle=True),
+            build_descriptor(architecture, scales=2, rotations=3, full_circle=True),
             tmp_path / "model",
         )
         network.extractor = anyview.load_model("gift-dense").extractor

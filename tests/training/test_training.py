@@ -122,7 +122,7 @@ SHORT = ["--workers", 0, "--batch-size", 32, "--validate-every", 2]
 
 
 def test_the_published_recipe_trains_the_extractor_and_then_the_head(run, photos, tmp_path):
-    grid = ["--architecture", "gift-1", "--scales", 2, "--turns", 4, "--full-circle"]
+    grid = ["--architecture", "gift-1", "--scales", 2, "--rotations", 4, "--full-circle"]
     for name, steps in [("first", 2), ("both", 4)]:
         assert (
             run(
@@ -141,7 +141,7 @@ def test_the_published_recipe_trains_the_extractor_and_then_the_head(run, photos
         )
     first, both = (anyview.load_model(tmp_path / name / "model.safetensors") for name in ("first", "both"))
     torch.manual_seed(0)
-    fresh = build_descriptor("gift-1", scales=2, turns=4, full_circle=True)
+    fresh = build_descriptor("gift-1", scales=2, rotations=4, full_circle=True)
 
     def same(a, b):
         return all(torch.equal(*pair) for pair in zip(a.parameters(), b.parameters(), strict=True))
@@ -190,7 +190,7 @@ def test_group_features_are_shifted_the_right_way_into_line(photos):
         (["--architecture", "gift"], "choose from"),
         (["--full-circle"], "gift-polar has no grid"),
         (["--architecture", "gift-1", "--start-from", "gift-polar"], "no weights for gift-1"),
-        (["--architecture", "gift-1", "--turns", 99], "32 rotations"),
+        (["--architecture", "gift-1", "--rotations", 99], "32 rotations"),
         (["--architecture", "gift-1", "--extractor-steps", 9, "--steps", 5], "more than"),
     ],
 )

@@ -97,7 +97,9 @@ class Run(lightning.LightningModule):
             refuse_others_work(self.out)
             return 0
         checkpoint = SafeCheckpoints().load_checkpoint(self.out / CHECKPOINT_FILE)
-        changed = [name for name, value in self.settings.items() if checkpoint["settings"].get(name) != value]
+        stored = checkpoint["settings"]
+        stored.setdefault("rotations", stored.get("turns"))  # as earlier releases named it
+        changed = [name for name, value in self.settings.items() if stored.get(name) != value]
         if changed:
             raise AnyviewError(
                 f"{self.out}: holds a run with other {', '.join(changed)}; choose another folder"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -25,10 +26,12 @@ _RUNS: dict[type, Callable[..., PolarRun | DenseRun]] = {GIFT: PolarRun, DenseGI
 def first_network(recipe: Recipe) -> Descriptor:
     """The network at step 0. From a model of another dense architecture it takes the extractor alone."""
     trained = None if recipe.start_from is None else load_model(recipe.start_from)
-    grid = asdict(trained.grid) if trained and trained.grid else {}
+    grid: dict[str, Any] = {}
+    if trained and (stored := trained.grid):
+        grid = {"scales": stored.scales, "rotations": stored.turns, "full_circle": stored.full_circle}
     if recipe.full_circle not in (None, grid.get("full_circle")):
-        grid.pop("turns", None)
-    given = {"scales": recipe.scales, "turns": recipe.turns, "full_circle": recipe.full_circle}
+        grid.pop("rotations", None)
+    given = {"scales": recipe.scales, "rotations": recipe.rotations, "full_circle": recipe.full_circle}
     given = {name: value for name, value in given.items() if value is not None}
     name = recipe.architecture or (SHIPPED if trained is None else trained.architecture)
     if name in (SHIPPED, "vcnn") and (given or recipe.extractor_steps is not None):

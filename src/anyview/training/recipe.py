@@ -13,6 +13,6 @@ class Recipe:
     start_from: str | None = None
     # These are for the dense architectures. None: as `start_from` has it, else as published.
     scales: int | None = None
-    turns: int | None = None  # rotations; checkpoints hold this name
+    rotations: int | None = None
     full_circle: bool | None = None
     extractor_steps: int | None = None  # of `steps`; the rest train the head

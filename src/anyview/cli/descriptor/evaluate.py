@@ -26,11 +26,7 @@ def evaluate(
     model: Model = None,
     rotation: Annotated[
         str,
-        typer.Option(
-            "--rotation",
-            "--turn",
-            help="Rotate each second picture by these degrees, or at random within 0:360.",
-        ),
+        typer.Option(help="Rotate each second image by these degrees, or at random within 0:360."),
     ] = "0",
     zoom: Annotated[
         str, typer.Option(help="Shrink each second picture this many times, or at random within 2.83:4.")

@@ -34,12 +34,7 @@ def train(
     scales: Annotated[int | None, typer.Option(help="Halvings in the grid.", show_default="5")] = None,
     rotations: Annotated[
         int | None,
-        typer.Option(
-            "--rotations",
-            "--turns",
-            help="Rotations in the grid.",
-            show_default="5, or 8 round the full circle",
-        ),
+        typer.Option(help="Rotations in the grid.", show_default="5, or 8 round the full circle"),
     ] = None,
     full_circle: Annotated[
         bool | None, typer.Option(help="Spread the rotations round the circle, not from -90 to 90 degrees.")
