@@ -21,7 +21,7 @@ import numpy as np
 import registration_peers as peers
 
 import anyview
-from anyview.registration.transforms import apply, corners, fit
+from anyview.registration.geometry.transforms import fit_transform, image_corners, transform_points
 
 RNG = np.random.default_rng(0)
 
@@ -50,7 +50,9 @@ def worst(found: np.ndarray | None, true: np.ndarray, size) -> float:
     return (
         np.inf
         if found is None
-        else np.linalg.norm(apply(found, corners(size)) - apply(true, corners(size)), axis=1).max()
+        else np.linalg.norm(
+            transform_points(found, image_corners(size)) - transform_points(true, image_corners(size)), axis=1
+        ).max()
     )
 
 
@@ -90,7 +92,7 @@ def slides(args, _: Path) -> None:
             (
                 cv2.warpAffine(moving, warp[:2], (1120, 1120), flags=cv2.INTER_CUBIC, borderValue=paper),
                 fixed,
-                apply(warp, here),
+                transform_points(warp, here),
                 there,
             )
         )
@@ -143,7 +145,7 @@ def stars(args, _: Path) -> None:
         for _ in range(10):
             places, peaks = RNG.uniform(0, size, (count, 2)), 300 * 40 ** RNG.random(count)
             true = motion(size, RNG.uniform(0, 360), RNG.uniform(-15, 15, 2))
-            cases.append((sky(places, peaks, size), sky(apply(true, places), peaks, size), true))
+            cases.append((sky(places, peaks, size), sky(transform_points(true, places), peaks, size), true))
         methods = {"anyview": lambda *pair: anyview.align(*pair).matrix, "astroalign": peers.astro_align}
         compare(f"{count} stars", methods, cases, lambda found, *case: worst(found, case[2], size), args)
 
@@ -203,10 +205,12 @@ def mosaic(args, folder: Path) -> None:
         error = np.inf
         if placed:
             found, true = (
-                np.vstack([apply(one[key], corners((side, side))) for key in placed])
+                np.vstack([transform_points(one[key], image_corners((side, side))) for key in placed])
                 for one in (placed, truths)
             )
-            error = np.linalg.norm(apply(fit("similarity", found, true, False), found) - true, axis=1).max()
+            error = np.linalg.norm(
+                transform_points(fit_transform("similarity", found, true, False), found) - true, axis=1
+            ).max()
         print(f"Mosaic, {name}: {len(placed)} of 36 placed, the worst corner {error:.2f} px off; {cost}")
 
     result, cost = command("mosaic", tiles, "--out", folder / "mosaic.png")

@@ -10,7 +10,7 @@ from scenes import similarity, warped
 import anyview
 from anyview.media.images import read_pixels, write_pixels
 from anyview.media.images.raster import Grid
-from anyview.registration.transforms import apply
+from anyview.registration.geometry.transforms import transform_points
 
 GRID = np.mgrid[150:450:30, 100:300:30].reshape(2, -1).T.astype(float)
 TRUTHS = {
@@ -24,7 +24,7 @@ TRUTHS = {
 
 def shift(x, y, size):
     matrix = np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])
-    return anyview.Alignment(verified=True, matrix=matrix, _size=size, _grid=Grid(size))
+    return anyview.Alignment(verified=True, matrix=matrix, moving_size=size, fixed_grid=Grid(size))
 
 
 @pytest.mark.parametrize("kind", TRUTHS)
@@ -32,7 +32,7 @@ def test_auto_takes_the_simplest_transform_that_fits(photo, kind):
     truth = np.array(TRUTHS[kind], float)
     fit = anyview.align(photo, cv2.warpPerspective(photo, truth, (600, 400), flags=cv2.INTER_LANCZOS4))
     assert fit.transform == kind
-    np.testing.assert_allclose(fit.map(GRID), apply(truth, GRID), atol=0.06)
+    np.testing.assert_allclose(fit.map(GRID), transform_points(truth, GRID), atol=0.06)
 
 
 def test_a_transform_that_cannot_fit_is_not_verified(photo):
@@ -71,7 +71,7 @@ def test_labels_are_never_blended():
 def test_nothing_is_painted_past_the_horizon():
     # Rows of the source beyond y = 50 lie behind the second camera.
     matrix = np.array([[1, 0, 200], [0, 1, 200], [0, 0, 1]]) @ [[1, 0, -50], [0, 1, 0], [0, -0.02, 1]]
-    fit = anyview.Alignment(verified=True, matrix=matrix, _size=(100, 100), _grid=Grid((400, 400)))
+    fit = anyview.Alignment(verified=True, matrix=matrix, moving_size=(100, 100), fixed_grid=Grid((400, 400)))
     result = fit.warp(np.full((100, 100), 255, np.uint8))
     assert result[205:].any()
     assert not result[:195].any()
@@ -88,8 +88,8 @@ def test_sparse_stars_align_though_hot_pixels_stay_put():
         pixels[hot] = 30000
         return pixels.astype(np.uint16)
 
-    fit = anyview.align(sky(stars), sky(apply(truth, stars)))
-    np.testing.assert_allclose(fit.map(stars), apply(truth, stars), atol=0.1)
+    fit = anyview.align(sky(stars), sky(transform_points(truth, stars)))
+    np.testing.assert_allclose(fit.map(stars), transform_points(truth, stars), atol=0.1)
 
 
 def test_a_geotiff_keeps_its_bands_and_no_data_and_takes_the_fixed_place(run, photo, tmp_path):

@@ -9,7 +9,7 @@ from skimage import data
 
 import anyview
 from anyview.media.images import read_pixels, write_pixels
-from anyview.registration.transforms import apply
+from anyview.registration.geometry.transforms import transform_points
 
 
 def test_a_stack_is_combined_without_the_frame_that_fails(run, photo, tmp_path):
@@ -60,5 +60,5 @@ def test_a_mosaic_from_one_spot(photo, tmp_path):
     ]
     first, _, last = anyview.mosaic(views, tmp_path / "m.jpg").matrices.values()
     points = np.array([[0, 0], [299, 279.0]])
-    found, true = (apply(np.linalg.inv(a) @ b, points) for a, b in ((first, last), truths[::2]))
+    found, true = (transform_points(np.linalg.inv(a) @ b, points) for a, b in ((first, last), truths[::2]))
     np.testing.assert_allclose(found, true, atol=1.5)

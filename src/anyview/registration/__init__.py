@@ -1,4 +1,4 @@
-"""Bringing pictures into one frame: matches -> transform -> polish -> warp; and stacks and mosaics of them.
+"""Image registration: correspondences, a global transform, direct refinement and a warp; stacks and mosaics.
 
-In: rasters. Out: alignments, and warped rasters. May import `matching` and all below it.
+In: images. Out: alignments and warped images. It may import `viewgraph`, `matching` and all below them.
 """

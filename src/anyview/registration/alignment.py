@@ -17,9 +17,9 @@ from anyview.media.images.raster import Grid, Raster, Tile, assembled
 from anyview.media.images.raster_files import has_bands_first, open_raster, write_raster
 from anyview.media.tables import read_text
 from anyview.progress import Listener, Meter
-from anyview.registration.field import Field
-from anyview.registration.transforms import apply
-from anyview.registration.warp import looks_like_labels, tile_count, warp_tiles
+from anyview.registration.geometry.spline import DisplacementField
+from anyview.registration.geometry.transforms import transform_points
+from anyview.registration.sampling.warp import looks_like_labels, tile_windows, warp_tiles
 from anyview.storage import refuse_overwriting, write_atomically
 
 _FORMAT, _VERSION = "anyview-alignment", 1
@@ -47,11 +47,11 @@ class Alignment:
     """For two GeoTIFFs: east and north, by which the moving one's georeferencing had to move."""
     reason: str | None = None
     warnings: tuple[str, ...] = field(default=(), repr=False)
-    _size: tuple[int, int] = field(default=(0, 0), repr=False)  # of the moving picture
-    _grid: Grid = field(default=Grid((0, 0)), repr=False)
-    _zoom: float = field(default=1.0, repr=False)
-    _field: Field | None = field(default=None, repr=False)
-    _supported: np.ndarray | None = field(default=None, repr=False)  # a coarse map over the fixed picture
+    moving_size: tuple[int, int] = field(default=(0, 0), repr=False)  # of the moving picture
+    fixed_grid: Grid = field(default=Grid((0, 0)), repr=False)
+    scale: float = field(default=1.0, repr=False)
+    displacements: DisplacementField | None = field(default=None, repr=False)
+    support_mask: np.ndarray | None = field(default=None, repr=False)  # a coarse map over the fixed picture
 
     def _global(self) -> np.ndarray:
         """Scaled so that what both pictures show has a positive third coordinate."""
@@ -61,28 +61,28 @@ class Alignment:
 
     def map(self, points: ArrayLike) -> np.ndarray:
         """(N, 2) in the moving picture -> (N, 2) in the fixed one."""
-        there = apply(self._global(), _points(points))
-        return there if self._field is None else self._field.undone(there)
+        there = transform_points(self._global(), _points(points))
+        return there if self.displacements is None else self.displacements.inverse(there)
 
     def unmap(self, points: ArrayLike) -> np.ndarray:
         """(N, 2) in the fixed picture -> (N, 2) in the moving one."""
         points = _points(points)
-        shifted = points if self._field is None else points + self._field.shifts(points)
-        return apply(np.linalg.inv(self._global()), shifted)
+        shifted = points if self.displacements is None else points + self.displacements.at(points)
+        return transform_points(np.linalg.inv(self._global()), shifted)
 
     def _tiles(
         self, raster: Raster, nearest: bool | None, progress: Listener | None = None
     ) -> Iterator[Tile]:
         matrix = self._global()
-        if raster.grid.size != self._size:
-            sizes = ("{}x{}".format(*size) for size in (raster.grid.size, self._size))
+        if raster.grid.size != self.moving_size:
+            sizes = ("{}x{}".format(*size) for size in (raster.grid.size, self.moving_size))
             raise AnyviewError(
                 "{}: is {}, but the alignment is for a picture of {}".format(raster.name, *sizes)
             )
         nearest = looks_like_labels(raster) if nearest is None else nearest or bool(raster.palette)
-        count = tile_count(self._grid.size)
+        count = len(tile_windows(self.fixed_grid.size))
         meter = Meter(progress if count > 4 else None, "warping", count)
-        for tile in warp_tiles(raster, matrix, self._field, self._grid.size, self._zoom, nearest):
+        for tile in warp_tiles(raster, matrix, self.displacements, self.fixed_grid.size, self.scale, nearest):
             yield tile
             meter.advance(1)
 
@@ -92,8 +92,8 @@ class Alignment:
         `nearest` keeps labels from blending. By default it is used for whole numbers in flat patches.
         """
         raster = open_raster(picture)
-        check_size("the warped array", *self._grid.size if self.verified else (1, 1))
-        pixels = assembled(self._tiles(raster, nearest), self._grid.size, raster)
+        check_size("the warped array", *self.fixed_grid.size if self.verified else (1, 1))
+        pixels = assembled(self._tiles(raster, nearest), self.fixed_grid.size, raster)
         shape = tuple(picture.shape) if isinstance(picture, np.ndarray | torch.Tensor) else ()
         if has_bands_first(shape):
             return np.moveaxis(pixels, 2, 0)
@@ -110,15 +110,18 @@ class Alignment:
         """`warp`, tile by tile, into a file with the fixed picture's georeferencing or pixel size."""
         refuse_overwriting([Path(out)], [picture])
         raster = open_raster(picture, keep_palette=nearest is not False)
-        write_raster(Path(out), raster, self._grid, self._tiles(raster, nearest, progress))
+        write_raster(Path(out), raster, self.fixed_grid, self._tiles(raster, nearest, progress))
 
     def save(self, path: PathLike) -> None:
         """As JSON, for `load_alignment` and `anyview warp`."""
         record = {"format": _FORMAT, "version": _VERSION, "matrix": self._global().tolist()}
         record |= {name: getattr(self, name) for name in _PLAIN}
-        record |= {"moving_size": self._size, "fixed": self._grid._asdict(), "zoom": self._zoom}
-        if self._field is not None:
-            record["field"] = {"spacing": self._field.spacing, "nodes": self._field.nodes.tolist()}
+        record |= {"moving_size": self.moving_size, "fixed": self.fixed_grid._asdict(), "zoom": self.scale}
+        if self.displacements is not None:
+            record["field"] = {
+                "spacing": self.displacements.spacing,
+                "nodes": self.displacements.nodes.tolist(),
+            }
         write_atomically(Path(path), json.dumps(record).encode())
 
 
@@ -155,10 +158,11 @@ def load_alignment(path: PathLike) -> Alignment:
             verified=True,
             matrix=matrix,
             **{name: record[name] for name in _PLAIN},
-            _size=record["moving_size"],
-            _grid=grid,
-            _zoom=record["zoom"],
-            _field=spline and Field(float(spline["spacing"]), np.array(spline["nodes"], float)),
+            moving_size=record["moving_size"],
+            fixed_grid=grid,
+            scale=record["zoom"],
+            displacements=spline
+            and DisplacementField(float(spline["spacing"]), np.array(spline["nodes"], float)),
         )
     except (ValueError, KeyError, TypeError) as error:
         raise AnyviewError(f"{path}: not an alignment that anyview saved") from error

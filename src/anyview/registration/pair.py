@@ -1,15 +1,13 @@
-"""Aligning one picture to another: the public call."""
+"""Registering one image to another: correspondences, model selection, a robust fit and direct refinement."""
 
 import math
-from dataclasses import replace
-from typing import get_args
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.spatial import KDTree
 
 from anyview.devices import full_precision_inference
-from anyview.errors import AnyviewError
 from anyview.matching.features.describer import ModelSource, get_describer
 from anyview.matching.matcher import checked_effort, checked_seed
 from anyview.matching.options import Effort
@@ -17,115 +15,172 @@ from anyview.media.images import ImageSource
 from anyview.media.images.raster_files import open_raster
 from anyview.progress import Listener, Meter
 from anyview.registration.alignment import Alignment
-from anyview.registration.choice import held_out_errors, held_out_misses
-from anyview.registration.correspondences import Correspondences, are_on_the_map, correspondences
-from anyview.registration.elastic import fit_field
-from anyview.registration.polish import polish
-from anyview.registration.subject import Subject, check_band
-from anyview.registration.transforms import Transform, fit, misses, zoom_at
+from anyview.registration.direct.elastic import fit_displacement_field
+from anyview.registration.direct.refinement import refine_transform
+from anyview.registration.geometry.model_selection import ModelSelection, held_out_residuals, select_transform
+from anyview.registration.geometry.transforms import (
+    Transform,
+    checked_transform,
+    fit_transform,
+    local_scale,
+    transfer_errors,
+)
+from anyview.registration.sampling.working_image import WorkingImage, check_band
+from anyview.registration.sparse.correspondences import (
+    Correspondences,
+    NotAlignedError,
+    are_georeferenced,
+    find_correspondences,
+)
 
-_MISFIT = 5.0, 0.02  # times the best transform's error, and of the matches' extent: such a transform is wrong
-_LOOSE = 1.5, 0.3  # the same factor, and pixels, past which a warning names a better one
-_BENDS = 0.85, 0.0007  # times the error that elastic must reach to be advised; and of the extent
-_STRAY = 1.5, 0.3  # times the matches' miss, and working pixels more, by which the pixels may overrule them
-_NEAR, _MAP_SIDE = 0.12, 64  # of the overlap's side, from a match; and cells of the map that shows it
+
+@dataclass(frozen=True)
+class AlignmentOptions:
+    """When a transform is refused or a better one advised. Errors are medians over held-out matches."""
+
+    # A transform is refused when its error passes both of these.
+    max_error_ratio: float = 5.0  # times the selected transform's error
+    max_error_extent_ratio: float = 0.02  # of the diagonal of the matches' bounding box
+    # A warning names the selected transform when the error passes the sum of these.
+    advice_error_ratio: float = 1.5  # times the selected transform's error
+    advice_error_pixels: float = 0.3
+    elastic_advice_min_extent_ratio: float = (
+        0.0007  # of that diagonal; a smaller error leaves nothing to gain
+    )
+    elastic_advice_max_error_ratio: float = 0.85  # of the global transform's error, which elastic must reach
+    # Direct refinement is dropped when it takes the matches' residual past the sum of these.
+    refined_max_error_ratio: float = 1.5  # times their held-out error
+    refined_max_error_samples: float = 0.3  # pixels of the fixed image's overview
+    support_radius_ratio: float = 0.12  # of the overlap's side: a match supports what lies so near
+    support_min_overlap_share: float = 0.01  # of the fixed image; a smaller overlap counts as so large
+    support_cells: int = 64  # along the longer side of the grid on which support is measured
 
 
-def checked_transform(transform: str) -> str:
-    if transform not in get_args(Transform):
-        raise AnyviewError(f"transform must be one of {', '.join(get_args(Transform))}, not {transform!r}")
-    return transform
+_OPTIONS = AlignmentOptions()
+
+
+def _extent(points: np.ndarray) -> float:
+    return float(np.hypot(*np.ptp(points, axis=0)))
 
 
 def _with_support(alignment: Alignment, target: np.ndarray) -> Alignment:
-    size = alignment._grid.size
-    counts = [max(1, round(_MAP_SIDE * side / max(size))) for side in size]
-    axes = ((np.arange(count) + 0.5) * side / count for count, side in zip(counts, size, strict=True))
-    cells = np.dstack(np.meshgrid(*axes)).reshape(-1, 2)
-    there = alignment.unmap(cells)
-    is_shared = ((there > -0.5) & (there < alignment._size)).all(1)
-    reach = _NEAR * math.sqrt(max(is_shared.mean(), 0.01) * math.prod(size))
-    is_near = KDTree(target).query(cells)[0] < reach
+    """Add the cells of the fixed image that lie near a match, and their share of the overlap."""
+    width, height = size = alignment.fixed_grid.size
+    columns, rows = (max(1, round(_OPTIONS.support_cells * side / max(size))) for side in size)
+    x, y = (np.arange(columns) + 0.5) * width / columns, (np.arange(rows) + 0.5) * height / rows
+    cells = np.dstack(np.meshgrid(x, y)).reshape(-1, 2)
+    in_moving = alignment.unmap(cells)
+    is_shared = ((in_moving > -0.5) & (in_moving < alignment.moving_size)).all(1)
+    overlap_area = max(is_shared.mean(), _OPTIONS.support_min_overlap_share) * (width * height)
+    is_near = KDTree(target).query(cells)[0] < _OPTIONS.support_radius_ratio * math.sqrt(overlap_area)
     support = float(is_near[is_shared].mean()) if is_shared.any() else 1.0
-    return replace(alignment, support=support, _supported=is_near.reshape(counts[::-1]))
+    return replace(alignment, support=support, support_mask=is_near.reshape(rows, columns))
 
 
-def fit_alignment(moving: Subject, fixed: Subject, found: Correspondences, transform: str) -> Alignment:
-    source, target, mirrored, are_stars, on_plane = found
-    warnings, is_elastic = [*moving.raster.warnings, *fixed.raster.warnings], transform == "elastic"
-    if on_plane is not None and not is_elastic:
-        source, target = source[on_plane], target[on_plane]
+def _check_transform_fits(kind: str, selection: ModelSelection, target: np.ndarray) -> None:
+    error, best_error = selection.median_errors[kind], selection.median_errors[selection.kind]
+    if error > max(_OPTIONS.max_error_ratio * best_error, _OPTIONS.max_error_extent_ratio * _extent(target)):
+        raise NotAlignedError(
+            f"the pictures match, but {kind} misses by {error:.0f} px; try --transform {selection.kind}"
+        )
+
+
+def _advice(transform: str, kind: str, selection: ModelSelection, matches: Correspondences) -> list[str]:
+    """Name the transform that would fit clearly better than this kind, if there is one."""
+    error, best_error = selection.median_errors[kind], selection.median_errors[selection.kind]
+    if error > _OPTIONS.advice_error_ratio * best_error + _OPTIONS.advice_error_pixels:
+        return [f"--transform {selection.kind} would fit better, to {best_error:.2f} px"]
+    may_bend = transform == "auto" and matches.on_plane is None and not matches.are_stars
+    if may_bend and error > _OPTIONS.elastic_advice_min_extent_ratio * _extent(matches.target):
+        residuals = held_out_residuals("elastic", matches.source, matches.target, matches.mirrored)
+        elastic_error = float(np.median(residuals))
+        if elastic_error < _OPTIONS.elastic_advice_max_error_ratio * error:
+            return [f"--transform elastic would fit better, to about {elastic_error:.2f} px"]
+    return []
+
+
+def _shift_metres(
+    moving: WorkingImage, fixed: WorkingImage, alignment: Alignment, point: np.ndarray
+) -> tuple[float, float] | None:
+    if not are_georeferenced(moving, fixed):
+        return None
+    from anyview.media.images.geotiff import shift_in_metres
+
+    return shift_in_metres(moving.raster.grid, fixed.raster.grid, point, alignment.map([point])[0])
+
+
+def fit_alignment(
+    moving: WorkingImage, fixed: WorkingImage, matches: Correspondences, transform: str
+) -> Alignment:
+    """Fit a transform to the matches by IRLS, and refine it on the pixels.
+
+    Raises:
+        NotAlignedError: The matches contradict the kind of transform that was asked for.
+    """
+    warnings = [*moving.raster.warnings, *fixed.raster.warnings]
+    is_elastic = transform == "elastic"
+    if (on_plane := matches.on_plane) is not None and not is_elastic:
+        matches = matches._replace(source=matches.source[on_plane], target=matches.target[on_plane])
         warnings.append(
             f"the scene is not planar; the warp fits {on_plane.mean():.0%} of the matches, "
             "and things at other depths will not line up"
         )
-    simplest, errors = held_out_errors(source, target, mirrored)
-    kind, extent = (
-        simplest if transform in ("auto", "elastic") else transform,
-        np.hypot(*np.ptp(target, axis=0)),
-    )
-    if errors[kind] > max(_MISFIT[0] * errors[simplest], _MISFIT[1] * extent):
-        why = f"the pictures match, but {kind} misses by {errors[kind]:.0f} px; try --transform {simplest}"
-        return Alignment(verified=False, reason=why)
-    if errors[kind] > _LOOSE[0] * errors[simplest] + _LOOSE[1]:
-        warnings.append(f"--transform {simplest} would fit better, to {errors[simplest]:.2f} px")
-    elif transform == "auto" and on_plane is None and errors[kind] > _BENDS[1] * extent and not are_stars:
-        bent = float(np.median(held_out_misses("elastic", source, target, mirrored)))
-        if bent < _BENDS[0] * errors[kind]:
-            warnings.append(f"--transform elastic would fit better, to about {bent:.2f} px")
+    source, target = matches.source, matches.target
+    selection = select_transform(source, target, matches.mirrored)
+    kind = selection.kind if transform in ("auto", "elastic") else transform
+    _check_transform_fits(kind, selection, target)
+    warnings += _advice(transform, kind, selection, matches)
 
-    matrix, field = fit(kind, source, target, mirrored), None
+    matrix = fit_transform(kind, source, target, matches.mirrored)
+    field = None
     if is_elastic:
-        field = fit_field(moving, fixed, matrix, source, target)
-    elif not are_stars:
-        polished = polish(moving, fixed, matrix, kind, target)
-        if np.median(misses(polished, source, target)) < _STRAY[0] * errors[kind] + _STRAY[1] * fixed.step:
-            matrix = polished
-    middle = source.mean(0)
+        field = fit_displacement_field(moving, fixed, matrix, source, target)
+    elif not matches.are_stars:
+        refined = refine_transform(moving, fixed, matrix, kind, target)
+        threshold = _OPTIONS.refined_max_error_ratio * selection.median_errors[kind]
+        threshold += _OPTIONS.refined_max_error_samples * fixed.step
+        if np.median(transfer_errors(refined, source, target)) < threshold:
+            matrix = refined
     if kind != "homography":
         matrix[2] = 0, 0, 1
+
+    centroid = source.mean(0)
     alignment = Alignment(
         verified=True,
         transform="elastic" if is_elastic else kind,
         matrix=matrix / abs(matrix[2, 2]),
-        mirrored=mirrored,
+        mirrored=matches.mirrored,
         warnings=tuple(warnings),
-        _size=moving.size,
-        _grid=fixed.raster.grid,
-        _zoom=zoom_at(matrix, middle),
-        _field=field,
+        moving_size=moving.size,
+        fixed_grid=fixed.raster.grid,
+        scale=local_scale(matrix, centroid),
+        displacements=field,
     )
-    shift = None
-    if are_on_the_map(moving, fixed):
-        from anyview.media.images.geotiff import shift_in_metres
-
-        shift = shift_in_metres(moving.raster.grid, fixed.raster.grid, middle, alignment.map([middle])[0])
-    error = float(
-        np.median(np.nan_to_num(np.linalg.norm(alignment.map(source) - target, axis=1), nan=np.inf))
-    )
-    return _with_support(replace(alignment, error=error, shift_metres=shift), target)
+    residuals = np.nan_to_num(np.linalg.norm(alignment.map(source) - target, axis=1), nan=np.inf)
+    shift = _shift_metres(moving, fixed, alignment, centroid)
+    return _with_support(replace(alignment, error=float(np.median(residuals)), shift_metres=shift), target)
 
 
 @full_precision_inference()
-def align_subjects(
-    moving: Subject,
-    fixed: Subject,
+def align_working_images(
+    moving: WorkingImage,
+    fixed: WorkingImage,
     transform: str,
     effort: Effort,
     seed: int,
     progress: Listener | None = None,
 ) -> Alignment:
+    """Do what `align` does, for images that are already open."""
     options, transform, seed = checked_effort(effort), checked_transform(transform), checked_seed(seed)
     meter = Meter(progress, "aligning", 2)
-    found = correspondences(moving, fixed, options, seed)
-    meter.advance(1)
-    result = (
-        Alignment(verified=False, reason=found)
-        if isinstance(found, str)
-        else fit_alignment(moving, fixed, found, transform)
-    )
+    try:
+        matches = find_correspondences(moving, fixed, options, seed)
+        meter.advance(1)
+        alignment = fit_alignment(moving, fixed, matches, transform)
+    except NotAlignedError as error:
+        alignment = Alignment(verified=False, reason=str(error))
     meter.finish()
-    return result
+    return alignment
 
 
 def align(
@@ -140,13 +195,34 @@ def align(
     seed: int = 0,
     progress: Listener | None = None,
 ) -> Alignment:
-    """Find where one picture lies in another, with no first guess. They may be files, PIL images or arrays.
+    """Register one image to another, with no initial guess.
 
-    `transform`: "translation", "rigid", "similarity", "affine", "homography" or "elastic". "auto" picks the
-    simplest of the first five that the matches support, and warns when elastic would fit better.
-    `band`: the one to match, from 1, in each picture that has so many. The rest are those of `match`.
+    A transform is fitted to matched keypoints or stars by IRLS, and refined on the pixels by Lucas-Kanade.
+
+    Args:
+        moving: The image to be warped: a file, a PIL image or an array.
+        fixed: The image whose frame the result takes.
+        transform: "translation", "rigid", "similarity", "affine", "homography" or "elastic". "auto" picks
+            the simplest of the first five that the matches support, and warns when elastic would fit better.
+        band: The band to match, from 1, in each image that has so many. By default the bands' grey.
+        effort: "fast", "auto" or "thorough", as for `match`.
+        model: The descriptor, as for `match`.
+        device: Where the descriptor runs, as for `match`.
+        seed: The same input and seed give the same result.
+        progress: A function that is called with a `Progress` as the work goes on.
+
+    Returns:
+        The alignment. If the images do not fit together, it is not `verified` and its `reason` says why.
+
+    Raises:
+        AnyviewError: An image cannot be read, or an argument is not valid.
+
+    Example:
+        >>> fit = anyview.align("section-2.tif", "section-1.tif", "elastic")
+        >>> fit.warp_file("section-2.tif", "aligned.tif")
     """
-    rasters, describer = (open_raster(moving), open_raster(fixed)), get_describer(model, device)
-    check_band(band, *rasters)
-    subjects = Subject(rasters[0], band, describer), Subject(rasters[1], band, describer)
-    return align_subjects(*subjects, transform, effort, seed, progress)
+    moving_raster, fixed_raster = open_raster(moving), open_raster(fixed)
+    describer = get_describer(model, device)
+    check_band(band, moving_raster, fixed_raster)
+    images = WorkingImage(moving_raster, band, describer), WorkingImage(fixed_raster, band, describer)
+    return align_working_images(*images, transform, effort, seed, progress)

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from anyview.media.images import read_preview
 from anyview.registration.alignment import Alignment
-from anyview.registration.subject import Subject
-from anyview.registration.views import view
+from anyview.registration.sampling.patches import read_patch_pair
+from anyview.registration.sampling.working_image import WorkingImage
 
 _MAX_SIDE, _STACK_SIDE = 2400, 700
 _HATCH = 14  # pixels between the lines over what no match supports
@@ -20,16 +20,16 @@ def _grey(pixels: np.ndarray) -> np.ndarray:
 
 
 def _on_one_grid(
-    moving: Subject, alignment: Alignment, fixed: Subject, side: int
+    moving: WorkingImage, alignment: Alignment, fixed: WorkingImage, side: int
 ) -> tuple[np.ndarray, np.ndarray]:
     step = max(fixed.step, max(fixed.size) / side)
-    both = view(moving, fixed, alignment._global(), fixed.raster.whole, step)
+    both = read_patch_pair(moving, fixed, alignment._global(), fixed.raster.whole, step)
     if both is None:
         return np.full_like(fixed.overview.pixels, np.nan), fixed.overview.pixels
-    return both.warped(alignment._global(), alignment._field), both.fixed.pixels
+    return both.warped(alignment._global(), alignment.displacements), both.fixed.pixels
 
 
-def overlay(moving: Subject, alignment: Alignment, fixed: Subject) -> np.ndarray:
+def overlay(moving: WorkingImage, alignment: Alignment, fixed: WorkingImage) -> np.ndarray:
     """(h, w, 3) uint8: the fixed picture in magenta and the warped one in green, so grey where they agree."""
     warped, still = _on_one_grid(moving, alignment, fixed, _MAX_SIDE)
     inside, magenta = np.isfinite(warped), _grey(still)
@@ -39,8 +39,8 @@ def overlay(moving: Subject, alignment: Alignment, fixed: Subject) -> np.ndarray
         green, there = _grey(warped)[inside].astype(np.float32), magenta[inside]
         green = (green - green.mean()) * (there.std() / max(green.std(), 1)) + there.mean()
         result[inside] = np.column_stack([there, np.clip(green, 0, 255), there])
-    if alignment._supported is not None:
-        is_held = cv2.resize(alignment._supported.astype(np.float32), inside.shape[::-1]) > 0.5
+    if alignment.support_mask is not None:
+        is_held = cv2.resize(alignment.support_mask.astype(np.float32), inside.shape[::-1]) > 0.5
         result[inside & ~is_held & (np.indices(inside.shape).sum(0) % _HATCH == 0)] = 255, 170, 0
     return result
 
@@ -59,7 +59,7 @@ class StackCheck:
         self.sums: np.ndarray | float = 0
         self.counts: np.ndarray | int = 0
 
-    def add(self, frame: Subject, alignment: Alignment, reference: Subject) -> None:
+    def add(self, frame: WorkingImage, alignment: Alignment, reference: WorkingImage) -> None:
         as_it_came = Alignment(verified=True, matrix=np.eye(3))
         pair = np.hstack(
             [_on_one_grid(frame, one, reference, _STACK_SIDE)[0] for one in (as_it_came, alignment)]

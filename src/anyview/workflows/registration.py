@@ -12,13 +12,13 @@ from anyview.media.images import check_writable, write_pixels
 from anyview.media.images.raster_files import check_raster_writable, open_raster, write_raster
 from anyview.progress import Listener
 from anyview.registration.alignment import Alignment
+from anyview.registration.geometry.transforms import Transform, checked_transform
 from anyview.registration.joined import Joined
 from anyview.registration.mosaicking.run import make_mosaic
-from anyview.registration.pair import align_subjects, checked_transform
+from anyview.registration.pair import align_working_images
+from anyview.registration.sampling.working_image import WorkingImage, check_band
 from anyview.registration.sources import Pictures, Sources
 from anyview.registration.stacking.run import CHECK, stack_frames
-from anyview.registration.subject import Subject, check_band
-from anyview.registration.transforms import Transform
 from anyview.report.overlay import StackCheck, mosaic_layout, overlay
 from anyview.storage import beside, refuse_overwriting
 
@@ -39,11 +39,11 @@ def align_files(
     refuse_overwriting([out, beside(out, "overlay"), save], [moving, fixed, model])
     raster = open_raster(moving)
     check_raster_writable(out, raster)
-    subjects = [Subject(one, band, get_describer(model, device)) for one in (raster, open_raster(fixed))]
+    subjects = [WorkingImage(one, band, get_describer(model, device)) for one in (raster, open_raster(fixed))]
     check_band(band, raster, subjects[1].raster)
-    result = align_subjects(subjects[0], subjects[1], transform, effort, seed, None)
+    result = align_working_images(subjects[0], subjects[1], transform, effort, seed, None)
     if result.verified:
-        write_raster(out, raster, result._grid, result._tiles(raster, False, progress))
+        write_raster(out, raster, result.fixed_grid, result._tiles(raster, False, progress))
         write_pixels(beside(out, "overlay"), overlay(subjects[0], result, subjects[1]))
         if save:
             result.save(save)

@@ -1,103 +1,139 @@
-"""Evened exposure and hidden seams. OpenCV finds both on small copies; they are applied to every band."""
+"""Gain compensation, seam finding and feathering.
+
+OpenCV finds the gains and seams on grey thumbnails. They are then applied to every band at full size.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from anyview.media.images.raster import Raster, Tile, Window
+from anyview.media.images.raster import Raster, Tile
 from anyview.progress import Listener, Meter
+from anyview.registration.geometry.transforms import transform_points, upsampling_matrix
 from anyview.registration.mosaicking.canvas import Canvas
-from anyview.registration.subject import Subject
-from anyview.registration.transforms import apply, scaling
-from anyview.registration.views import bounds
-from anyview.registration.warp import as_type, resampled
-
-_SMALL = 60_000  # pixels of each picture, at which gains and seams are found
-_FEATHER = 2.5  # of those pixels
+from anyview.registration.sampling.warp import resample, saturate_cast
+from anyview.registration.sampling.windows import bounding_window, pixel_coordinates, sample_grey
+from anyview.registration.sampling.working_image import WorkingImage
 
 
-class _Small(NamedTuple):
-    corner: tuple[int, int]
-    grey: np.ndarray
-    mask: np.ndarray
+@dataclass(frozen=True)
+class BlendOptions:
+    """How exposure is evened and seams are hidden. A sample is a pixel of a thumbnail."""
+
+    thumbnail_samples: int = 60_000  # of each image
+    white_percentile: float = 99.5  # of all thumbnails, which is scaled to `white_level`
+    white_level: float = 240.0  # of 255
+    gain_iterations: int = 6
+    highlight_percentile: float = 98.0  # of each image, which its gain must keep inside the type's range
+    feather_samples: float = 2.5
+    min_seam_weight: float = 1e-4  # so that an image still fills what the seams gave to none
+    min_border_weight: float = 1e-3  # so that an image's very edge is drawn where it is alone
+    strip_rows: int = 256  # of the canvas, which are warped at a time
 
 
-def _grid(window: Window) -> np.ndarray:
-    return np.dstack(
-        np.meshgrid(np.arange(window[0], window[2], dtype=float), np.arange(window[1], window[3]))
-    )
+_OPTIONS = BlendOptions()
 
 
-def _small(subject: Subject, canvas: Canvas, index: int, step: float) -> _Small:
+class _Thumbnail(NamedTuple):
+    """An image in grey, warped onto the downsampled canvas."""
+
+    corner: tuple[int, int]  # its left and top there
+    grey: np.ndarray  # NaN where it has no data
+    mask: np.ndarray  # 255 where it has data
+
+
+def _thumbnail(image: WorkingImage, canvas: Canvas, index: int, step: float) -> _Thumbnail:
+    to_canvas = upsampling_matrix(step)
     size = math.ceil(canvas.size[0] / step), math.ceil(canvas.size[1] / step)
-    window = bounds(apply(np.linalg.inv(scaling(step)), canvas.outline(index, subject.size)), 1, size)
-    where = apply(
-        np.linalg.inv(subject.overview.to_full), canvas.sources(index, apply(scaling(step), _grid(window)))
-    )
-    x, y = np.moveaxis(np.nan_to_num(where, nan=-9).clip(-9, 3e4).astype(np.float32), 2, 0).copy()
-    box = (max(1, round(step / canvas.shrunk / subject.step)),) * 2
-    grey = cv2.remap(
-        cv2.GaussianBlur(subject.overview.pixels, (box[0] | 1,) * 2, 0),
-        x,
-        y,
-        cv2.INTER_LINEAR,
-        borderValue=math.nan,
-    )
-    return _Small(window[:2], grey, np.isfinite(grey) * np.uint8(255))
+    outline = transform_points(np.linalg.inv(to_canvas), canvas.outline(index, image.size))
+    window = bounding_window(outline, 1, size)
+    in_image = canvas.to_image(index, transform_points(to_canvas, pixel_coordinates(window)))
+    in_overview = transform_points(np.linalg.inv(image.overview.to_full), in_image)
+    kernel_side = max(1, round(step / canvas.scale / image.step)) | 1
+    smooth = cv2.GaussianBlur(image.overview.pixels, (kernel_side, kernel_side), 0)
+    grey = sample_grey(smooth, in_overview, cv2.INTER_LINEAR)
+    left, top, _, _ = window
+    return _Thumbnail((left, top), grey, np.isfinite(grey) * np.uint8(255))
 
 
-def _gains_and_seams(smalls: Sequence[_Small], dtype: np.dtype) -> tuple[np.ndarray, list[np.ndarray]]:
-    top = np.nanpercentile(np.concatenate([np.abs(one.grey[::3, ::3]).ravel() for one in smalls]), 99.5) or 1
-    pictures: list[Any] = [
-        np.dstack([np.nan_to_num(one.grey / top * 240).clip(0, 255)] * 3) for one in smalls
-    ]
-    places, compensator = [one.corner for one in smalls], cv2.detail.GainCompensator(6)
-    compensator.feed(places, [np.uint8(one) for one in pictures], [one.mask for one in smalls])  # type: ignore[misc]
+def _as_three_channels(thumbnails: Sequence[_Thumbnail]) -> list[np.ndarray]:
+    """Scale the thumbnails alike to 0 to 255, in the three channels that OpenCV's stitching asks for."""
+    samples = np.concatenate([np.abs(one.grey[::3, ::3]).ravel() for one in thumbnails])
+    white = np.nanpercentile(samples, _OPTIONS.white_percentile) or 1
+    scaled = (np.nan_to_num(one.grey / white * _OPTIONS.white_level).clip(0, 255) for one in thumbnails)
+    return [np.dstack([grey, grey, grey]) for grey in scaled]
+
+
+def _gains(thumbnails: Sequence[_Thumbnail], scaled: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
+    """Find a gain for each image that evens the overlaps (Brown and Lowe 2007)."""
+    compensator = cv2.detail.GainCompensator(_OPTIONS.gain_iterations)
+    corners, masks = [one.corner for one in thumbnails], [one.mask for one in thumbnails]
+    compensator.feed(corners, [one.astype(np.uint8) for one in scaled], masks)
     gains = np.ravel(compensator.getMatGains())
     gains = gains / np.median(gains)
     if dtype.kind in "iu":  # brightening must not burn out what a darker exposure kept
-        highlights = gains * [np.nanpercentile(one.grey, 98) for one in smalls]
+        highlights = gains * [np.nanpercentile(one.grey, _OPTIONS.highlight_percentile) for one in thumbnails]
         gains = gains / max(1, np.nanmax(highlights) / np.iinfo(dtype).max)
-    evened = [np.float32(gain * picture) for gain, picture in zip(gains, pictures, strict=True)]
-    # Seams keep off a picture's rim, where there would be no room to fade.
-    rim = np.ones((2 * round(_FEATHER) + 1,) * 2)
-    inner = [cv2.UMat(cv2.erode(one.mask, rim, borderValue=0)) for one in smalls]
-    return gains, [mask.get() for mask in cv2.detail.DpSeamFinder("COLOR").find(evened, places, inner)]  # type: ignore[arg-type]
+    return gains
 
 
-def blend(subjects: Sequence[Subject], canvas: Canvas, like: Raster, listener: Listener | None) -> Tile:
-    indices, colours = list(canvas.matrices), like.bands - like.has_alpha
-    step = max(
-        1,
-        canvas.shrunk * math.sqrt(np.median([math.prod(subjects[index].size) for index in indices]) / _SMALL),
-    )
-    smalls = [_small(subjects[index], canvas, index, step) for index in indices]
-    sums, total = np.zeros((*canvas.size[::-1], colours), np.float32), np.zeros(canvas.size[::-1], np.float32)
+def _seam_masks(thumbnails: Sequence[_Thumbnail], evened: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Give each image's part of the canvas, between seams that dynamic programming finds."""
+    # Seams keep off an image's border, where there would be no room to feather.
+    side = 2 * round(_OPTIONS.feather_samples) + 1
+    masks: Any = [cv2.UMat(cv2.erode(one.mask, np.ones((side, side)), borderValue=0)) for one in thumbnails]
+    images: Any = [one.astype(np.float32) for one in evened]
+    found = cv2.detail.DpSeamFinder("COLOR").find(images, [one.corner for one in thumbnails], masks)
+    return [mask.get() for mask in found]
+
+
+def _feathered(thumbnail: _Thumbnail, seam_mask: np.ndarray) -> np.ndarray:
+    """Give an image's blending weights, which fall off across its seams and towards its border."""
+    feather = _OPTIONS.feather_samples
+    to_border = cv2.distanceTransform(np.pad(thumbnail.mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1] / (2 * feather)
+    across_seams = cv2.GaussianBlur((seam_mask > 0).astype(np.float32), (0, 0), feather / 2)
+    return (across_seams + _OPTIONS.min_seam_weight) * (to_border.clip(0, 1) + _OPTIONS.min_border_weight)
+
+
+def blend(images: Sequence[WorkingImage], canvas: Canvas, like: Raster, listener: Listener | None) -> Tile:
+    """Draw the images that the canvas places as one weighted mean, with the bands and type of `like`."""
+    indices = list(canvas.matrices)
+    median_area = np.median([math.prod(images[index].size) for index in indices])
+    step = max(1, canvas.scale * math.sqrt(median_area / _OPTIONS.thumbnail_samples))
+    thumbnails = [_thumbnail(images[index], canvas, index, step) for index in indices]
+    scaled = _as_three_channels(thumbnails)
+    gains = _gains(thumbnails, scaled, like.dtype)
+    seam_masks = _seam_masks(thumbnails, [gain * one for gain, one in zip(gains, scaled, strict=True)])
+
+    width, height = canvas.size
+    bands = like.bands - like.has_alpha
+    sums = np.zeros((height, width, bands), np.float32)
+    total_weights = np.zeros((height, width), np.float32)
+    to_thumbnails = np.linalg.inv(upsampling_matrix(step))
     meter = Meter(listener, "blending", len(indices))
-    for index, small, gain, seam in zip(indices, smalls, *_gains_and_seams(smalls, like.dtype), strict=True):
-        raster, outline = subjects[index].raster, canvas.outline(index, subjects[index].size)
-        inside = cv2.distanceTransform(np.pad(small.mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1] / (2 * _FEATHER)
-        share = (cv2.GaussianBlur((seam > 0).astype(np.float32), (0, 0), _FEATHER / 2) + 1e-4) * (
-            inside.clip(0, 1) + 1e-3
-        )
-        left, top, right, bottom = bounds(outline, 1, canvas.size)
-        for start in range(top, bottom, 256):
-            grid = _grid((left, start, right, min(bottom, start + 256)))
-            pixels, covered = resampled(raster, canvas.sources(index, grid), canvas.shrunk, False)
-            places = apply(np.linalg.inv(scaling(step)), grid) - small.corner
-            x, y = np.ascontiguousarray(np.moveaxis(places, 2, 0), np.float32)
-            weights = cv2.remap(share, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) * covered
-            weights *= (pixels[..., -1] > pixels[..., -1].max() / 2) if raster.has_alpha else 1
-            values = raster.masked(pixels[..., :colours])
-            weights *= ~np.ma.getmaskarray(values).any(2)
-            place = np.s_[start : start + len(grid), left:right]
-            sums[place] += (np.float32(gain) * weights)[..., None] * values.filled(0)
-            total[place] += weights
+    for index, thumbnail, gain, seam_mask in zip(indices, thumbnails, gains, seam_masks, strict=True):
+        raster = images[index].raster
+        coarse_weights = _feathered(thumbnail, seam_mask)
+        left, top, right, bottom = bounding_window(canvas.outline(index, images[index].size), 1, canvas.size)
+        for start in range(top, bottom, _OPTIONS.strip_rows):
+            stop = min(bottom, start + _OPTIONS.strip_rows)
+            points = pixel_coordinates((left, start, right, stop))
+            pixels, has_data = resample(raster, canvas.to_image(index, points), canvas.scale, nearest=False)
+            in_thumbnail = transform_points(to_thumbnails, points) - thumbnail.corner
+            x, y = np.ascontiguousarray(np.moveaxis(in_thumbnail, 2, 0), np.float32)
+            weights = cv2.remap(coarse_weights, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            values = raster.masked(pixels[..., :bands])
+            weights *= has_data & ~np.ma.getmaskarray(values).any(2)
+            if raster.has_alpha:
+                weights *= pixels[..., -1] > pixels[..., -1].max() / 2
+            sums[start:stop, left:right] += (np.float32(gain) * weights)[..., None] * values.filled(0)
+            total_weights[start:stop, left:right] += weights
         meter.advance(1)
-    sums /= np.maximum(total, 1e-20)[..., None]
-    pixels = np.dstack([as_type(sums[..., band], like.dtype, like.nodata) for band in range(colours)])
-    pixels[total == 0] = like.nodata or 0
-    return Tile(0, 0, pixels, total > 0)
+    sums /= np.maximum(total_weights, 1e-20)[..., None]
+    pixels = np.dstack([saturate_cast(sums[..., band], like.dtype, like.nodata) for band in range(bands)])
+    pixels[total_weights == 0] = like.nodata or 0
+    return Tile(0, 0, pixels, total_weights > 0)

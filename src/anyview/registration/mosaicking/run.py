@@ -19,8 +19,8 @@ from anyview.registration.mosaicking.blend import blend
 from anyview.registration.mosaicking.canvas import canvas_for
 from anyview.registration.mosaicking.layout import lay_out
 from anyview.registration.mosaicking.links import find_links
+from anyview.registration.sampling.working_image import WorkingImage, check_band
 from anyview.registration.sources import Sources, mismatch
-from anyview.registration.subject import Subject, check_band
 
 MAX_PICTURES = 300
 
@@ -31,27 +31,27 @@ def _opened(
     describer: Describer,
     left_out: dict[str, str],
     listener: Listener | None,
-) -> dict[str, Subject]:
+) -> dict[str, WorkingImage]:
     if not 2 <= (count := sum(1 for _ in sources)) <= MAX_PICTURES:
         raise AnyviewError(f"a mosaic takes from 2 to {MAX_PICTURES} pictures, not {count}")
-    subjects, meter = {}, Meter(listener, "features", count)
+    images, meter = {}, Meter(listener, "features", count)
     for name, read in sources:
         try:
-            subjects[name] = Subject(read(), band, describer)
-            subjects[name].features.strongest(2048)
-            subjects[name].lighten()
+            images[name] = WorkingImage(read(), band, describer)
+            images[name].features.strongest(2048)
+            images[name].release_pyramids()
         except AnyviewError as error:
-            subjects.pop(name, None)
+            images.pop(name, None)
             left_out[name] = str(error).removeprefix(f"{sources.items.get(name)}: ")
         meter.advance(1)
-    if not subjects:
+    if not images:
         raise AnyviewError("{}: {}".format(*next(iter(left_out.items()))))
-    rasters = [subject.raster for subject in subjects.values()]
+    rasters = [image.raster for image in images.values()]
     usual = Counter((one.bands, one.dtype) for one in rasters).most_common(1)[0][0]
     like = next(one for one in rasters if (one.bands, one.dtype) == usual)
     check_band(band, like)
-    left_out |= {name: why for name, one in subjects.items() if (why := mismatch(one.raster, like))}
-    return {name: subject for name, subject in subjects.items() if name not in left_out}
+    left_out |= {name: why for name, one in images.items() if (why := mismatch(one.raster, like))}
+    return {name: image for name, image in images.items() if name not in left_out}
 
 
 @full_precision_inference()
@@ -65,14 +65,14 @@ def make_mosaic(
     """And its pixels, and each picture's outline in them."""
     left_out: dict[str, str] = {}
     opened, options = _opened(sources, band, matching[0], left_out, listener), checked_effort(matching[1])
-    names, subjects = list(opened), list(opened.values())
-    first = subjects[0].raster
+    names, images = list(opened), list(opened.values())
+    first = images[0].raster
     like = replace(first, bands=first.bands - first.has_alpha, has_alpha=False)
     check_raster_writable(out, like)
     matrices = dict[str, np.ndarray | None].fromkeys(source.name for source in sources)
     # Neighbours in a mosaic are seen from much the same side.
     links = find_links(
-        subjects, replace(options, tilts=options.tilts * options.exhaustive), matching[2], listener
+        images, replace(options, tilts=options.tilts * options.exhaustive), matching[2], listener
     )
     linked = {end for link in links for end in link.ends}
     left_out |= {
@@ -81,8 +81,8 @@ def make_mosaic(
     if not links:
         return Joined(out=out, matrices=matrices, left_out=left_out, warnings=[]), None, {}
 
-    sizes = [subject.size for subject in subjects]
-    layout, outvoted = lay_out(links, sizes)
+    sizes = [image.size for image in images]
+    layout = lay_out(links, sizes)
     canvas = canvas_for(layout, sizes, like.bands)
     for index in sorted(linked - canvas.matrices.keys()):
         is_steep = index in layout.matrices
@@ -93,12 +93,12 @@ def make_mosaic(
         "{} and {} seem to overlap, but the other links outvote that".format(
             *(names[end] for end in link.ends)
         )
-        for link in outvoted
+        for link in layout.rejected
     ]
-    if canvas.shrunk < 1:
-        warnings.append(f"the mosaic is drawn at {canvas.shrunk:.0%} of its full size, to fit in memory")
-    tile, pixel_size = blend(subjects, canvas, like, listener), subjects[layout.centre].raster.grid.pixel_size
-    is_flat = pixel_size is not None and canvas.sphere is None and canvas.shrunk == 1
+    if canvas.scale < 1:
+        warnings.append(f"the mosaic is drawn at {canvas.scale:.0%} of its full size, to fit in memory")
+    tile, pixel_size = blend(images, canvas, like, listener), images[layout.centre].raster.grid.pixel_size
+    is_flat = pixel_size is not None and canvas.sphere is None and canvas.scale == 1
     write_raster(out, like, Grid(canvas.size, pixel_size=pixel_size if is_flat else None), [tile])
     result = Joined(
         out=out,

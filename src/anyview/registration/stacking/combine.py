@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from anyview.media.images.raster import Raster, Tile
-from anyview.registration.warp import as_type
+from anyview.registration.sampling.warp import saturate_cast
 
 _SAMPLES = 2_000_000  # held at once
 
@@ -50,6 +50,6 @@ class Combiner:
             values = np.concatenate(list(self._medians())).reshape(self.shape)
         else:
             values = self.sums / np.maximum(self.counts, 1)
-        pixels = as_type(np.nan_to_num(values), self.like.dtype, self.like.nodata)
+        pixels = saturate_cast(np.nan_to_num(values), self.like.dtype, self.like.nodata)
         pixels[self.counts == 0] = self.like.nodata or 0
         return Tile(0, 0, pixels, self.counts.max(2) > 0)

@@ -1,40 +1,60 @@
-"""Each frame's alignment to the reference itself, so that errors do not add up."""
+"""Each frame's alignment to the reference itself, so that errors do not accumulate."""
+
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from anyview.matching.matcher import checked_effort
-from anyview.matching.options import Effort
+from anyview.matching.options import MatchOptions
 from anyview.registration.alignment import Alignment
-from anyview.registration.correspondences import correspondences
-from anyview.registration.pair import align_subjects, fit_alignment
-from anyview.registration.subject import Subject
+from anyview.registration.pair import fit_alignment
+from anyview.registration.sampling.working_image import WorkingImage
+from anyview.registration.sparse.correspondences import NotAlignedError, find_correspondences
+
+
+class AlignedFrame(NamedTuple):
+    """A frame, and its alignment to the reference."""
+
+    image: WorkingImage
+    alignment: Alignment
+    is_chained: bool = False  # it matched only a keyframe, and so inherits that one's error
 
 
 class FrameAligner:
-    def __init__(self, reference: Subject, transform: str, effort: Effort, seed: int) -> None:
-        self.reference, self.transform, self.effort, self.seed = reference, transform, effort, seed
-        self.last: tuple[Subject, Alignment] | None = None
-        self.key: tuple[Subject, Alignment] | None = None
+    """Aligns frames in turn, by way of a keyframe once the scene has changed too far from the reference."""
 
-    def align(self, frame: Subject) -> tuple[Alignment, bool]:
-        """And whether it went by way of another frame, as it must once the scene has changed too far."""
-        found = align_subjects(frame, self.reference, self.transform, self.effort, self.seed)
-        is_direct = found.verified
-        # The same key frame for as long as it serves, since each change of it adds an error.
-        for step in () if is_direct else (self.key, self.last):
-            if step is not None and (through := self._through(frame, *step)).verified:
-                found, self.key = through, step
-                break
-        if found.verified:
-            self.last = frame, found
-        return found, not is_direct
+    def __init__(self, reference: WorkingImage, transform: str, options: MatchOptions, seed: int) -> None:
+        self._reference, self._transform, self._options, self._seed = reference, transform, options, seed
+        self._previous: AlignedFrame | None = None
+        self._keyframe: AlignedFrame | None = None
 
-    def _through(self, frame: Subject, key: Subject, to_reference: Alignment) -> Alignment:
-        found = correspondences(frame, key, checked_effort(self.effort), self.seed)
-        if isinstance(found, str):
-            return Alignment(verified=False)
-        target = to_reference.map(found.target)
+    def align(self, frame: WorkingImage) -> AlignedFrame:
+        """Align the next frame.
+
+        Raises:
+            NotAlignedError: It matches neither the reference, nor the keyframe, nor the previous frame.
+        """
+        self._previous = self._aligned(frame)
+        return self._previous
+
+    def _aligned(self, frame: WorkingImage) -> AlignedFrame:
+        try:
+            matches = find_correspondences(frame, self._reference, self._options, self._seed)
+            return AlignedFrame(frame, fit_alignment(frame, self._reference, matches, self._transform))
+        except NotAlignedError:
+            # The same keyframe is kept for as long as it serves, since each change of it adds an error.
+            for keyframe in filter(None, (self._keyframe, self._previous)):
+                with suppress(NotAlignedError):
+                    chained = self._chained(frame, keyframe)
+                    self._keyframe = keyframe
+                    return chained
+            raise
+
+    def _chained(self, frame: WorkingImage, keyframe: AlignedFrame) -> AlignedFrame:
+        matches = find_correspondences(frame, keyframe.image, self._options, self._seed)
+        target = keyframe.alignment.map(matches.target)
         if not np.isfinite(target).all():
-            return Alignment(verified=False)
-        found = found._replace(target=target, mirrored=found.mirrored != to_reference.mirrored)
-        return fit_alignment(frame, self.reference, found, self.transform)
+            raise NotAlignedError("it lies past the reference's horizon")
+        matches = matches._replace(target=target, mirrored=matches.mirrored != keyframe.alignment.mirrored)
+        alignment = fit_alignment(frame, self._reference, matches, self._transform)
+        return AlignedFrame(frame, alignment, is_chained=True)

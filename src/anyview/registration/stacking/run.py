@@ -10,15 +10,16 @@ import numpy as np
 from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
 from anyview.matching.features.describer import Describer
+from anyview.matching.matcher import checked_effort
 from anyview.matching.options import Effort
 from anyview.media.images.raster_files import write_raster
 from anyview.progress import Listener, Meter
 from anyview.registration.alignment import Alignment
 from anyview.registration.joined import Joined
+from anyview.registration.sampling.working_image import WorkingImage, check_band
 from anyview.registration.sources import Pictures, Sources, mismatch
 from anyview.registration.stacking.combine import Combiner
 from anyview.registration.stacking.frames import FrameAligner
-from anyview.registration.subject import Subject, check_band
 from anyview.storage import own_record, refuse_foreign, refuse_overwriting, write_atomically
 
 RECORD, FRAMES, CHECK = "stack.json", "frames", "check.jpg"
@@ -47,12 +48,12 @@ def _write_record(out: Path, **record: object) -> None:
 
 def _reference(
     sources: Sources, wanted: str | int | None, band: int | None, describer: Describer
-) -> tuple[str, Subject]:
+) -> tuple[str, WorkingImage]:
     """By default the first frame that has something to match."""
     for name, read in sources:
         if wanted is None:
             with suppress(AnyviewError):
-                subject = Subject(read(), band, describer)
+                subject = WorkingImage(read(), band, describer)
                 if len(subject.stars) > 5 or len(subject.features.keypoints.points) >= _FEWEST_KEYPOINTS:
                     return name, subject
         elif (
@@ -60,7 +61,7 @@ def _reference(
             or sources.items.get(name) is wanted
             or _is_file(sources, name, wanted)
         ):
-            return name, Subject(read(), band, describer)
+            return name, WorkingImage(read(), band, describer)
     raise AnyviewError(
         "no frame can be read and has detail enough to align the others to"
         if wanted is None
@@ -82,7 +83,7 @@ def stack_frames(
     band: int | None,
     matching: tuple[Describer, Effort, int],
     listener: Listener | None,
-    watch: Callable[[Subject, Alignment, Subject], object],
+    watch: Callable[[WorkingImage, Alignment, WorkingImage], object],
 ) -> Joined:
     """`watch` sees each frame that is aligned, with its alignment and the reference."""
     if combine not in (None, "mean", "median"):
@@ -104,23 +105,24 @@ def stack_frames(
     check_band(band, like)
     _write_record(out, files=sorted({*earlier, *files}))
 
-    aligner, meter = FrameAligner(reference, transform, *matching[1:]), Meter(listener, "frames", len(names))
+    aligner, meter = (
+        FrameAligner(reference, transform, checked_effort(matching[1]), matching[2]),
+        Meter(listener, "frames", len(names)),
+    )
     combiner = Combiner(like, combine, out) if combine else None
     matrices, left_out = dict[str, np.ndarray | None].fromkeys(names), dict[str, str]()
     errors, indirect, written = [], [], {RECORD, CHECK}
     for name, read in sources:
         frame, found = (
             reference,
-            Alignment(verified=True, matrix=np.eye(3), _size=reference.size, _grid=like.grid),
+            Alignment(verified=True, matrix=np.eye(3), moving_size=reference.size, fixed_grid=like.grid),
         )
         try:
             if name != reference_name:
-                frame = Subject(read(), band, matching[0])
+                frame = WorkingImage(read(), band, matching[0])
                 if combine and (unlike := mismatch(frame.raster, like)):
                     raise AnyviewError(unlike)
-                found, is_indirect = aligner.align(frame)
-                if not found.verified:
-                    raise AnyviewError(found.reason)
+                _, found, is_indirect = aligner.align(frame)
                 errors.append(found.error or 0)
                 indirect += [name] * is_indirect
         except AnyviewError as error:

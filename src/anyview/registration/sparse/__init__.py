@@ -1,0 +1,1 @@
+"""Point correspondences between two images, from keypoints or from patterns of stars."""
