@@ -1,10 +1,11 @@
 """One destination of a run, a folder or a single file: its lock, its staged files, and the swap of the two.
 
 No file system renames several files at once. So the swap first writes a journal and keeps each old file, and
-whoever next holds the lock undoes a swap whose journal is still there.
+whoever next holds the lock undoes a swap that its journal shows to be unfinished.
 """
 
 import errno
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -81,20 +82,27 @@ class Place:
 
     def _clear(self) -> None:
         if self.journal.exists():
-            self._undo()
+            journal = read_record(self.journal, _JOURNAL_FORMAT, _JOURNAL_VERSION)
+            changes, elsewhere = dict(journal.get("changes", {})), dict(journal.get("elsewhere", {}))
+            if not all(_holds(self.folder / name, new) for name, new in (changes | elsewhere).items()):
+                self._undo(changes)
+            self.journal.unlink()
         shutil.rmtree(self._work, ignore_errors=True)
 
     def staged_names(self) -> list[str]:
         files = (path for path in self.staging.rglob("*") if path.is_file())
         return sorted(path.relative_to(self.staging).as_posix() for path in files)
 
-    def swap(self, changes: Mapping[str, str | None]) -> None:
-        """Move the staged files in. `changes` gives each new file's hash, and None for a file to remove.
+    def swap(self, changes: Mapping[str, str | None], elsewhere: Mapping[Path, str | None]) -> None:
+        """Move the staged files in. Leaving the lock undoes it, unless all of the run's changes were made.
 
-        Until `confirm` is called, leaving the lock undoes it.
+        Args:
+            changes: Each new file's hash, and None for a file to remove.
+            elsewhere: The same for the run's other places.
         """
+        others = {self._relative(path): new_hash for path, new_hash in elsewhere.items()}
         with replacing(self.journal) as partial:
-            write_record(partial, _JOURNAL_FORMAT, _JOURNAL_VERSION, changes=changes)
+            write_record(partial, _JOURNAL_FORMAT, _JOURNAL_VERSION, changes=changes, elsewhere=others)
         for name, new_hash in changes.items():
             target, backup = self.folder / name, self._backups / name
             if target.is_file():
@@ -114,14 +122,18 @@ class Place:
             ):
                 (self.folder / folder.relative_to(self.staging)).mkdir(parents=True, exist_ok=True)
 
-    def confirm(self) -> None:
-        self.journal.unlink()
-        shutil.rmtree(self._backups, ignore_errors=True)
-        shutil.rmtree(self.staging, ignore_errors=True)
+    def _relative(self, path: Path) -> str:
+        return os.path.relpath(path, self.folder) if path.anchor == self.folder.anchor else str(path)
 
-    def _undo(self) -> None:
-        changes = read_record(self.journal, _JOURNAL_FORMAT, _JOURNAL_VERSION).get("changes")
-        for name, new_hash in changes.items() if isinstance(changes, dict) else ():
+    def confirm(self) -> None:
+        """Drop the earlier files, once every place of the run has been swapped."""
+        with suppress(OSError):  # the result stands all the same
+            self.journal.unlink()
+            shutil.rmtree(self._backups, ignore_errors=True)
+            shutil.rmtree(self.staging, ignore_errors=True)
+
+    def _undo(self, changes: Mapping[str, str | None]) -> None:
+        for name, new_hash in changes.items():
             target, backup = self.folder / name, self._backups / name
             if not stays_inside(name) or (target.exists() and file_hash(target) != new_hash):
                 continue  # the swap had not reached it, or the user has replaced it since
@@ -130,7 +142,6 @@ class Place:
             elif self._was_swapped(name):
                 target.unlink(missing_ok=True)
                 self._remove_empty_parents(name)
-        self.journal.unlink()
 
     def _was_swapped(self, name: str) -> bool:
         return not (self.staging / name).exists()
@@ -139,6 +150,10 @@ class Place:
         with suppress(OSError):
             for parent in Path(name).parents[:-1]:
                 (self.folder / parent).rmdir()
+
+
+def _holds(path: Path, wanted_hash: str | None) -> bool:
+    return wanted_hash == (file_hash(path) if path.is_file() else None)
 
 
 def _move(source: Path, target: Path) -> None:

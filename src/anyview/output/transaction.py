@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +25,9 @@ class _Plan(NamedTuple):
     destination: Destination
     manifest: Manifest
     changes: dict[str, str | None]  # each new file's hash, and None for a file that goes
+
+    def by_path(self) -> list[tuple[Path, str | None]]:
+        return [(self.destination.place.folder / name, new_hash) for name, new_hash in self.changes.items()]
 
 
 def _paths(sources: Iterable[object]) -> list[Path]:
@@ -185,7 +188,8 @@ class Output:
         with _deferring_termination():
             for destination, _, changes in plans:
                 self._last_staged = destination.place.shown
-                destination.place.swap(changes)
+                others = (plan for plan in plans if plan.destination is not destination)
+                destination.place.swap(changes, dict(chain.from_iterable(plan.by_path() for plan in others)))
             for destination, manifest, changes in plans:
                 destination.place.confirm()
                 destination.note_commit(manifest, changes)
