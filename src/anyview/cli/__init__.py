@@ -22,8 +22,7 @@ from anyview.cli.matching.dense import dense
 from anyview.cli.matching.match import match
 from anyview.cli.reconstruction.collect import collect, reconstruct
 from anyview.cli.reconstruction.locate import locate
-from anyview.cli.registration.align import align, warp
-from anyview.cli.registration.join import mosaic, stack
+from anyview.cli.registration import align, mosaic, stack, warp
 from anyview.cli.terminal import FAILED, note, showing_log
 from anyview.errors import AnyviewError, is_out_of_memory
 

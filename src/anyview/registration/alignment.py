@@ -1,11 +1,10 @@
-"""What `align` returns, and its file."""
+"""What `align` returns, and its use on points, images and files."""
 
-import json
+import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,85 +14,118 @@ from anyview.errors import AnyviewError
 from anyview.media.images import ImageSource, check_size
 from anyview.media.images.raster import Grid, Raster, Tile, assembled
 from anyview.media.images.raster_files import has_bands_first, open_raster, write_raster
-from anyview.media.tables import read_text
+from anyview.media.tables import move_points
+from anyview.output import output
 from anyview.progress import Listener, Meter
+from anyview.registration.alignment_file import read_alignment_fields, write_alignment_fields
 from anyview.registration.geometry.spline import DisplacementField
 from anyview.registration.geometry.transforms import transform_points
 from anyview.registration.sampling.warp import looks_like_labels, tile_windows, warp_tiles
-from anyview.storage import refuse_overwriting, write_atomically
 
-_FORMAT, _VERSION = "anyview-alignment", 1
-_PLAIN = "transform", "error", "support", "mirrored", "shift_metres", "warnings"
+_logger = logging.getLogger(__name__)
+_MIN_METERED_TILES = 5  # fewer are warped too soon for progress to matter
+_FAR_OUTSIDE_RATIO = 0.1  # of an image's longer side
 PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Alignment:
-    """From a moving picture to a fixed one. Pixels are (x, y), the centre of the top-left one at (0, 0).
+    """A transform from a moving image to a fixed one, as `align` and `load_alignment` return it.
 
-    When not `verified`, `reason` says why, the figures are None, and the methods raise `AnyviewError`.
+    Points are (x, y) in pixels, with the centre of the top-left pixel at (0, 0). When the alignment is not
+    `verified`, its figures are None and its methods raise `AnyviewError`.
+
+    Attributes:
+        verified: Whether the images were found to fit together.
+        transform: The kind of transform, such as "similarity" or "elastic".
+        matrix: The 3x3 global transform, which is all of it unless `transform` is "elastic".
+        error: The median residual of the matches, in the fixed image's pixels. It includes their own noise.
+        support: The share of the overlap that lies near a match. The rest is extrapolated.
+        mirrored: Whether one image is the other's mirror image.
+        shift_metres: For two georeferenced images, how far east and north the moving one had to move.
+        reason: Why the alignment is not verified.
+        warnings: What the user should know about it.
+
+    Example:
+        >>> fit = anyview.align("b.jpg", "a.jpg")
+        >>> if fit.verified:
+        ...     print(fit.transform, fit.error)
     """
 
     verified: bool
     transform: str | None = None
     matrix: np.ndarray | None = field(default=None, repr=False)
-    """3x3: the global part, which is all of it unless `transform` is "elastic"."""
     error: float | None = None
-    """The median miss of the matches, in the fixed picture's pixels. It includes their own noise."""
     support: float | None = None
-    """The share of the overlap that lies near a match. The rest is extrapolated."""
     mirrored: bool = False
     shift_metres: tuple[float, float] | None = None
-    """For two GeoTIFFs: east and north, by which the moving one's georeferencing had to move."""
     reason: str | None = None
     warnings: tuple[str, ...] = field(default=(), repr=False)
-    moving_size: tuple[int, int] = field(default=(0, 0), repr=False)  # of the moving picture
+    # The rest is for the package's own use.
+    moving_size: tuple[int, int] = field(default=(0, 0), repr=False)
     fixed_grid: Grid = field(default=Grid((0, 0)), repr=False)
-    scale: float = field(default=1.0, repr=False)
+    scale: float = field(default=1.0, repr=False)  # fixed pixels to one moving pixel, at the matches
     displacements: DisplacementField | None = field(default=None, repr=False)
-    support_mask: np.ndarray | None = field(default=None, repr=False)  # a coarse map over the fixed picture
-
-    def _global(self) -> np.ndarray:
-        """Scaled so that what both pictures show has a positive third coordinate."""
-        if self.matrix is None:
-            raise AnyviewError(f"the pictures are not aligned: {self.reason}")
-        return self.matrix
+    support_mask: np.ndarray | None = field(default=None, repr=False)  # coarse cells over the fixed image
 
     def map(self, points: ArrayLike) -> np.ndarray:
-        """(N, 2) in the moving picture -> (N, 2) in the fixed one."""
-        there = transform_points(self._global(), _points(points))
-        return there if self.displacements is None else self.displacements.inverse(there)
+        """Take points from the moving image to the fixed one.
+
+        Args:
+            points: (N, 2) in the moving image.
+
+        Returns:
+            (N, 2) in the fixed image. A point past a homography's horizon becomes NaN.
+
+        Raises:
+            AnyviewError: The points are not (N, 2) numbers.
+
+        Example:
+            >>> fit.map([[120.0, 80.5]])
+        """
+        mapped = transform_points(verified_matrix(self), _checked_points(points))
+        return mapped if self.displacements is None else self.displacements.inverse(mapped)
 
     def unmap(self, points: ArrayLike) -> np.ndarray:
-        """(N, 2) in the fixed picture -> (N, 2) in the moving one."""
-        points = _points(points)
-        shifted = points if self.displacements is None else points + self.displacements.at(points)
-        return transform_points(np.linalg.inv(self._global()), shifted)
+        """Take points from the fixed image to the moving one. This is the inverse of `map`.
 
-    def _tiles(
-        self, raster: Raster, nearest: bool | None, progress: Listener | None = None
-    ) -> Iterator[Tile]:
-        matrix = self._global()
-        if raster.grid.size != self.moving_size:
-            sizes = ("{}x{}".format(*size) for size in (raster.grid.size, self.moving_size))
-            raise AnyviewError(
-                "{}: is {}, but the alignment is for a picture of {}".format(raster.name, *sizes)
-            )
-        nearest = looks_like_labels(raster) if nearest is None else nearest or bool(raster.palette)
-        count = len(tile_windows(self.fixed_grid.size))
-        meter = Meter(progress if count > 4 else None, "warping", count)
-        for tile in warp_tiles(raster, matrix, self.displacements, self.fixed_grid.size, self.scale, nearest):
-            yield tile
-            meter.advance(1)
+        Args:
+            points: (N, 2) in the fixed image.
+
+        Returns:
+            (N, 2) in the moving image.
+
+        Raises:
+            AnyviewError: The points are not (N, 2) numbers.
+
+        Example:
+            >>> fit.unmap([[131.2, 77.0]])
+        """
+        points = _checked_points(points)
+        displaced = points if self.displacements is None else points + self.displacements.at(points)
+        return transform_points(np.linalg.inv(verified_matrix(self)), displaced)
 
     def warp(self, picture: ImageSource, *, nearest: bool | None = None) -> np.ndarray:
-        """A picture of the moving one's size, in the fixed one's frame, with its own type and bands.
+        """Resample an image of the moving one's size onto the fixed one's grid.
 
-        `nearest` keeps labels from blending. By default it is used for whole numbers in flat patches.
+        Args:
+            picture: A file, a PIL image or an array.
+            nearest: Take the nearest pixel, so that labels do not blend. By default that is done for whole
+                numbers in flat patches.
+
+        Returns:
+            An array of the fixed image's height and width, with the type and bands of `picture`.
+
+        Raises:
+            AnyviewError: The image cannot be read, or has another size.
+
+        Example:
+            >>> labels = fit.warp("labels.png", nearest=True)
         """
+        verified_matrix(self)
+        check_size("the warped array", *self.fixed_grid.size)
         raster = open_raster(picture)
-        check_size("the warped array", *self.fixed_grid.size if self.verified else (1, 1))
-        pixels = assembled(self._tiles(raster, nearest), self.fixed_grid.size, raster)
+        pixels = assembled(aligned_tiles(self, raster, nearest), self.fixed_grid.size, raster)
         shape = tuple(picture.shape) if isinstance(picture, np.ndarray | torch.Tensor) else ()
         if has_bands_first(shape):
             return np.moveaxis(pixels, 2, 0)
@@ -107,25 +139,87 @@ class Alignment:
         nearest: bool | None = None,
         progress: Listener | None = None,
     ) -> None:
-        """`warp`, tile by tile, into a file with the fixed picture's georeferencing or pixel size."""
-        refuse_overwriting([Path(out)], [picture])
-        raster = open_raster(picture, keep_palette=nearest is not False)
-        write_raster(Path(out), raster, self.fixed_grid, self._tiles(raster, nearest, progress))
+        """Warp an image tile by tile, into a file with the fixed image's georeferencing or pixel size.
+
+        Args:
+            picture: A file of the moving image's size.
+            out: The file to write, in the format that its name says.
+            nearest: As for `warp`.
+            progress: A function that is called with a `Progress` as the work goes on.
+
+        Raises:
+            AnyviewError: The image cannot be read or has another size, or `out` cannot be written.
+
+        Example:
+            >>> fit.warp_file("infrared.tif", "infrared-aligned.tif")
+        """
+        with output(None, [picture], job="warp") as files:
+            write_warped_image(self, Path(picture), files.named(Path(out)), nearest, progress)
+
+    def warp_table(self, table: PathLike, out: PathLike, *, inverse: bool = False) -> int:
+        """Map the columns x and y of a CSV file, and pass its other cells on unchanged.
+
+        A warning is logged if points lie far outside the image, as they do in another unit or scale.
+
+        Args:
+            table: Points in the moving image's pixels.
+            out: The file to write.
+            inverse: Take the points from the fixed image to the moving one.
+
+        Returns:
+            The number of points.
+
+        Raises:
+            AnyviewError: The table cannot be read or is ambiguous, or `out` cannot be written.
+
+        Example:
+            >>> fit.warp_table("cells.csv", "cells-aligned.csv")
+        """
+        with output(None, [table], job="warp") as files:
+            return write_warped_table(self, Path(table), files.named(Path(out)), inverse)
 
     def save(self, path: PathLike) -> None:
-        """As JSON, for `load_alignment` and `anyview warp`."""
-        record = {"format": _FORMAT, "version": _VERSION, "matrix": self._global().tolist()}
-        record |= {name: getattr(self, name) for name in _PLAIN}
-        record |= {"moving_size": self.moving_size, "fixed": self.fixed_grid._asdict(), "zoom": self.scale}
-        if self.displacements is not None:
-            record["field"] = {
-                "spacing": self.displacements.spacing,
-                "nodes": self.displacements.nodes.tolist(),
-            }
-        write_atomically(Path(path), json.dumps(record).encode())
+        """Write the alignment as JSON, for `load_alignment` and `anyview warp`.
+
+        Args:
+            path: The file to write.
+
+        Raises:
+            AnyviewError: The file cannot be written.
+
+        Example:
+            >>> fit.save("fit.json")
+        """
+        with output(None, [], job="align") as files:
+            write_alignment(self, files.named(Path(path)))
 
 
-def _points(points: ArrayLike) -> np.ndarray:
+def load_alignment(path: PathLike) -> Alignment:
+    """Open what `Alignment.save` or `anyview align --save` wrote, in this release or an earlier one.
+
+    Args:
+        path: The JSON file.
+
+    Returns:
+        The alignment, which maps and warps as the saved one did.
+
+    Raises:
+        AnyviewError: The file is missing, damaged, past a limit, or from a later release.
+
+    Example:
+        >>> anyview.load_alignment("fit.json").warp_file("labels.png", "labels-aligned.png")
+    """
+    return Alignment(verified=True, **read_alignment_fields(Path(path)))
+
+
+def verified_matrix(alignment: Alignment) -> np.ndarray:
+    """Give the global matrix, under which what both images show has a positive third coordinate."""
+    if alignment.matrix is None:
+        raise AnyviewError(f"the pictures are not aligned: {alignment.reason}")
+    return alignment.matrix
+
+
+def _checked_points(points: ArrayLike) -> np.ndarray:
     try:
         array = np.array(points, float)
     except (TypeError, ValueError) as error:
@@ -135,34 +229,56 @@ def _points(points: ArrayLike) -> np.ndarray:
     return array.reshape(-1, 2)
 
 
-def _tuples(record: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in record.items()}
+def _size_text(size: tuple[int, int]) -> str:
+    return "{}x{}".format(*size)
 
 
-def load_alignment(path: PathLike) -> Alignment:
-    """Open what `Alignment.save` or `anyview align --save` wrote."""
-    try:
-        record = json.loads(read_text(Path(path), 10**7), object_hook=_tuples)
-        if record["format"] != _FORMAT:
-            raise ValueError
-        if record["version"] > _VERSION:
-            raise AnyviewError(f"{path}: format version {record['version']} needs a newer anyview")
-        matrix, spline, grid = (
-            np.array(record["matrix"], float).reshape(3, 3),
-            record.get("field"),
-            Grid(**record["fixed"]),
+def aligned_tiles(
+    alignment: Alignment, raster: Raster, nearest: bool | None, progress: Listener | None = None
+) -> Iterator[Tile]:
+    """Warp an image of the moving one's size onto the fixed one's grid, a tile at a time."""
+    matrix, size = verified_matrix(alignment), alignment.fixed_grid.size
+    if raster.grid.size != alignment.moving_size:
+        raise AnyviewError(
+            f"{raster.name}: is {_size_text(raster.grid.size)}, "
+            f"but the alignment is for a picture of {_size_text(alignment.moving_size)}"
         )
-        if not np.isfinite(np.linalg.inv(matrix)).all() or not record["zoom"] > 0 or min(grid.size) < 1:
-            raise ValueError
-        return Alignment(
-            verified=True,
-            matrix=matrix,
-            **{name: record[name] for name in _PLAIN},
-            moving_size=record["moving_size"],
-            fixed_grid=grid,
-            scale=record["zoom"],
-            displacements=spline
-            and DisplacementField(float(spline["spacing"]), np.array(spline["nodes"], float)),
-        )
-    except (ValueError, KeyError, TypeError) as error:
-        raise AnyviewError(f"{path}: not an alignment that anyview saved") from error
+    nearest = looks_like_labels(raster) if nearest is None else nearest or bool(raster.palette)
+    count = len(tile_windows(size))
+    meter = Meter(progress if count >= _MIN_METERED_TILES else None, "warping", count)
+    for tile in warp_tiles(raster, matrix, alignment.displacements, size, alignment.scale, nearest):
+        yield tile
+        meter.advance(1)
+
+
+def write_alignment(alignment: Alignment, staged: Path) -> None:
+    """Write the alignment's file to a path that an `Output` gave."""
+    verified_matrix(alignment)
+    write_alignment_fields(staged, vars(alignment))
+
+
+def write_warped_image(
+    alignment: Alignment, source: Path, staged: Path, nearest: bool | None, progress: Listener | None
+) -> None:
+    """Do what `Alignment.warp_file` does, to a path that an `Output` gave."""
+    verified_matrix(alignment)
+    raster = open_raster(source, keep_palette=nearest is not False)
+    write_raster(staged, raster, alignment.fixed_grid, aligned_tiles(alignment, raster, nearest, progress))
+
+
+def write_warped_table(alignment: Alignment, source: Path, staged: Path, inverse: bool) -> int:
+    """Do what `Alignment.warp_table` does, to a path that an `Output` gave."""
+    role, size = ("fixed", alignment.fixed_grid.size) if inverse else ("moving", alignment.moving_size)
+
+    def move(points: np.ndarray) -> np.ndarray:
+        moved = alignment.unmap(points) if inverse else alignment.map(points)
+        margin = _FAR_OUTSIDE_RATIO * max(size)
+        if far := ((points < -margin) | (points > np.add(size, margin))).any(1).sum():
+            message = "%s: %d of %d points lie far outside the %s picture, of %s; x and y must be its pixels"
+            _logger.warning(message, source, far, len(points), role, _size_text(size))
+        if lost := np.isnan(moved).any(1).sum():
+            message = "%s: %d of %d points lie past the plane's horizon, and are written as nan"
+            _logger.warning(message, source, lost, len(points))
+        return moved
+
+    return move_points(source, staged, move)

@@ -1,5 +1,6 @@
 """Registering one image to another: correspondences, model selection, a robust fit and direct refinement."""
 
+import logging
 import math
 from dataclasses import dataclass, replace
 
@@ -8,8 +9,7 @@ import torch
 from scipy.spatial import KDTree
 
 from anyview.devices import full_precision_inference
-from anyview.matching.features.describer import ModelSource, get_describer
-from anyview.matching.matcher import checked_effort, checked_seed
+from anyview.matching.features.describer import ModelSource
 from anyview.matching.options import Effort
 from anyview.media.images import ImageSource
 from anyview.media.images.raster_files import open_raster
@@ -26,12 +26,15 @@ from anyview.registration.geometry.transforms import (
     transfer_errors,
 )
 from anyview.registration.sampling.working_image import WorkingImage, check_band
+from anyview.registration.settings import RegistrationSettings
 from anyview.registration.sparse.correspondences import (
     Correspondences,
     NotAlignedError,
     are_georeferenced,
     find_correspondences,
 )
+
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -161,25 +164,38 @@ def fit_alignment(
     return _with_support(replace(alignment, error=float(np.median(residuals)), shift_metres=shift), target)
 
 
+def open_pair(
+    moving: ImageSource, fixed: ImageSource, settings: RegistrationSettings
+) -> tuple[WorkingImage, WorkingImage]:
+    """Open the moving and the fixed image for registration."""
+    moving_raster, fixed_raster = open_raster(moving), open_raster(fixed)
+    check_band(settings.band, moving_raster, fixed_raster)
+    return (
+        WorkingImage(moving_raster, settings.band, settings.describer),
+        WorkingImage(fixed_raster, settings.band, settings.describer),
+    )
+
+
 @full_precision_inference()
 def align_working_images(
     moving: WorkingImage,
     fixed: WorkingImage,
     transform: str,
-    effort: Effort,
-    seed: int,
+    settings: RegistrationSettings,
     progress: Listener | None = None,
 ) -> Alignment:
     """Do what `align` does, for images that are already open."""
-    options, transform, seed = checked_effort(effort), checked_transform(transform), checked_seed(seed)
+    checked_transform(transform)
     meter = Meter(progress, "aligning", 2)
     try:
-        matches = find_correspondences(moving, fixed, options, seed)
+        matches = find_correspondences(moving, fixed, settings.match_options, settings.seed)
         meter.advance(1)
         alignment = fit_alignment(moving, fixed, matches, transform)
     except NotAlignedError as error:
         alignment = Alignment(verified=False, reason=str(error))
     meter.finish()
+    for warning in alignment.warnings:
+        _logger.warning("%s", warning)
     return alignment
 
 
@@ -221,8 +237,5 @@ def align(
         >>> fit = anyview.align("section-2.tif", "section-1.tif", "elastic")
         >>> fit.warp_file("section-2.tif", "aligned.tif")
     """
-    moving_raster, fixed_raster = open_raster(moving), open_raster(fixed)
-    describer = get_describer(model, device)
-    check_band(band, moving_raster, fixed_raster)
-    images = WorkingImage(moving_raster, band, describer), WorkingImage(fixed_raster, band, describer)
-    return align_working_images(*images, transform, effort, seed, progress)
+    settings = RegistrationSettings.checked(band, effort, model, device, seed)
+    return align_working_images(*open_pair(moving, fixed, settings), transform, settings, progress)

@@ -14,6 +14,7 @@ from anyview.media.images.raster import Raster
 from anyview.media.images.raster_files import open_raster
 from anyview.media.images.tiff_pages import tiff_frames
 from anyview.media.video import stream_frames
+from anyview.output import content_hash, without_results
 
 Pictures = str | os.PathLike[str] | Iterable[ImageSource]
 
@@ -24,14 +25,16 @@ class Source(NamedTuple):
 
 
 class Sources:
-    def __init__(self, pictures: Pictures, skipped: Callable[[Path], bool] = lambda _: False) -> None:
+    def __init__(self, pictures: Pictures, place: Path) -> None:
         self.file: Path | None = None
+        self.is_video = False
         self.items: dict[str, ImageSource] = {}
         if isinstance(pictures, str | os.PathLike) and not (path := Path(pictures)).is_dir():
             self.file, self.is_video = path, not is_tiff(path)
         elif isinstance(pictures, str | os.PathLike):
             self.items = {
-                one.relative_to(path).as_posix(): one for one in expand_folders(path) if not skipped(one)
+                one.relative_to(path).as_posix(): one
+                for one in without_results(expand_folders(path), path, place)
             }
         elif not isinstance(pictures, Iterable):
             raise AnyviewError(f"expected a path or several pictures, not {type(pictures).__name__}")
@@ -44,6 +47,20 @@ class Sources:
     @property
     def inputs(self) -> list[object]:
         return [self.file, *self.items.values()]
+
+    def content_hashes(self) -> dict[str, str | None]:
+        hashes: dict[str, str | None] = {}
+        for name, source in (self.items or {"": self.file}).items():
+            try:
+                is_file = isinstance(source, str | os.PathLike)
+                raster = None if is_file else open_raster(source)
+                hashes[name] = content_hash(source if raster is None else raster.read(raster.whole).data)
+            except AnyviewError:
+                hashes[name] = None
+        return hashes
+
+    def reason(self, name: str, error: AnyviewError) -> str:
+        return str(error).removeprefix(f"{self.items.get(name)}: ")
 
     def __iter__(self) -> Iterator[Source]:
         readers: Iterable[Callable[[], Raster]]
@@ -60,8 +77,9 @@ def _decoded(read: Callable[[], np.ndarray]) -> Raster:
     return open_raster(read())
 
 
-def mismatch(raster: Raster, like: Raster) -> str | None:
-    """Why two pictures cannot go into one result."""
-    if (raster.bands - raster.has_alpha, raster.dtype) == (like.bands - like.has_alpha, like.dtype):
-        return None
-    return f"has {raster.bands} bands of {raster.dtype}, and the others have {like.bands} of {like.dtype}"
+def check_same_bands(raster: Raster, like: Raster) -> None:
+    """Refuse an image that cannot go into one result with another."""
+    if (raster.bands - raster.has_alpha, raster.dtype) != (like.bands - like.has_alpha, like.dtype):
+        raise AnyviewError(
+            f"has {raster.bands} bands of {raster.dtype}, and the others have {like.bands} of {like.dtype}"
+        )

@@ -1,48 +1,60 @@
-"""Pictures by which to check an alignment, a stack and a mosaic."""
+"""The illustrations by which to check an alignment, a stack and a mosaic."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from anyview.media.images import read_preview
-from anyview.registration.alignment import Alignment
+from anyview.registration.alignment import Alignment, verified_matrix
 from anyview.registration.sampling.patches import read_patch_pair
 from anyview.registration.sampling.working_image import WorkingImage
 
-_MAX_SIDE, _STACK_SIDE = 2400, 700
-_HATCH = 14  # pixels between the lines over what no match supports
+_MAX_SIDE = 2400  # pixels
+_STACK_SIDE = 700  # pixels of each half of a stack's check
+_HATCH_SPACING = 14  # pixels between the lines over what no match supports
+_HATCH_COLOUR = (255, 170, 0)
+_CAPTION_SIZE = 18  # pixels
+_CAPTION_MARGIN = 8  # pixels
+_MIN_NAME_SIZE = 12  # pixels
+_NAME_LINES = 90  # a name is so many times smaller than the layout's longer side
 
 
-def _grey(pixels: np.ndarray) -> np.ndarray:
+class _GreyPair(NamedTuple):
+    warped: np.ndarray  # NaN where the moving image does not reach
+    fixed: np.ndarray
+
+
+def _eight_bit(pixels: np.ndarray) -> np.ndarray:
     return read_preview(pixels, max(pixels.shape)).pixels[..., 0]
 
 
-def _on_one_grid(
-    moving: WorkingImage, alignment: Alignment, fixed: WorkingImage, side: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _on_one_grid(moving: WorkingImage, alignment: Alignment, fixed: WorkingImage, side: int) -> _GreyPair:
+    matrix = verified_matrix(alignment)
     step = max(fixed.step, max(fixed.size) / side)
-    both = read_patch_pair(moving, fixed, alignment._global(), fixed.raster.whole, step)
-    if both is None:
-        return np.full_like(fixed.overview.pixels, np.nan), fixed.overview.pixels
-    return both.warped(alignment._global(), alignment.displacements), both.fixed.pixels
+    pair = read_patch_pair(moving, fixed, matrix, fixed.raster.whole, step)
+    if pair is None:
+        return _GreyPair(np.full_like(fixed.overview.pixels, np.nan), fixed.overview.pixels)
+    return _GreyPair(pair.warped(matrix, alignment.displacements), pair.fixed.pixels)
 
 
-def overlay(moving: WorkingImage, alignment: Alignment, fixed: WorkingImage) -> np.ndarray:
-    """(h, w, 3) uint8: the fixed picture in magenta and the warped one in green, so grey where they agree."""
-    warped, still = _on_one_grid(moving, alignment, fixed, _MAX_SIDE)
-    inside, magenta = np.isfinite(warped), _grey(still)
-    result = np.dstack([magenta // 2] * 3)
-    if inside.any():
-        # Equal exposure, so that only misplacement shows as colour.
-        green, there = _grey(warped)[inside].astype(np.float32), magenta[inside]
-        green = (green - green.mean()) * (there.std() / max(green.std(), 1)) + there.mean()
-        result[inside] = np.column_stack([there, np.clip(green, 0, 255), there])
+def draw_overlay(moving: WorkingImage, alignment: Alignment, fixed: WorkingImage) -> np.ndarray:
+    """Draw the fixed image in magenta and the warped one in green, which is grey where they agree."""
+    pair = _on_one_grid(moving, alignment, fixed, _MAX_SIDE)
+    is_shared, fixed_grey = np.isfinite(pair.warped), _eight_bit(pair.fixed)
+    overlay = np.dstack([fixed_grey // 2] * 3)
+    if is_shared.any():
+        # Equal exposure, so that only misalignment shows as colour.
+        green, magenta = _eight_bit(pair.warped)[is_shared].astype(np.float32), fixed_grey[is_shared]
+        green = (green - green.mean()) * (magenta.std() / max(green.std(), 1)) + magenta.mean()
+        overlay[is_shared] = np.column_stack([magenta, np.clip(green, 0, 255), magenta])
     if alignment.support_mask is not None:
-        is_held = cv2.resize(alignment.support_mask.astype(np.float32), inside.shape[::-1]) > 0.5
-        result[inside & ~is_held & (np.indices(inside.shape).sum(0) % _HATCH == 0)] = 255, 170, 0
-    return result
+        is_supported = cv2.resize(alignment.support_mask.astype(np.float32), is_shared.shape[::-1]) > 0.5
+        is_hatch = np.indices(is_shared.shape).sum(0) % _HATCH_SPACING == 0
+        overlay[is_shared & ~is_supported & is_hatch] = _HATCH_COLOUR
+    return overlay
 
 
 def _label(draw: ImageDraw.ImageDraw, place: tuple[float, float], text: str, size: int, anchor: str) -> None:
@@ -56,33 +68,38 @@ class StackCheck:
     """The frames' mean as they came, beside their mean when aligned, which should be sharp."""
 
     def __init__(self) -> None:
-        self.sums: np.ndarray | float = 0
-        self.counts: np.ndarray | int = 0
+        self._sums: np.ndarray | float = 0
+        self._counts: np.ndarray | int = 0
 
     def add(self, frame: WorkingImage, alignment: Alignment, reference: WorkingImage) -> None:
-        as_it_came = Alignment(verified=True, matrix=np.eye(3))
-        pair = np.hstack(
-            [_on_one_grid(frame, one, reference, _STACK_SIDE)[0] for one in (as_it_came, alignment)]
-        )
-        self.sums, self.counts = self.sums + np.nan_to_num(pair), self.counts + np.isfinite(pair)
+        """Take in one frame."""
+        identity = Alignment(verified=True, matrix=np.eye(3))
+        halves = [_on_one_grid(frame, one, reference, _STACK_SIDE).warped for one in (identity, alignment)]
+        both = np.hstack(halves)
+        self._sums = self._sums + np.nan_to_num(both)
+        self._counts = self._counts + np.isfinite(both)
 
-    def picture(self) -> np.ndarray:
-        image = Image.fromarray(
-            _grey(np.where(self.counts, self.sums / np.maximum(self.counts, 1), np.nan))
-        ).convert("RGB")
+    def draw(self) -> np.ndarray:
+        """Draw the two means with their captions."""
+        means = np.where(self._counts, self._sums / np.maximum(self._counts, 1), np.nan)
+        image = Image.fromarray(_eight_bit(means)).convert("RGB")
         for left, text in ((0, "Mean before"), (image.width / 2, "Mean after")):
-            _label(ImageDraw.Draw(image), (left + 8, 8), text, 18, "la")
+            _label(
+                ImageDraw.Draw(image), (left + _CAPTION_MARGIN, _CAPTION_MARGIN), text, _CAPTION_SIZE, "la"
+            )
         return np.asarray(image)
 
 
-def mosaic_layout(pixels: np.ndarray, outlines: Mapping[str, np.ndarray]) -> np.ndarray:
-    """The mosaic, with each picture's outline and name."""
-    image = Image.fromarray(read_preview(pixels[..., : 3 if pixels.shape[2] > 2 else 1], _MAX_SIDE).pixels)
-    draw, zoom = ImageDraw.Draw(image), image.width / pixels.shape[1]
+def draw_mosaic_layout(pixels: np.ndarray, outlines: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Draw each image's outline and name on a small copy of the mosaic."""
+    shown_bands = 3 if pixels.shape[2] >= 3 else 1
+    image = Image.fromarray(read_preview(pixels[..., :shown_bands], _MAX_SIDE).pixels)
+    draw, scale = ImageDraw.Draw(image), image.width / pixels.shape[1]
     for outline in outlines.values():
-        for ends in zip(zoom * outline, zoom * np.roll(outline, 1, 0), strict=True):
-            if abs(ends[0][0] - ends[1][0]) < image.width / 2:  # else it wraps round a panorama's back
-                draw.line(np.ravel(ends).tolist(), "cyan")
+        for start, end in zip(scale * outline, scale * np.roll(outline, 1, 0), strict=True):
+            if abs(start[0] - end[0]) < image.width / 2:  # else it wraps round a panorama's back
+                draw.line([*start.tolist(), *end.tolist()], "cyan")
+    name_size = max(_MIN_NAME_SIZE, max(image.size) // _NAME_LINES)
     for name, outline in outlines.items():
-        _label(draw, tuple(zoom * np.median(outline, axis=0)), name, max(12, max(image.size) // 90), "mm")
+        _label(draw, tuple(scale * np.median(outline, axis=0)), name, name_size, "mm")
     return np.asarray(image)

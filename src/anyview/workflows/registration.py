@@ -1,53 +1,101 @@
-"""`stack` and `mosaic`, and `align` from files to files."""
+"""The registration jobs from files to files: each is one transaction, with its illustration."""
 
+import logging
 import os
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import ModelSource, get_describer
-from anyview.matching.matcher import checked_effort, checked_seed
+from anyview.matching.features.describer import ModelSource
 from anyview.matching.options import Effort
 from anyview.media.images import check_writable, write_pixels
-from anyview.media.images.raster_files import check_raster_writable, open_raster, write_raster
+from anyview.media.images.raster_files import check_raster_writable, write_raster
+from anyview.output import output
 from anyview.progress import Listener
-from anyview.registration.alignment import Alignment
-from anyview.registration.geometry.transforms import Transform, checked_transform
-from anyview.registration.joined import Joined
+from anyview.registration.alignment import (
+    Alignment,
+    aligned_tiles,
+    load_alignment,
+    write_alignment,
+    write_warped_image,
+    write_warped_table,
+)
+from anyview.registration.geometry.transforms import Transform
+from anyview.registration.joined import MIN_JOINED_IMAGES, Joined, placed_count
 from anyview.registration.mosaicking.run import make_mosaic
-from anyview.registration.pair import align_working_images
-from anyview.registration.sampling.working_image import WorkingImage, check_band
+from anyview.registration.pair import align_working_images, open_pair
+from anyview.registration.settings import RegistrationSettings
 from anyview.registration.sources import Pictures, Sources
-from anyview.registration.stacking.run import CHECK, stack_frames
-from anyview.report.overlay import StackCheck, mosaic_layout, overlay
-from anyview.storage import beside, refuse_overwriting
+from anyview.registration.stacking.run import CHECK_FILE, StackRequest, stack_frames
+from anyview.report.overlay import StackCheck, draw_mosaic_layout, draw_overlay
+
+_logger = logging.getLogger(__name__)
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+class AlignedFiles(NamedTuple):
+    """What `anyview align` found, and where its overlay is, if it wrote one."""
+
+    alignment: Alignment
+    overlay: Path | None
 
 
 def align_files(
     moving: Path,
     fixed: Path,
     out: Path,
+    *,
     save: Path | None,
-    transform: str,
+    transform: Transform,
     band: int | None,
     effort: Effort,
     model: str | None,
     device: str | None,
     seed: int,
     progress: Listener,
-) -> Alignment:
-    refuse_overwriting([out, beside(out, "overlay"), save], [moving, fixed, model])
-    raster = open_raster(moving)
-    check_raster_writable(out, raster)
-    subjects = [WorkingImage(one, band, get_describer(model, device)) for one in (raster, open_raster(fixed))]
-    check_band(band, raster, subjects[1].raster)
-    result = align_working_images(subjects[0], subjects[1], transform, effort, seed, None)
-    if result.verified:
-        write_raster(out, raster, result.fixed_grid, result._tiles(raster, False, progress))
-        write_pixels(beside(out, "overlay"), overlay(subjects[0], result, subjects[1]))
-        if save:
-            result.save(save)
-    return result
+) -> AlignedFiles:
+    """Write the warped image, its overlay and the saved alignment: all of them, or none."""
+    with output(None, [moving, fixed, model], job="align") as files:
+        staged_image = files.named(out)
+        staged_alignment = files.named(save) if save else None
+        settings = RegistrationSettings.checked(band, effort, model, device, seed)
+        moving_image, fixed_image = open_pair(moving, fixed, settings)
+        raster = moving_image.raster
+        check_raster_writable(out, raster)
+        alignment = align_working_images(moving_image, fixed_image, transform, settings)
+        if not alignment.verified:
+            return AlignedFiles(alignment, None)
+        write_raster(
+            staged_image, raster, alignment.fixed_grid, aligned_tiles(alignment, raster, False, progress)
+        )
+        if staged_alignment:
+            write_alignment(alignment, staged_alignment)
+        overlay, staged_overlay = files.beside(out, "overlay")
+        write_pixels(staged_overlay, draw_overlay(moving_image, alignment, fixed_image))
+    return AlignedFiles(alignment, overlay)
+
+
+def warp_files(
+    source: Path, saved: Path, out: Path, *, nearest: bool | None, inverse: bool, progress: Listener
+) -> int | None:
+    """Apply a saved alignment to an image, or to a table, whose number of points is then returned."""
+    is_table = source.suffix.lower() in _TABLE_SUFFIXES
+    if inverse and not is_table:
+        raise AnyviewError(f"{source}: --inverse is for points; for a picture, align the other way round")
+    with output(None, [source, saved], job="warp") as files:
+        staged, alignment = files.named(out), load_alignment(saved)
+        if is_table:
+            return write_warped_table(alignment, source, staged, inverse)
+        write_warped_image(alignment, source, staged, nearest, progress)
+    return None
+
+
+def _log_problems(joined: Joined) -> None:
+    for name, reason in joined.left_out.items():
+        _logger.warning("left out %s: %s", name, reason)
+    for warning in joined.warnings:
+        _logger.warning("%s", warning)
 
 
 def stack(
@@ -64,29 +112,47 @@ def stack(
     seed: int = 0,
     progress: Listener | None = None,
 ) -> Joined:
-    """Align a folder, a multi-page TIFF, a video or a list of pictures to one of them, into the folder `out`.
+    """Align every frame to one reference frame, as `align` does, and write them into a folder.
 
-    `reference`: a file's name, or a frame's number from 0; by default the first with any detail.
-    `combine`: also write mean.tif or median.tif. The rest are those of `align`.
+    A frame that cannot be read or aligned is left out. If only the reference is left, an earlier result in
+    the folder stays as it was.
+
+    Args:
+        frames: A folder, a multi-page TIFF, a video, or several files, PIL images or arrays.
+        out: The folder for frames/, check.jpg, stack.json and the combined image.
+        reference: A file's name, or a frame's number from 0. By default the first frame with any detail.
+        transform: The kind of transform, as for `align`.
+        combine: Also write mean.tif or median.tif.
+        band: The band to match, from 1. All are warped.
+        effort: "fast", "auto" or "thorough", as for `match`.
+        model: The descriptor, as for `match`.
+        device: Where the descriptor runs, as for `match`.
+        seed: The same input and seed give the same result.
+        progress: A function that is called with a `Progress` as the work goes on.
+
+    Returns:
+        Each frame's matrix into the reference, and the frames that were left out.
+
+    Raises:
+        AnyviewError: The input is not valid, another run is using the folder, or the run would replace a
+            user's file there or leave an earlier result's file stale.
+
+    Example:
+        >>> joined = anyview.stack("night", "stacked", combine="median")
+        >>> print(joined.left_out)
     """
-    checked_effort(effort)
-    matching, check = (get_describer(model, device), effort, checked_seed(seed)), StackCheck()
-    try:
-        result = stack_frames(
-            frames,
-            Path(out),
-            reference,
-            checked_transform(transform),
-            combine,
-            band,
-            matching,
-            progress,
-            check.add,
-        )
-    except OSError as error:  # the median's file of frames
-        raise AnyviewError(f"{out}: cannot be written ({error.strerror})") from error
-    write_pixels(Path(out) / CHECK, check.picture())
-    return result
+    request = StackRequest(Path(out), reference, transform, combine)
+    settings = RegistrationSettings.checked(band, effort, model, device, seed)
+    sources, check = Sources(frames, request.folder), StackCheck()
+    with output(request.folder, [*sources.inputs, model], job="stack") as files:
+        files.sources = sources.inputs
+        joined = stack_frames(sources, files, request, settings, progress, check.add)
+        _log_problems(joined)
+        write_pixels(files.stage(CHECK_FILE, is_illustration=True), check.draw())
+        if placed_count(joined) < MIN_JOINED_IMAGES:
+            files.fail()
+            return joined
+    return replace(joined, illustration=request.folder / CHECK_FILE)
 
 
 def mosaic(
@@ -100,19 +166,41 @@ def mosaic(
     seed: int = 0,
     progress: Listener | None = None,
 ) -> Joined:
-    """Join a folder or a list of pictures, of a flat subject or from one spot, into the file `out`.
+    """Join overlapping images of a flat scene, or from one spot, by bundle adjustment and seam blending.
 
-    NAME-layout.jpg is written beside it. When no two overlap, nothing is written and every matrix is None.
+    NAME-layout.jpg is written beside the mosaic. When no two images fit together, nothing is written and
+    every matrix is None.
+
+    Args:
+        photos: A folder, a TIFF of tiles, or several files, PIL images or arrays, in any order.
+        out: The file to write, in the format that its name says.
+        band: The band to match, from 1. All are joined.
+        effort: "fast", "auto" or "thorough", as for `match`.
+        model: The descriptor, as for `match`.
+        device: Where the descriptor runs, as for `match`.
+        seed: The same input and seed give the same result.
+        progress: A function that is called with a `Progress` as the work goes on.
+
+    Returns:
+        Each image's matrix into the mosaic, and the images that were left out.
+
+    Raises:
+        AnyviewError: The input is not valid, or `out` is one of the images or cannot be written.
+
+    Example:
+        >>> joined = anyview.mosaic("tiles", "mosaic.tif")
+        >>> print(joined.error)
     """
-    path, matching = Path(out), (get_describer(model, device), effort, checked_seed(seed))
+    path = Path(out)
     check_writable(path, None)
-    layout = beside(path, "layout")
-    # An earlier mosaic among the photos is known by the layout beside it.
-    sources = Sources(
-        photos, lambda one: layout.exists() and one.resolve() in (path.resolve(), layout.resolve())
-    )
-    refuse_overwriting([path, layout], [*sources.inputs, model])
-    result, tile, outlines = make_mosaic(sources, path, band, matching, progress)
-    if tile is not None:
-        write_pixels(layout, mosaic_layout(tile.pixels, outlines))
-    return result
+    settings = RegistrationSettings.checked(band, effort, model, device, seed)
+    sources = Sources(photos, path)
+    with output(None, [*sources.inputs, model], job="mosaic") as files:
+        files.sources = sources.inputs
+        joined, pixels, outlines = make_mosaic(sources, path, files.named(path), settings, progress)
+        _log_problems(joined)
+        if pixels is None:
+            return joined
+        layout, staged_layout = files.beside(path, "layout")
+        write_pixels(staged_layout, draw_mosaic_layout(pixels, outlines))
+    return replace(joined, illustration=layout)

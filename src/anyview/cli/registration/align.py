@@ -1,18 +1,15 @@
-"""`align` and `warp`."""
+"""`align`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-import anyview
 from anyview.cli.options import Band, Device, Effort, Json, Model, Seed, Transform
-from anyview.cli.output import NO_OVERLAP, plain, report_problems
 from anyview.cli.progress import showing_progress
-from anyview.storage import beside, refuse_overwriting
+from anyview.cli.terminal import NO_OVERLAP, say, say_json
 
-_KEYS = (
+_JSON_KEYS = (
     "verified",
     "transform",
     "matrix",
@@ -42,52 +39,30 @@ def align(
     from anyview.workflows.registration import align_files
 
     with showing_progress() as show:
-        result = align_files(moving, fixed, out, save, transform, band, effort, model, device, seed, show)
-    report_problems({}, result.warnings)
+        alignment, overlay = align_files(
+            moving,
+            fixed,
+            out,
+            save=save,
+            transform=transform,
+            band=band,
+            effort=effort,
+            model=model,
+            device=device,
+            seed=seed,
+            progress=show,
+        )
     if as_json:
-        print(json.dumps({key: getattr(result, key) for key in _KEYS}, default=plain))
-    elif not result.verified:
-        print(f"No overlap found: {result.reason}.")
+        say_json({key: getattr(alignment, key) for key in _JSON_KEYS})
+    elif not alignment.verified:
+        say(f"No overlap found: {alignment.reason}.")
     else:
-        print(
-            f"Transform: {result.transform}{', mirrored' * result.mirrored}. Its matches miss by "
-            f"{result.error:.2f} px, and support {result.support:.0%} of the overlap."
+        say(
+            f"Transform: {alignment.transform}{', mirrored' if alignment.mirrored else ''}. Its matches have "
+            f"an error of {alignment.error:.2f} px, and support {alignment.support:.0%} of the overlap."
         )
-        if result.shift_metres:
-            print("It moved {:.2f} m east and {:.2f} m north.".format(*result.shift_metres))
-        print(f"Wrote {out}. {beside(out, 'overlay')} is grey where they agree, and hatched without support.")
-    if not result.verified:
+        if alignment.shift_metres:
+            say("It moved {:.2f} m east and {:.2f} m north.".format(*alignment.shift_metres))
+        say(f"Wrote {out}. {overlay} is grey where they agree, and hatched without support.")
+    if not alignment.verified:
         raise typer.Exit(NO_OVERLAP)
-
-
-def warp(
-    source: Annotated[
-        Path,
-        typer.Argument(metavar="PICTURE_OR_CSV", help="A picture of the moving one's size, or points in it."),
-    ],
-    saved: Annotated[Path, typer.Option("--with", help="A file from `anyview align --save`.")],
-    out: Annotated[Path, typer.Option(help="The result, in the fixed picture's frame.")],
-    nearest: Annotated[
-        bool | None,
-        typer.Option("--nearest/--smooth", help="Keep labels from blending.", show_default="by its look"),
-    ] = None,
-    inverse: Annotated[bool, typer.Option("--inverse", help="Take points from fixed to moving.")] = False,
-) -> None:
-    """Apply a saved alignment to another picture, to labels, or to a CSV with columns x and y."""
-    refuse_overwriting([out], [source, saved])
-    alignment = anyview.load_alignment(saved)
-    if source.suffix.lower() in (".csv", ".tsv", ".txt"):
-        from anyview.media.tables import move_points
-
-        print(
-            f"Wrote {move_points(source, out, alignment.unmap if inverse else alignment.map)} points "
-            f"to {out}."
-        )
-        return
-    if inverse:
-        raise anyview.AnyviewError(
-            f"{source}: --inverse is for points; for a picture, align the other way round"
-        )
-    with showing_progress() as show:
-        alignment.warp_file(source, out, nearest=nearest, progress=show)
-    print(f"Wrote {out}.")

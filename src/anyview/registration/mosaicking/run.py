@@ -1,111 +1,130 @@
-"""From pictures in any order to one file: the stages in order."""
+"""A mosaic's stages in order: open the images, link them, lay them out, blend them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import Describer
-from anyview.matching.matcher import checked_effort
-from anyview.matching.options import Effort
-from anyview.media.images.raster import Grid, Tile
+from anyview.media.images.raster import Grid
 from anyview.media.images.raster_files import check_raster_writable, write_raster
 from anyview.progress import Listener, Meter
-from anyview.registration.joined import Joined
+from anyview.registration.joined import MIN_JOINED_IMAGES, Joined
 from anyview.registration.mosaicking.blend import blend
-from anyview.registration.mosaicking.canvas import canvas_for
-from anyview.registration.mosaicking.layout import lay_out
+from anyview.registration.mosaicking.canvas import Canvas, canvas_for
+from anyview.registration.mosaicking.layout import MosaicLayout, lay_out
 from anyview.registration.mosaicking.links import find_links
 from anyview.registration.sampling.working_image import WorkingImage, check_band
-from anyview.registration.sources import Sources, mismatch
+from anyview.registration.settings import RegistrationSettings
+from anyview.registration.sources import Sources, check_same_bands
 
-MAX_PICTURES = 300
+MAX_IMAGES = 300
+_PREPARED_KEYPOINTS = 2048  # of each image, which are described while its pyramid is at hand
 
 
-def _opened(
-    sources: Sources,
-    band: int | None,
-    describer: Describer,
-    left_out: dict[str, str],
-    listener: Listener | None,
+class Mosaic(NamedTuple):
+    """A mosaic, with what its illustration needs. There are no pixels if no two images fit together."""
+
+    joined: Joined
+    pixels: np.ndarray | None
+    outlines: dict[str, np.ndarray]  # (N, 2) points along each image's border
+
+
+def _open_images(
+    sources: Sources, settings: RegistrationSettings, left_out: dict[str, str], listener: Listener | None
 ) -> dict[str, WorkingImage]:
-    if not 2 <= (count := sum(1 for _ in sources)) <= MAX_PICTURES:
-        raise AnyviewError(f"a mosaic takes from 2 to {MAX_PICTURES} pictures, not {count}")
-    images, meter = {}, Meter(listener, "features", count)
+    """Open the images that can be read and have the usual bands, and add the others to `left_out`."""
+    count = sum(1 for _ in sources)
+    if not MIN_JOINED_IMAGES <= count <= MAX_IMAGES:
+        raise AnyviewError(f"a mosaic takes from {MIN_JOINED_IMAGES} to {MAX_IMAGES} pictures, not {count}")
+    images = {}
+    meter = Meter(listener, "features", count)
     for name, read in sources:
         try:
-            images[name] = WorkingImage(read(), band, describer)
-            images[name].features.strongest(2048)
-            images[name].release_pyramids()
+            image = WorkingImage(read(), settings.band, settings.describer)
+            image.features.strongest(_PREPARED_KEYPOINTS)
+            image.release_pyramids()
+            images[name] = image
         except AnyviewError as error:
-            images.pop(name, None)
-            left_out[name] = str(error).removeprefix(f"{sources.items.get(name)}: ")
+            left_out[name] = sources.reason(name, error)
         meter.advance(1)
     if not images:
         raise AnyviewError("{}: {}".format(*next(iter(left_out.items()))))
+
     rasters = [image.raster for image in images.values()]
-    usual = Counter((one.bands, one.dtype) for one in rasters).most_common(1)[0][0]
-    like = next(one for one in rasters if (one.bands, one.dtype) == usual)
-    check_band(band, like)
-    left_out |= {name: why for name, one in images.items() if (why := mismatch(one.raster, like))}
+    ((usual, _),) = Counter((raster.bands, raster.dtype) for raster in rasters).most_common(1)
+    like = next(raster for raster in rasters if (raster.bands, raster.dtype) == usual)
+    check_band(settings.band, like)
+    for name, image in images.items():
+        try:
+            check_same_bands(image.raster, like)
+        except AnyviewError as error:
+            left_out[name] = str(error)
     return {name: image for name, image in images.items() if name not in left_out}
+
+
+def _warnings(names: Sequence[str], layout: MosaicLayout, canvas: Canvas) -> list[str]:
+    warnings = [
+        f"{names[a]} and {names[b]} seem to overlap, but the other links outvote that"
+        for a, b in (link.ends for link in layout.rejected)
+    ]
+    if canvas.scale < 1:
+        warnings.append(f"the mosaic is drawn at {canvas.scale:.0%} of its full size, to fit in memory")
+    return warnings
 
 
 @full_precision_inference()
 def make_mosaic(
-    sources: Sources,
-    out: Path,
-    band: int | None,
-    matching: tuple[Describer, Effort, int],
-    listener: Listener | None,
-) -> tuple[Joined, Tile | None, dict[str, np.ndarray]]:
-    """And its pixels, and each picture's outline in them."""
+    sources: Sources, path: Path, staged: Path, settings: RegistrationSettings, listener: Listener | None
+) -> Mosaic:
+    """Join the images, and write the mosaic for `path` at `staged`, unless no two of them fit together."""
     left_out: dict[str, str] = {}
-    opened, options = _opened(sources, band, matching[0], left_out, listener), checked_effort(matching[1])
+    opened = _open_images(sources, settings, left_out, listener)
     names, images = list(opened), list(opened.values())
     first = images[0].raster
     like = replace(first, bands=first.bands - first.has_alpha, has_alpha=False)
-    check_raster_writable(out, like)
-    matrices = dict[str, np.ndarray | None].fromkeys(source.name for source in sources)
-    # Neighbours in a mosaic are seen from much the same side.
-    links = find_links(
-        images, replace(options, tilts=options.tilts * options.exhaustive), matching[2], listener
-    )
+    check_raster_writable(path, like)
+
+    options = settings.match_options
+    if not options.exhaustive:  # neighbours in a mosaic are seen from much the same side
+        options = replace(options, tilts=())
+    links = find_links(images, options, settings.seed, listener)
     linked = {end for link in links for end in link.ends}
     left_out |= {
         name: "overlaps none of the others" for index, name in enumerate(names) if index not in linked
     }
+    matrices: dict[str, np.ndarray | None] = dict.fromkeys(source.name for source in sources)
+    nothing = Mosaic(Joined(out=path, matrices=matrices, left_out=left_out, warnings=[]), None, {})
     if not links:
-        return Joined(out=out, matrices=matrices, left_out=left_out, warnings=[]), None, {}
+        return nothing
 
     sizes = [image.size for image in images]
     layout = lay_out(links, sizes)
     canvas = canvas_for(layout, sizes, like.bands)
     for index in sorted(linked - canvas.matrices.keys()):
-        is_steep = index in layout.matrices
-        left_out[names[index]] = (
-            "lies too steeply for the mosaic's plane" if is_steep else "does not join the largest group"
-        )
-    warnings = [
-        "{} and {} seem to overlap, but the other links outvote that".format(
-            *(names[end] for end in link.ends)
-        )
-        for link in layout.rejected
-    ]
-    if canvas.scale < 1:
-        warnings.append(f"the mosaic is drawn at {canvas.scale:.0%} of its full size, to fit in memory")
-    tile, pixel_size = blend(images, canvas, like, listener), images[layout.centre].raster.grid.pixel_size
-    is_flat = pixel_size is not None and canvas.sphere is None and canvas.scale == 1
-    write_raster(out, like, Grid(canvas.size, pixel_size=pixel_size if is_flat else None), [tile])
-    result = Joined(
-        out=out,
+        if index in layout.matrices:
+            left_out[names[index]] = "lies too steeply for the mosaic's plane"
+        else:
+            left_out[names[index]] = "does not join the largest group"
+    if len(canvas.matrices) < MIN_JOINED_IMAGES:
+        left_out |= {names[index]: "overlaps only pictures that are left out" for index in canvas.matrices}
+        return nothing
+
+    tile = blend(images, canvas, like, listener)
+    keeps_scale = canvas.sphere is None and canvas.scale == 1
+    pixel_size = images[layout.centre].raster.grid.pixel_size if keeps_scale else None
+    write_raster(staged, like, Grid(canvas.size, pixel_size=pixel_size), [tile])
+    joined = Joined(
+        out=path,
         matrices=matrices | {names[index]: matrix for index, matrix in canvas.matrices.items()},
         left_out=left_out,
-        warnings=warnings,
+        warnings=_warnings(names, layout, canvas),
         error=float(np.median(layout.errors)),
         projection="plane" if canvas.sphere is None else "sphere",
     )
-    return result, tile, {names[index]: canvas.outline(index, sizes[index]) for index in canvas.matrices}
+    outlines = {names[index]: canvas.outline(index, sizes[index]) for index in canvas.matrices}
+    return Mosaic(joined, tile.pixels, outlines)

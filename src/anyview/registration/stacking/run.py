@@ -1,161 +1,161 @@
-"""A stack's folder: frames/, the combined picture, and stack.json, which says what is ours."""
+"""A stack's stages in order, and its folder: frames/, the combined image, check.jpg and stack.json."""
 
-import json
+from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import Describer
-from anyview.matching.matcher import checked_effort
-from anyview.matching.options import Effort
 from anyview.media.images.raster_files import write_raster
+from anyview.output import Output, digest, write_record
 from anyview.progress import Listener, Meter
-from anyview.registration.alignment import Alignment
-from anyview.registration.joined import Joined
+from anyview.registration.alignment import Alignment, aligned_tiles
+from anyview.registration.geometry.transforms import checked_transform
+from anyview.registration.joined import MIN_JOINED_IMAGES, Joined, placed_count
 from anyview.registration.sampling.working_image import WorkingImage, check_band
-from anyview.registration.sources import Pictures, Sources, mismatch
-from anyview.registration.stacking.combine import Combiner
-from anyview.registration.stacking.frames import FrameAligner
-from anyview.storage import own_record, refuse_foreign, refuse_overwriting, write_atomically
+from anyview.registration.settings import RegistrationSettings
+from anyview.registration.sources import Source, Sources, check_same_bands
+from anyview.registration.stacking.combine import COMBINE_METHODS, Combiner
+from anyview.registration.stacking.frames import AlignedFrame, FrameAligner
+from anyview.registration.stacking.reference import Reference, choose_reference
 
-RECORD, FRAMES, CHECK = "stack.json", "frames", "check.jpg"
-_FORMAT, _VERSION = "anyview-stack", 1
-_FEWEST_KEYPOINTS = 15
+CHECK_FILE = "check.jpg"
+_RECORD_FILE = "stack.json"
+_FRAMES_FOLDER = "frames"
+_FORMAT = "anyview-stack"
+_VERSION = 1
+
+FrameWatcher = Callable[[WorkingImage, Alignment, WorkingImage], object]
 
 
-def _file_name(name: str, sources: Sources) -> str:
-    """Never in a format that would lose detail a second time."""
+@dataclass(frozen=True)
+class StackRequest:
+    """The arguments of `stack` that no other job has."""
+
+    folder: Path
+    reference: str | int | None
+    transform: str
+    combine: str | None
+
+    def __post_init__(self) -> None:
+        checked_transform(self.transform)
+        if self.combine not in (None, *COMBINE_METHODS):
+            raise AnyviewError(f"combine must be {' or '.join(COMBINE_METHODS)}, not {self.combine!r}")
+
+    @property
+    def combined_file(self) -> str:
+        """The name of the combined image, if one is asked for."""
+        return f"{self.combine}.tif"
+
+
+def _frame_file(name: str, frames: Sources) -> str:
+    """Name an aligned frame's file, in a format that does not lose detail a second time."""
     if name.lower().endswith((".tif", ".tiff", ".png")):
-        return f"{FRAMES}/{name}"
-    is_photo = sources.is_video if sources.file else name.lower().endswith((".jpg", ".jpeg", ".webp", ".bmp"))
-    return f"{FRAMES}/{name}.{'png' if is_photo else 'tif'}"
+        return f"{_FRAMES_FOLDER}/{name}"
+    is_8_bit = frames.is_video or name.lower().endswith((".jpg", ".jpeg", ".webp", ".bmp"))
+    return f"{_FRAMES_FOLDER}/{name}.{'png' if is_8_bit else 'tif'}"
 
 
-def _earlier_files(out: Path) -> set[str]:
-    with suppress(KeyError, TypeError):
-        return {RECORD, *own_record(out / RECORD, _FORMAT)["files"]}
-    return set()
+def _claim_files(out: Output, request: StackRequest, frame_files: dict[str, str]) -> None:
+    ((commonest, count),) = Counter(frame_files.values()).most_common(1)
+    if count > 1:
+        raise AnyviewError(f"{request.folder / commonest}: would hold two of the frames; rename one of them")
+    out.claim(_RECORD_FILE, CHECK_FILE, *frame_files.values())
+    if request.combine:
+        out.claim(request.combined_file)
 
 
-def _write_record(out: Path, **record: object) -> None:
-    content = json.dumps({"format": _FORMAT, "version": _VERSION, **record}, default=np.ndarray.tolist)
-    write_atomically(out / RECORD, content.encode())
+def _basis(frames: Sources, reference: Reference, transform: str, settings: RegistrationSettings) -> str:
+    """Digest all that the aligned frames depend on. How they are combined is not part of it."""
+    matching = settings.band, settings.describer.fingerprint, settings.match_options, settings.seed
+    return digest(frames.content_hashes(), reference.name, transform, matching)
 
 
-def _reference(
-    sources: Sources, wanted: str | int | None, band: int | None, describer: Describer
-) -> tuple[str, WorkingImage]:
-    """By default the first frame that has something to match."""
-    for name, read in sources:
-        if wanted is None:
-            with suppress(AnyviewError):
-                subject = WorkingImage(read(), band, describer)
-                if len(subject.stars) > 5 or len(subject.features.keypoints.points) >= _FEWEST_KEYPOINTS:
-                    return name, subject
-        elif (
-            name in (str(wanted), str(wanted).zfill(6))
-            or sources.items.get(name) is wanted
-            or _is_file(sources, name, wanted)
-        ):
-            return name, WorkingImage(read(), band, describer)
-    raise AnyviewError(
-        "no frame can be read and has detail enough to align the others to"
-        if wanted is None
-        else f"{wanted}: the reference is not among the frames; give a file's name, or a number from 0"
-    )
-
-
-def _is_file(sources: Sources, name: str, wanted: object) -> bool:
-    return isinstance(path := sources.items.get(name), Path) and path.resolve() == Path(str(wanted)).resolve()
+def _aligned_frame(
+    source: Source,
+    reference: Reference,
+    aligner: FrameAligner,
+    request: StackRequest,
+    settings: RegistrationSettings,
+) -> AlignedFrame:
+    like = reference.image.raster
+    if source.name == reference.name:
+        identity = Alignment(
+            verified=True, matrix=np.eye(3), moving_size=like.grid.size, fixed_grid=like.grid
+        )
+        return AlignedFrame(reference.image, identity)
+    raster = source.open()
+    if request.combine:
+        check_same_bands(raster, like)
+    return aligner.align(WorkingImage(raster, settings.band, settings.describer))
 
 
 @full_precision_inference()
 def stack_frames(
-    frames: Pictures,
-    out: Path,
-    wanted: str | int | None,
-    transform: str,
-    combine: str | None,
-    band: int | None,
-    matching: tuple[Describer, Effort, int],
+    frames: Sources,
+    out: Output,
+    request: StackRequest,
+    settings: RegistrationSettings,
     listener: Listener | None,
-    watch: Callable[[WorkingImage, Alignment, WorkingImage], object],
+    watch: FrameWatcher,
 ) -> Joined:
-    """`watch` sees each frame that is aligned, with its alignment and the reference."""
-    if combine not in (None, "mean", "median"):
-        raise AnyviewError(f"combine must be mean or median, not {combine!r}")
-    earlier, combined = _earlier_files(out), f"{combine}.tif"
-    ours = {(out / name).resolve() for name in earlier}
-    is_inside = isinstance(frames, str | Path) and not Path(frames).resolve().is_relative_to(
-        out.resolve() / FRAMES
-    )
-    sources = Sources(frames, lambda path: is_inside and path.resolve() in ours)
-    names = [source.name for source in sources]
-    if len(names) < 2:
-        raise AnyviewError(f"{sources.file or 'the stack'}: needs at least 2 frames, and holds {len(names)}")
-    files = [*(_file_name(name, sources) for name in names), CHECK, *[combined] * bool(combine)]
-    refuse_overwriting([out / name for name in files], sources.inputs)
-    refuse_foreign(out, sorted({RECORD, *files} - earlier))
-    reference_name, reference = _reference(sources, wanted, band, matching[0])
-    like = reference.raster
-    check_band(band, like)
-    _write_record(out, files=sorted({*earlier, *files}))
+    """Align the frames, and stage all of the folder but `CHECK_FILE`, which the caller draws.
 
-    aligner, meter = (
-        FrameAligner(reference, transform, checked_effort(matching[1]), matching[2]),
-        Meter(listener, "frames", len(names)),
-    )
-    combiner = Combiner(like, combine, out) if combine else None
-    matrices, left_out = dict[str, np.ndarray | None].fromkeys(names), dict[str, str]()
-    errors, indirect, written = [], [], {RECORD, CHECK}
-    for name, read in sources:
-        frame, found = (
-            reference,
-            Alignment(verified=True, matrix=np.eye(3), moving_size=reference.size, fixed_grid=like.grid),
+    `watch` is given each frame that is aligned, its alignment and the reference.
+    """
+    frame_files = {source.name: _frame_file(source.name, frames) for source in frames}
+    if len(frame_files) < MIN_JOINED_IMAGES:
+        raise AnyviewError(
+            f"{frames.file or 'the stack'}: needs at least {MIN_JOINED_IMAGES} frames, "
+            f"and holds {len(frame_files)}"
         )
+    _claim_files(out, request, frame_files)
+    reference = choose_reference(frames, request.reference, settings)
+    like = reference.image.raster
+    check_band(settings.band, like)
+    out.basis = _basis(frames, reference, request.transform, settings)
+    out.refuse_stale()
+
+    aligner = FrameAligner(reference.image, request.transform, settings.match_options, settings.seed)
+    combiner = Combiner(like, request.combine, out.scratch()) if request.combine else None
+    matrices: dict[str, np.ndarray | None] = dict.fromkeys(frame_files)
+    left_out: dict[str, str] = {}
+    errors, chained = [], []
+    meter = Meter(listener, "frames", len(frame_files))
+    for source in frames:
         try:
-            if name != reference_name:
-                frame = WorkingImage(read(), band, matching[0])
-                if combine and (unlike := mismatch(frame.raster, like)):
-                    raise AnyviewError(unlike)
-                _, found, is_indirect = aligner.align(frame)
-                errors.append(found.error or 0)
-                indirect += [name] * is_indirect
+            frame = _aligned_frame(source, reference, aligner, request, settings)
+            tiles = list(aligned_tiles(frame.alignment, frame.image.raster, nearest=False))
         except AnyviewError as error:
-            left_out[name] = str(error).removeprefix(f"{sources.items.get(name)}: ")
+            left_out[source.name] = frames.reason(source.name, error)
         else:
-            tiles, matrices[name] = list(found._tiles(frame.raster, False)), found.matrix
-            write_raster(out / _file_name(name, sources), frame.raster, like.grid, tiles)
-            written.add(_file_name(name, sources))
-            watch(frame, found, reference)
+            matrices[source.name] = frame.alignment.matrix
+            if frame.alignment.error is not None:
+                errors.append(frame.alignment.error)
+            if frame.is_chained:
+                chained.append(source.name)
+            write_raster(out.stage(frame_files[source.name]), frame.image.raster, like.grid, tiles)
+            watch(frame.image, frame.alignment, reference.image)
             if combiner:
-                combiner.add([tile._replace(pixels=_with_bands(tile.pixels, like.bands)) for tile in tiles])
+                combiner.add(tiles)
         meter.advance(1)
-    if combiner:
-        write_raster(out / combined, like, like.grid, [combiner.result()])
-        written.add(combined)
-    inputs = {path.resolve() for path in sources.inputs if isinstance(path, Path)}
-    for stale in ((out / name).resolve() for name in earlier - written):
-        if stale.is_relative_to(out.resolve()) and stale not in inputs:
-            stale.unlink(missing_ok=True)
-    _write_record(out, files=sorted(written), reference=reference_name, matrices=matrices, left_out=left_out)
-    warnings = [*like.warnings]
-    if indirect:
+
+    warnings = list(like.warnings)
+    if chained:
         warnings.append(
-            f"{len(indirect)} frames, from {indirect[0]} on, match only other frames, and may drift"
+            f"{len(chained)} frames, from {chained[0]} on, match only other frames, and may drift"
         )
-    error_px = float(np.median(errors)) if errors else None
-    return Joined(out=out, matrices=matrices, left_out=left_out, warnings=warnings, error=error_px)
-
-
-def _with_bands(pixels: np.ndarray, count: int) -> np.ndarray:
-    """Frames may differ from the reference by an alpha band."""
-    if pixels.shape[2] >= count:
-        return pixels[..., :count]
-    return np.dstack(
-        [pixels, np.full_like(pixels[..., 0], np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1)]
+    median_error = float(np.median(errors)) if errors else None
+    result = Joined(
+        out=request.folder, matrices=matrices, left_out=left_out, warnings=warnings, error=median_error
     )
+    files = [_RECORD_FILE, CHECK_FILE, *(file for name, file in frame_files.items() if name not in left_out)]
+    if combiner and placed_count(result) >= MIN_JOINED_IMAGES:
+        write_raster(out.stage(request.combined_file), like, like.grid, [combiner.result()])
+        files.append(request.combined_file)
+    record = {"files": sorted(files), "reference": reference.name, "matrices": matrices, "left_out": left_out}
+    write_record(out.stage(_RECORD_FILE), _FORMAT, _VERSION, **record)
+    return result

@@ -1,0 +1,31 @@
+"""What `stack` and `mosaic` say about their result."""
+
+from typing import TYPE_CHECKING
+
+import typer
+
+from anyview.cli.terminal import NO_OVERLAP, say, say_json
+
+if TYPE_CHECKING:
+    from anyview.registration.joined import Joined
+
+_JSON_KEYS = ("matrices", "left_out", "warnings", "error", "projection")
+
+
+def report_joined(joined: "Joined", as_json: bool) -> None:
+    """Print the result, and exit with 1 if no two images fit together."""
+    from anyview.registration.joined import MIN_JOINED_IMAGES, placed_count
+
+    count = placed_count(joined)
+    if as_json:
+        say_json({key: getattr(joined, key) for key in _JSON_KEYS})
+    elif count < MIN_JOINED_IMAGES:
+        say("No two of the pictures fit together.")
+    else:
+        say(
+            f"{count} of {len(joined.matrices)} pictures fit together, "
+            f"with an error of {joined.error:.2f} px.",
+            f"Wrote {joined.out}. Check it by {joined.illustration}.",
+        )
+    if count < MIN_JOINED_IMAGES:
+        raise typer.Exit(NO_OVERLAP)

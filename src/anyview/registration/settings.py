@@ -1,0 +1,32 @@
+"""The arguments that `align`, `stack` and `mosaic` share."""
+
+from dataclasses import dataclass
+
+import torch
+
+from anyview.matching.features.describer import Describer, ModelSource, get_describer
+from anyview.matching.matcher import checked_effort, checked_seed
+from anyview.matching.options import Effort, MatchOptions
+
+
+@dataclass(frozen=True)
+class RegistrationSettings:
+    """How the images of one job are matched."""
+
+    band: int | None  # from 1; None for the bands' grey
+    describer: Describer
+    match_options: MatchOptions
+    seed: int
+
+    @classmethod
+    def checked(
+        cls,
+        band: int | None,
+        effort: Effort,
+        model: ModelSource | None,
+        device: str | torch.device | None,
+        seed: int,
+    ) -> "RegistrationSettings":
+        """Check a user's arguments, and load the descriptor."""
+        match_options, seed = checked_effort(effort), checked_seed(seed)
+        return cls(band, get_describer(model, device), match_options, seed)
