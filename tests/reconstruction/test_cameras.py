@@ -92,8 +92,38 @@ def test_opencvs_calibration_projects_as_opencv_does(suffix, tmp_path):
         np.testing.assert_allclose(read_calibration(path, None).img_from_cam(points), expected + 0.5)
 
 
-@pytest.mark.parametrize("text", ["", "hello", "1 PINHOLE 400 300 420", "1 PINHOLE 400 300 0 0 200 150"])
-def test_bad_calibrations_are_named(text, tmp_path):
+MATRIX = "camera_matrix: [400, 0, 190, 0, 410, 160, 0, 0, 1]\n"
+OPENCV = MATRIX + "dist: [0.1, 0, 0, 0]\n"
+BAD_CALIBRATIONS = {
+    "empty": ("", "camera_matrix|neither"),
+    "prose": ("hello", "neither"),
+    "too few numbers": ("1 PINHOLE 400 300 420", "fx, fy, cx, cy"),
+    "no focal length": ("1 PINHOLE 400 300 0 0 200 150", "focal length"),
+    "normalised": ("1 PINHOLE 400 300 0.85 0.85 0.5 0.5", "in pixels"),
+    "decimal comma": ("1 PINHOLE 400 300 420,5 420,5 200 150", "'420,5' is not a number"),
+    "huge size": (f"1 PINHOLE {10**30} 300 420 420 200 150", "no camera has"),
+    "huge focal length": ("1 PINHOLE 400 300 1e300 1e300 200 150", "no camera has"),
+    "infinite size": (OPENCV + "width: 1e999\nheight: 300", "no camera has"),
+    "NaN skew": (OPENCV.replace("400, 0", "400, .nan"), "no camera has"),
+    "half of a size": (OPENCV + "image_width: 400", "width and the height"),
+    "two distortions": (OPENCV + "dist: [0.2, 0, 0, 0]", "dist more than once"),
+    "deep JSON": ('{"camera_matrix":' + "[" * 200_000, "neither"),
+    "deep XML": ('<?xml version="1.0"?>\n<opencv_storage>' + "<a>" * 200_000, "neither"),
+    "deep list": (MATRIX + "dist: " + "[" * 20 + "0, 0, 0, 0" + "]" * 20, "a few numbers"),
+    "long list": (MATRIX + "dist: [" + "0, " * 400_000 + "0]", "a few numbers"),
+}
+
+
+@pytest.mark.parametrize("name", BAD_CALIBRATIONS)
+def test_bad_calibrations_are_named_with_the_cause(name, tmp_path):
+    text, cause = BAD_CALIBRATIONS[name]
     (tmp_path / "camera.txt").write_text(text)
-    with pytest.raises(anyview.AnyviewError, match=r"camera\.txt"):
+    with pytest.raises(anyview.AnyviewError, match=rf"camera\.txt: .*({cause})"):
         read_calibration(tmp_path / "camera.txt", None)
+
+
+@pytest.mark.parametrize("size", ["image_width: 400\nimage_height: 300", "cameraResolution: [400, 300]"])
+def test_a_calibration_keeps_the_size_that_it_is_for(size, tmp_path):
+    (tmp_path / "camera.yml").write_text(OPENCV + size)
+    camera = read_calibration(tmp_path / "camera.yml", None)
+    assert (camera.width, camera.height) == (400, 300)

@@ -76,7 +76,9 @@ def test_control_lists_read_alike_however_they_are_typed(tmp_path):
         (tmp_path / "gcp.txt").write_bytes(text.encode())
         found = read_control_points(tmp_path / "gcp.txt", photos).targets
         np.testing.assert_array_equal([(*one.position, *one.marks[0].xy) for one in found], values)
-        assert [(one.name, one.marks[0].photo) for one in found] == [(f"p{n}", photos[0]) for n in range(3)]
+        assert [(one.name, one.marks[0].image_name) for one in found] == [
+            (f"p{n}", photos[0]) for n in range(3)
+        ]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +88,19 @@ def test_control_lists_read_alike_however_they_are_typed(tmp_path):
         ("EPSG:32633\n1,5 2 3 4 5 c.jpg", "line 2"),
         ("EPSG:4326\n500000 5200000 3 4 5 c.jpg", "not a longitude"),
         ("EPSG:32633\n1 2 3 4 5 d.jpg", "has no d.jpg"),
+        ("Survey\n1 2 3 4 5 c.jpg", "coordinate system"),  # PROJ would find Oman's PSD93 under this name
+        ("IAU_2015:49900\n1 2 3 4 5 c.jpg", "coordinate system"),  # Mars
+        ('{"type":' + "[" * 9000, "coordinate system"),
+        ('{"type":' + "[" * 200_000, "coordinate system"),
+        ("WGS84 UTM 61N\n1 2 3 4 5 c.jpg", "no UTM zone 61"),
+        ("EPSG:32633\n1 2 3 4 5 c.jpg\n500000000 2 3 4 5 c.jpg", "line 3: .* lies outside"),
+        ("EPSG:3857\n1 1e300 3 4 5 c.jpg", "line 2: .* lies outside"),
+        ("EPSG:32633\nnan 2 3 4 5 c.jpg", "line 2: needs"),
+        ("EPSG:32633\n1 2 inf 4 5 c.jpg", "line 2: inf is not a height"),
+        ("EPSG:32633\n1 2 3 1e300 5 c.jpg", "line 2: .* is not a pixel"),
+        ("EPSG:32633\n" + "1 2 3 4 5 c.jpg\n" * 1001, "line 1002: is past the limit"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_bad_control_lists_name_the_cause(text, cause, tmp_path):
     (tmp_path / "gcp.txt").write_text(text)

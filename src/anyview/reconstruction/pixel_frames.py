@@ -1,40 +1,54 @@
-"""From our pixels to those of hloc and COLMAP, which both ignore EXIF orientation."""
+"""Conversions between our pixel frame and those of hloc and COLMAP, which both ignore EXIF orientation.
+
+Our frame is the image as a viewer shows it, with the centre of the top-left pixel at (0, 0). hloc's is the
+image as it is stored, with the same origin. COLMAP's is the stored image with that centre at (0.5, 0.5).
+"""
 
 import numpy as np
 
 from anyview.viewgraph.store.features import ImageRecord
 
-
-def stored_size(entry: ImageRecord) -> tuple[int, int]:
-    return entry.size[::-1] if entry.exif.orientation >= 5 else entry.size
-
-
-def _flipped(points: np.ndarray, size: tuple[int, int], orientation: int) -> np.ndarray:
-    flips = orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)
-    return np.where(flips, np.subtract(size, 1, dtype=points.dtype) - points, points)
+# The EXIF orientations that reverse the shown image's x axis, reverse its y axis, and then swap the two.
+_REVERSES_X = (2, 3, 6, 7)
+_REVERSES_Y = (3, 4, 7, 8)
+_SWAPS_AXES = (5, 6, 7, 8)
 
 
-def to_stored(points: np.ndarray, entry: ImageRecord) -> np.ndarray:
-    """(..., 2) in the stored picture, the centre of its top-left pixel at (0, 0): hloc's frame."""
-    points = _flipped(points, entry.size, entry.exif.orientation)
-    return points[..., ::-1] if entry.exif.orientation >= 5 else points
+def stored_size(record: ImageRecord) -> tuple[int, int]:
+    """Return the width and height of the image as it is stored."""
+    return record.size[::-1] if record.exif.orientation in _SWAPS_AXES else record.size
 
 
-def to_colmap(points: np.ndarray, entry: ImageRecord) -> np.ndarray:
-    """The same, with that centre at (0.5, 0.5)."""
-    return np.ascontiguousarray(to_stored(points, entry) + np.float32(0.5))
+def _reverse_axes(points: np.ndarray, record: ImageRecord) -> np.ndarray:
+    is_reversed = record.exif.orientation in _REVERSES_X, record.exif.orientation in _REVERSES_Y
+    return np.where(is_reversed, np.subtract(record.size, 1, dtype=points.dtype) - points, points)
 
 
-def from_colmap(points: np.ndarray, entry: ImageRecord) -> np.ndarray:
-    points = points[..., ::-1] if entry.exif.orientation >= 5 else points
-    return _flipped(points - np.float32(0.5), entry.size, entry.exif.orientation)
+def _swap_axes(points: np.ndarray, record: ImageRecord) -> np.ndarray:
+    return points[..., ::-1] if record.exif.orientation in _SWAPS_AXES else points
 
 
-def colmap_from_shown(entry: ImageRecord) -> np.ndarray:
-    """`to_colmap` as a 3x3."""
-    origin, x, y = to_colmap(np.array([[0.0, 0], [1, 0], [0, 1]]), entry)
-    return np.vstack([np.column_stack([x - origin, y - origin, origin]), [0, 0, 1]])
+def to_stored(points: np.ndarray, record: ImageRecord) -> np.ndarray:
+    """Convert (..., 2) points from our frame to hloc's."""
+    return _swap_axes(_reverse_axes(points, record), record)
 
 
-def colmap_keypoints(entry: ImageRecord) -> np.ndarray:
-    return to_colmap(entry.read("keypoints"), entry)
+def to_colmap(points: np.ndarray, record: ImageRecord) -> np.ndarray:
+    """Convert (..., 2) points from our frame to COLMAP's."""
+    return np.ascontiguousarray(to_stored(points, record) + np.float32(0.5))
+
+
+def from_colmap(points: np.ndarray, record: ImageRecord) -> np.ndarray:
+    """Convert (..., 2) points from COLMAP's frame to ours."""
+    return _reverse_axes(_swap_axes(points, record) - np.float32(0.5), record)
+
+
+def colmap_from_shown(record: ImageRecord) -> np.ndarray:
+    """Return `to_colmap` as a 3x3 affine matrix."""
+    origin, unit_x, unit_y = to_colmap(np.array([[0.0, 0], [1, 0], [0, 1]]), record)
+    return np.vstack([np.column_stack([unit_x - origin, unit_y - origin, origin]), [0, 0, 1]])
+
+
+def colmap_keypoints(record: ImageRecord) -> np.ndarray:
+    """Read an image's (K, 2) keypoints, in COLMAP's frame."""
+    return to_colmap(record.read("keypoints"), record)

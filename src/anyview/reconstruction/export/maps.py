@@ -1,4 +1,4 @@
-"""What a GIS opens of a georeferenced model."""
+"""Writing a georeferenced model for a GIS: its origin, its cameras as GeoJSON, and its points as LAS."""
 
 import datetime
 import json
@@ -12,40 +12,75 @@ from anyview.reconstruction.georeference.earth import LocalFrame
 from anyview.reconstruction.sparse import SparseModel
 
 GEOREFERENCE = "georeference.json"
-FILES = (GEOREFERENCE, "cameras.geojson", "points.las")
-_VERSION = 1
-_STEP = 0.001  # of the map's unit; LAS stores whole numbers of steps
+_CAMERAS = "cameras.geojson"
+_POINTS = "points.las"
+FILES = (GEOREFERENCE, _CAMERAS, _POINTS)
+_GEOREFERENCE_VERSION = 1
+# LAS stores a coordinate as a 32-bit number of these steps, in the map's unit, from an offset.
+_LAS_SCALE = 0.001
+_LAS_MAX_DISTANCE = _LAS_SCALE * 2**31
+_UINT8_TO_UINT16 = 257
 
 
 def numbered_name(name: str, index: int) -> str:
-    """The file's name for the model in sparse/`index`."""
+    """Return a file's name for the model in sparse/`index`: points.ply for 0, points-1.ply for 1."""
     return name.replace(".", f"-{index}.") if index else name
 
 
 def write_maps(
     folder: Path, index: int, model: SparseModel, colours: np.ndarray, names: Sequence[str], frame: LocalFrame
 ) -> None:
-    description, cameras, cloud = (folder / numbered_name(name, index) for name in FILES)
-    origin = dict(zip(("longitude", "latitude", "height"), frame.origin, strict=True))
-    about = {"version": _VERSION, "model": f"sparse/{index}", "axes": "east, north, up, in metres"}
-    description.write_text(json.dumps(about | {"origin": origin, "crs": frame.crs.to_string()}, indent=1))
+    """Write georeference.json, cameras.geojson and points.las.
+
+    Args:
+        folder: The folder to write them in, which exists.
+        index: The model's number in sparse/, which numbers these files too.
+        model: The model, in the local frame.
+        colours: Its points' (P, 3) uint8 RGB colours.
+        names: The name of every image.
+        frame: The model's east-north-up frame.
+    """
+    _write_georeference(folder / numbered_name(GEOREFERENCE, index), index, frame)
+    _write_cameras(folder / numbered_name(_CAMERAS, index), model, names, frame)
+    _write_points(folder / numbered_name(_POINTS, index), model.xyz, colours, frame)
+
+
+def _write_georeference(path: Path, index: int, frame: LocalFrame) -> None:
+    longitude, latitude, height = frame.origin
+    record = {
+        "version": _GEOREFERENCE_VERSION,
+        "model": f"sparse/{index}",
+        "axes": "east, north, up, in metres",
+        "origin": {"longitude": longitude, "latitude": latitude, "height": height},
+        "crs": frame.crs.to_string(),
+    }
+    path.write_text(json.dumps(record, indent=1))
+
+
+def _write_cameras(path: Path, model: SparseModel, names: Sequence[str], frame: LocalFrame) -> None:
+    positions = frame.geodetic_from_enu(model.centres()).tolist()
     features = [
         {
             "type": "Feature",
-            "geometry": {"type": "Point", "coordinates": place},
-            "properties": {"name": names[photo]},
+            "geometry": {"type": "Point", "coordinates": position},
+            "properties": {"name": names[image]},
         }
-        for photo, place in zip(model.poses, frame.degrees(model.centres()).tolist(), strict=True)
+        for image, position in zip(model.poses, positions, strict=True)
     ]
-    cameras.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
 
-    positions, header = frame.on_map(model.xyz), laspy.LasHeader(version="1.4", point_format=7)
-    header.offsets, header.scales = np.median(positions, axis=0).round(), np.full(3, _STEP)
-    header.generating_software, header.creation_date = "anyview", datetime.date.today()
+
+def _write_points(path: Path, xyz: np.ndarray, colours: np.ndarray, frame: LocalFrame) -> None:
+    positions = frame.map_from_enu(xyz)
+    header = laspy.LasHeader(version="1.4", point_format=7)
+    header.offsets = np.median(positions, axis=0).round()
+    header.scales = np.full(3, _LAS_SCALE)
+    header.generating_software = "anyview"
+    header.creation_date = datetime.date.today()
     header.add_crs(frame.crs)
-    fits = (np.abs(positions - header.offsets) < _STEP * 2**31).all(1)
-    points = laspy.LasData(header)
-    points.xyz = positions[fits]
-    points.red, points.green, points.blue = (colours[fits].astype(np.uint16) * 257).T
-    points.return_number = points.number_of_returns = np.ones(fits.sum(), np.uint8)
-    points.write(cloud)
+    is_in_range = (np.abs(positions - header.offsets) < _LAS_MAX_DISTANCE).all(1)
+    cloud = laspy.LasData(header)
+    cloud.xyz = positions[is_in_range]
+    cloud.red, cloud.green, cloud.blue = (colours[is_in_range].astype(np.uint16) * _UINT8_TO_UINT16).T
+    cloud.return_number = cloud.number_of_returns = np.ones(is_in_range.sum(), np.uint8)
+    cloud.write(path)

@@ -1,4 +1,4 @@
-"""COLMAP's model files, and a coloured cloud."""
+"""Writing a sparse model as COLMAP's files and a coloured point cloud."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,32 +8,40 @@ import numpy as np
 import pycolmap
 
 from anyview.reconstruction.pixel_frames import from_colmap
+from anyview.reconstruction.sfm.model_files import write_binary_model, write_ply
 from anyview.reconstruction.sparse import SparseModel, group_rows
-from anyview.storage import require_space
 from anyview.viewgraph.store.features import ImageRecord
 
-_BYTES_A_KEYPOINT, _BYTES_A_POINT = 32, 100
 
-
-def point_colours(model: SparseModel, entries: Sequence[ImageRecord]) -> np.ndarray:
-    """(P, 3) uint8: the mean over each track."""
+def point_colours(model: SparseModel, records: Sequence[ImageRecord]) -> np.ndarray:
+    """Return (P, 3) uint8 RGB colours: each track's mean in the images' thumbnails."""
     sums = np.zeros(model.xyz.shape)
-    for photo, rows in group_rows(model.observations["image"]):
-        entry, seen = entries[photo], model.observations[rows]
-        picture = cv2.imdecode(entry.read("thumbnail"), cv2.IMREAD_COLOR)[..., ::-1]  # type: ignore[index]
-        size = np.array(picture.shape[1::-1])
-        x, y = ((from_colmap(seen["xy"], entry) + 0.5) * size / entry.size).astype(int).clip(0, size - 1).T
-        np.add.at(sums, seen["point"], picture[y, x])
+    for image, rows in group_rows(model.observations["image"]):
+        record, observed = records[image], model.observations[rows]
+        thumbnail = cv2.imdecode(record.read("thumbnail"), cv2.IMREAD_COLOR)[..., ::-1]  # type: ignore[index]
+        thumbnail_size = np.array(thumbnail.shape[1::-1])
+        in_thumbnail = (from_colmap(observed["xy"], record) + 0.5) * thumbnail_size / record.size
+        x, y = in_thumbnail.astype(int).clip(0, thumbnail_size - 1).T
+        np.add.at(sums, observed["point"], thumbnail[y, x])
     return np.rint(sums / model.track_lengths()[:, None]).astype(np.uint8)
 
 
-def write_model(model: pycolmap.Reconstruction, colours: np.ndarray, folder: Path, cloud: Path) -> None:
-    for index, colour in enumerate(colours, 1):
-        model.point3D(index).color = colour
-    model.update_point_3d_errors()
-    folder.mkdir(parents=True, exist_ok=True)
-    # COLMAP does not notice a full disk.
-    keypoints = sum(image.num_points2D() for image in model.images.values())
-    require_space(cloud, _BYTES_A_KEYPOINT * keypoints + _BYTES_A_POINT * len(colours))
-    model.write(folder)
-    model.export_PLY(cloud)
+def write_model(
+    reconstruction: pycolmap.Reconstruction, colours: np.ndarray, folder: Path, ply: Path
+) -> None:
+    """Set the points' colours and errors in a reconstruction, and write it.
+
+    Args:
+        reconstruction: A result of `SparseModel.to_colmap`.
+        colours: The points' (P, 3) uint8 RGB colours.
+        folder: The folder for COLMAP's binary files.
+        ply: The file for the point cloud.
+
+    Raises:
+        WriteError: A file was not written whole.
+    """
+    for point_id, colour in enumerate(colours, 1):
+        reconstruction.point3D(point_id).color = colour
+    reconstruction.update_point_3d_errors()
+    write_binary_model(reconstruction, folder)
+    write_ply(reconstruction, ply)

@@ -1,7 +1,7 @@
-"""Pinhole pictures and their model, laid out for COLMAP's dense stereo, Gaussian splatting and nerfstudio.
+"""Undistorted images and their model, laid out for COLMAP's dense stereo, Gaussian splatting and nerfstudio.
 
-COLMAP's own undistorter is not used for the pictures: it reads few formats, and copies EXIF orientation
-along with a picture that needs no change.
+COLMAP's own undistorter is not used for the images: it reads few formats, and copies EXIF orientation
+along with an image that needs no change.
 """
 
 import json
@@ -14,93 +14,143 @@ import numpy as np
 import pycolmap
 
 from anyview.media.images import read_preview, write_pixels
-from anyview.progress import Listener, Meter
+from anyview.progress import Listener, metered
 from anyview.reconstruction.export.model import write_model
 from anyview.reconstruction.pixel_frames import from_colmap
-from anyview.reconstruction.sparse import NO_KEYPOINT, SparseModel, group_rows
+from anyview.reconstruction.sparse import MIN_TRACK_LENGTH, NO_KEYPOINT, Cameras, SparseModel, group_rows
 from anyview.viewgraph.store.features import ImageRecord
 
 FOLDER = "undistorted"
-_WIDEST = np.tan(np.radians(60))  # half the view that a pinhole picture keeps of a fisheye's
-_GRID = 8  # pixels between those whose source is computed; distortion is smooth
-_OPENGL = np.diag([1.0, -1, -1, 1])  # its cameras look down -z, with y up
-
-
-def _pinhole(camera: pycolmap.Camera) -> pycolmap.Camera:
-    """With the principal point in the middle, which Gaussian splatting takes for granted."""
-    focal, size = camera.mean_focal_length(), np.array([camera.width, camera.height])
-    along = np.linspace(0, 1, 41)
-    half = []
-    for axis in (0, 1):
-        edges = np.array([np.roll([side, place], axis) for side in (0, 1) for place in along]) * size
-        rays = camera.cam_ray_from_img(edges)
-        reach = np.abs(rays[:, axis]) / np.maximum(rays[:, 2], 1e-6)
-        half.append(max(1, int(focal * np.nanmin([*reach, max(_WIDEST, size[axis] / 2 / focal)]))))
-    return pycolmap.Camera(
-        camera_id=camera.camera_id,
-        model="PINHOLE",
-        width=2 * half[0],
-        height=2 * half[1],
-        params=[focal, focal, *half],
-    )
-
-
-def _undistorted(
-    path: Path, entry: ImageRecord, camera: pycolmap.Camera, pinhole: pycolmap.Camera
-) -> np.ndarray:
-    # One node more on each side, since resizing repeats the outermost.
-    x, y = np.meshgrid(
-        *((np.arange(side // _GRID + 3) - 0.5) * _GRID for side in (pinhole.width, pinhole.height))
-    )
-    sources = camera.img_from_cam(pinhole.cam_ray_from_img(np.column_stack([x.ravel(), y.ravel()])))
-    coarse = from_colmap(sources, entry).reshape(*x.shape, 2).astype(np.float32)
-    fine = cv2.resize(coarse, None, fx=_GRID, fy=_GRID)[
-        _GRID : _GRID + pinhole.height, _GRID : _GRID + pinhole.width
-    ]
-    pixels = read_preview(path, max(entry.size)).pixels
-    return cv2.remap(pixels, fine[..., 0], fine[..., 1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+_POINT_CLOUD = "points.ply"
+# Images in other formats are written as PNG.
+_KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")
+# Half of the field of view that a pinhole image keeps of a fisheye's.
+_MAX_HALF_FIELD_OF_VIEW_DEG = 60
+# Each edge of an image is undistorted at this many points, to find the rectangle inside it.
+_NUM_EDGE_SAMPLES = 41
+# Distortion is smooth, so it is computed on a grid with this spacing in pixels, and interpolated.
+_GRID_SPACING = 8
+# The number of source images that COLMAP's PatchMatch stereo chooses for each depth map.
+_NUM_STEREO_SOURCES = 20
+# OpenGL's cameras look along -z, with y up.
+_COLMAP_FROM_OPENGL = np.diag([1.0, -1, -1, 1])
 
 
 def write_undistorted(
     folder: Path,
-    photos: Path,
+    image_folder: Path,
     model: SparseModel,
     colours: np.ndarray,
-    entries: Sequence[ImageRecord],
+    records: Sequence[ImageRecord],
     listener: Listener | None,
 ) -> None:
-    pinholes = {photo: _pinhole(camera) for photo, camera in model.cameras.items()}
-    names = [
-        one.name if one.name.lower().endswith((".jpg", ".jpeg", ".png")) else f"{one.name}.png"
-        for one in entries
-    ]
-    seen, frames, meter = model.observations.copy(), [], Meter(listener, "undistorting", len(pinholes))
-    for photo, pinhole in pinholes.items():
-        pixels = _undistorted(photos / entries[photo].name, entries[photo], model.cameras[photo], pinhole)
-        write_pixels(folder / "images" / names[photo], pixels)
-        for maps in ("depth_maps", "normal_maps", "consistency_graphs"):
-            (folder / "stereo" / maps / names[photo]).parent.mkdir(parents=True, exist_ok=True)
-        world_from_camera = np.vstack([model.poses[photo].inverse().matrix(), [0, 0, 0, 1]])
-        frame = {
-            "file_path": f"images/{names[photo]}",
-            "transform_matrix": (world_from_camera @ _OPENGL).tolist(),
-        }
-        frame |= dict(zip(("fl_x", "fl_y", "cx", "cy"), pinhole.params.tolist(), strict=True))
-        frames.append(frame | {"w": pinhole.width, "h": pinhole.height})
-        meter.advance(1)
-    for photo, rows in group_rows(seen["image"]):
-        seen["xy"][rows] = pinholes[photo].img_from_cam(
-            model.cameras[photo].cam_ray_from_img(seen["xy"][rows])
+    """Write images/, sparse/, stereo/, points.ply and transforms.json.
+
+    Args:
+        folder: The folder to write them in.
+        image_folder: The folder that the records' names are relative to.
+        model: The model, with its distorted cameras.
+        colours: Its points' (P, 3) uint8 RGB colours.
+        records: The record of every image.
+        listener: Is told of each image that is written.
+    """
+    pinholes = {image: _pinhole_camera(camera) for image, camera in model.cameras.items()}
+    names = [_undistorted_name(record.name) for record in records]
+    for image in metered(pinholes, listener, "undistorting"):
+        record, path = records[image], folder / "images" / names[image]
+        pixels = _undistort_image(image_folder / record.name, record, model.cameras[image], pinholes[image])
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_pixels(path, pixels)
+
+    undistorted, is_kept = _undistort_model(model, pinholes)
+    reconstruction = undistorted.to_colmap(names)
+    for subfolder in ("sparse", "sparse/0"):  # Dense stereo reads the first, and splatting the second.
+        write_model(reconstruction, colours[is_kept], folder / subfolder, folder / _POINT_CLOUD)
+    _write_nerfstudio_transforms(folder / "transforms.json", undistorted, names)
+    _write_stereo_workspace(folder / "stereo", [names[image] for image in pinholes])
+
+
+def _undistorted_name(name: str) -> str:
+    return name if name.lower().endswith(_KEPT_SUFFIXES) else f"{name}.png"
+
+
+def _pinhole_camera(camera: pycolmap.Camera) -> pycolmap.Camera:
+    """Return the largest pinhole camera of the same focal length that sees no blank pixels.
+
+    Its principal point is at the centre, which Gaussian splatting takes for granted.
+    """
+    focal_length = camera.mean_focal_length()
+    size = np.array([camera.width, camera.height])
+    along_edge = np.linspace(0, 1, _NUM_EDGE_SAMPLES)
+    half_size = []
+    for axis in (0, 1):
+        opposite_edges = np.array([np.roll([side, along], axis) for side in (0, 1) for along in along_edge])
+        rays = camera.cam_ray_from_img(opposite_edges * size)
+        tangents = np.abs(rays[:, axis]) / np.maximum(rays[:, 2], 1e-6)
+        max_tangent = max(np.tan(np.radians(_MAX_HALF_FIELD_OF_VIEW_DEG)), size[axis] / 2 / focal_length)
+        half_size.append(max(1, int(focal_length * np.nanmin([*tangents, max_tangent]))))
+    return pycolmap.Camera(
+        camera_id=camera.camera_id,
+        model="PINHOLE",
+        width=2 * half_size[0],
+        height=2 * half_size[1],
+        params=[focal_length, focal_length, *half_size],
+    )
+
+
+def _undistort_image(
+    path: Path, record: ImageRecord, camera: pycolmap.Camera, pinhole: pycolmap.Camera
+) -> np.ndarray:
+    # The grid has one more node on each side, since resizing repeats the outermost.
+    step, width, height = _GRID_SPACING, pinhole.width, pinhole.height
+    x, y = np.meshgrid(*((np.arange(side // step + 3) - 0.5) * step for side in (width, height)))
+    distorted = camera.img_from_cam(pinhole.cam_ray_from_img(np.column_stack([x.ravel(), y.ravel()])))
+    grid = from_colmap(distorted, record).reshape(*x.shape, 2).astype(np.float32)
+    sources = cv2.resize(grid, None, fx=step, fy=step)[step : step + height, step : step + width]
+    pixels = read_preview(path, max(record.size)).pixels
+    return cv2.remap(
+        pixels, sources[..., 0], sources[..., 1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
+
+
+def _undistort_model(model: SparseModel, pinholes: Cameras) -> tuple[SparseModel, np.ndarray]:
+    """Return the model as the pinhole cameras see it, and a (P,) mask of the points that remain in it."""
+    observations = model.observations.copy()
+    for image, rows in group_rows(observations["image"]):
+        rays = model.cameras[image].cam_ray_from_img(observations["xy"][rows])
+        observations["xy"][rows] = pinholes[image].img_from_cam(rays)
+    observations["keypoint"] = NO_KEYPOINT
+    is_in_front = np.isfinite(observations["xy"]).all(1)
+    is_kept = np.bincount(observations["point"][is_in_front], minlength=len(model.xyz)) >= MIN_TRACK_LENGTH
+    undistorted = replace(model, cameras=pinholes, observations=observations)
+    return undistorted.select_observations(is_in_front), is_kept
+
+
+def _write_nerfstudio_transforms(path: Path, model: SparseModel, names: Sequence[str]) -> None:
+    frames = []
+    for image, camera in model.cameras.items():
+        world_from_camera = np.vstack([model.poses[image].inverse().matrix(), [0, 0, 0, 1]])
+        frames.append(
+            {
+                "file_path": f"images/{names[image]}",
+                "transform_matrix": (world_from_camera @ _COLMAP_FROM_OPENGL).tolist(),
+                "fl_x": camera.focal_length_x,
+                "fl_y": camera.focal_length_y,
+                "cx": camera.principal_point_x,
+                "cy": camera.principal_point_y,
+                "w": camera.width,
+                "h": camera.height,
+            }
         )
-    seen["keypoint"] = NO_KEYPOINT
-    is_ahead = np.isfinite(seen["xy"]).all(1)
-    kept = np.bincount(seen["point"][is_ahead], minlength=len(colours)) >= 2
-    flat = replace(model, cameras=pinholes, observations=seen).keeping(is_ahead).to_colmap(names)
-    for place in ("sparse", "sparse/0"):  # dense stereo reads the first, and splatting the second
-        write_model(flat, colours[kept], folder / place, folder / "points.ply")
-    scene = {"camera_model": "OPENCV", "ply_file_path": "points.ply", "frames": frames}
-    (folder / "transforms.json").write_text(json.dumps(scene, indent=1))
-    for name, line in (("patch-match.cfg", "{}\n__auto__, 20\n"), ("fusion.cfg", "{}\n")):
-        (folder / "stereo" / name).write_text(
-            "".join(line.format(names[photo]) for photo in pinholes), "utf-8"
-        )
+    scene = {"camera_model": "OPENCV", "ply_file_path": _POINT_CLOUD, "frames": frames}
+    path.write_text(json.dumps(scene, indent=1))
+
+
+def _write_stereo_workspace(folder: Path, names: Sequence[str]) -> None:
+    """Write the configuration of COLMAP's dense stereo, and make the folders that it expects to find."""
+    for subfolder in ("depth_maps", "normal_maps", "consistency_graphs"):
+        for name in names:
+            (folder / subfolder / name).parent.mkdir(parents=True, exist_ok=True)
+    patch_match = "".join(f"{name}\n__auto__, {_NUM_STEREO_SOURCES}\n" for name in names)
+    (folder / "patch-match.cfg").write_text(patch_match, "utf-8")
+    (folder / "fusion.cfg").write_text("".join(f"{name}\n" for name in names), "utf-8")

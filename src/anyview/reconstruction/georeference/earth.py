@@ -1,4 +1,8 @@
-"""A model's metric frame, east-north-up about an origin, and the way from there to a map."""
+"""Conversions between a model's local east-north-up (ENU) frame, geodetic coordinates and a map.
+
+Geodetic coordinates are (N, 3) arrays of WGS 84 longitude and latitude in degrees, and height in metres.
+Heights keep the datum that they came with: no geoid is applied.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,60 +11,73 @@ import numpy as np
 import pyproj
 
 WGS84 = pyproj.CRS("EPSG:4326")
+NUM_UTM_ZONES = 60
 
 
-def _height_unit(crs: pyproj.CRS) -> float:
-    """In metres. A map in feet that says nothing of heights has those in feet too."""
+def _metres_per_height_unit(crs: pyproj.CRS) -> float:
+    """A map in feet that says nothing of heights has those in feet too."""
     axes = crs.axis_info
-    return (
-        axes[2].unit_conversion_factor
-        if len(axes) > 2
-        else axes[0].unit_conversion_factor
-        if crs.is_projected
-        else 1
-    )
+    if len(axes) > 2:
+        return axes[2].unit_conversion_factor
+    return axes[0].unit_conversion_factor if crs.is_projected else 1
 
 
-def to_degrees(crs: pyproj.CRS, positions: np.ndarray) -> np.ndarray:
-    """(N, 3) longitude, latitude and metres. Heights keep their datum, whichever it is."""
-    flat = pyproj.Transformer.from_crs(crs.to_2d(), WGS84, always_xy=True)
-    return np.column_stack(
-        [*flat.transform(*positions[:, :2].T.tolist()), positions[:, 2] * _height_unit(crs)]
-    )
+def to_geodetic(crs: pyproj.CRS, positions: np.ndarray) -> np.ndarray:
+    """Convert (N, 3) positions, east or longitude first. Those that the CRS cannot hold become infinite."""
+    transformer = pyproj.Transformer.from_crs(crs.to_2d(), WGS84, always_xy=True)
+    longitudes, latitudes = transformer.transform(*positions[:, :2].T.tolist())
+    return np.column_stack([longitudes, latitudes, positions[:, 2] * _metres_per_height_unit(crs)])
 
 
-def utm_zone(longitude: float, latitude: float) -> pyproj.CRS:
-    return pyproj.CRS.from_epsg((32601 if latitude >= 0 else 32701) + int((longitude + 180) // 6) % 60)
+def utm_crs(zone: int, *, is_north: bool) -> pyproj.CRS:
+    """Return a UTM zone, from 1 to 60, on WGS 84."""
+    return pyproj.CRS.from_epsg((32600 if is_north else 32700) + zone)
+
+
+def utm_crs_at(longitude: float, latitude: float) -> pyproj.CRS:
+    """Return the UTM zone that holds a position."""
+    zone = int((longitude + 180) // (360 / NUM_UTM_ZONES)) % NUM_UTM_ZONES + 1
+    return utm_crs(zone, is_north=latitude >= 0)
 
 
 @dataclass(frozen=True)
 class LocalFrame:
-    origin: tuple[float, float, float]  # longitude, latitude, height
-    crs: pyproj.CRS  # projected, for the point cloud
+    """A topocentric east-north-up frame in metres.
+
+    Attributes:
+        origin: The longitude, latitude and height of its origin.
+        crs: The projected CRS in which the model's point cloud is written.
+    """
+
+    origin: tuple[float, float, float]
+    crs: pyproj.CRS
 
     @cached_property
-    def _from_degrees(self) -> pyproj.Transformer:
+    def _topocentric(self) -> pyproj.Transformer:
         longitude, latitude, height = self.origin
         return pyproj.Transformer.from_pipeline(
             "+proj=pipeline +step +proj=cart +ellps=WGS84 "
             f"+step +proj=topocentric +ellps=WGS84 +lon_0={longitude} +lat_0={latitude} +h_0={height}"
         )
 
-    def local(self, degrees: np.ndarray) -> np.ndarray:
-        """An unknown height stays NaN."""
-        heights = np.nan_to_num(degrees[:, 2], nan=self.origin[2])
+    def enu_from_geodetic(self, geodetic: np.ndarray) -> np.ndarray:
+        """Convert geodetic coordinates to this frame. An unknown height is NaN in both."""
+        longitudes, latitudes, heights = geodetic.T
+        known_heights = np.nan_to_num(heights, nan=self.origin[2])
         enu = np.column_stack(
-            self._from_degrees.transform(degrees[:, 0].tolist(), degrees[:, 1].tolist(), heights.tolist())
+            self._topocentric.transform(longitudes.tolist(), latitudes.tolist(), known_heights.tolist())
         )
-        enu[np.isnan(degrees[:, 2]), 2] = np.nan
+        enu[np.isnan(heights), 2] = np.nan
         return enu
 
-    def degrees(self, enu: np.ndarray) -> np.ndarray:
-        return np.column_stack(
-            self._from_degrees.transform(enu[:, 0], enu[:, 1], enu[:, 2], direction="INVERSE")
-        )
+    def geodetic_from_enu(self, enu: np.ndarray) -> np.ndarray:
+        """Convert (N, 3) points in this frame to geodetic coordinates."""
+        east, north, up = enu.T
+        return np.column_stack(self._topocentric.transform(east, north, up, direction="INVERSE"))
 
-    def on_map(self, enu: np.ndarray) -> np.ndarray:
-        longitudes, latitudes, heights = self.degrees(enu).T
-        flat = pyproj.Transformer.from_crs(WGS84, self.crs.to_2d(), always_xy=True)
-        return np.column_stack([*flat.transform(longitudes, latitudes), heights / _height_unit(self.crs)])
+    def map_from_enu(self, enu: np.ndarray) -> np.ndarray:
+        """Convert (N, 3) points in this frame to easting, northing and height, in the units of `crs`."""
+        longitudes, latitudes, heights = self.geodetic_from_enu(enu).T
+        transformer = pyproj.Transformer.from_crs(WGS84, self.crs.to_2d(), always_xy=True)
+        eastings, northings = transformer.transform(longitudes, latitudes)
+        return np.column_stack([eastings, northings, heights / _metres_per_height_unit(self.crs)])

@@ -1,5 +1,11 @@
-"""A camera from the 3-D points that it sees, when its picture may have been cropped, turned or resized."""
+"""Absolute pose (PnP) of a new image that may have been cropped, rotated or resized.
 
+Depth and focal length are hard to tell apart, so the intrinsics are not simply left free. Each of a few
+candidate cameras gets a pose from COLMAP's P3P in LO-RANSAC. Each pose is refined with more and more free
+intrinsics, and an information criterion selects the simplest camera that fits.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,106 +14,218 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from anyview.media.images import GreyImage
+from anyview.reconstruction.options import AbsolutePoseOptions
 from anyview.reconstruction.sfm.cameras import DEFAULT_CAMERA_MODEL, new_camera
+from anyview.reconstruction.sparse import copy_camera
 
-_MIN_INLIERS, _MIN_SHARE = 20, 0.2
-_MAX_ERROR = 4.0  # working pixels, before the lens is fitted
-_PARAMETER_COST = 20.0  # in squared standard deviations; above BIC's, since neighbours' errors are related
-_MAX_LOOSENESS = 0.05  # of the distance to the points: the standard deviation of the position
+# The residual in pixels of a point that lies behind the camera.
+_RESIDUAL_BEHIND_CAMERA = 1e3
+_NUM_POSE_PARAMETERS = 6
 
 
-class Pose(NamedTuple):
+class AbsolutePose(NamedTuple):
+    """A camera in a model's world frame.
+
+    Attributes:
+        rotation: The 3x3 rotation from the world to the camera.
+        centre: The (3,) projection centre.
+        inliers: The number of correspondences that fit.
+    """
+
     rotation: np.ndarray
     centre: np.ndarray
     inliers: int
 
 
-class _Fit(NamedTuple):
-    pose: pycolmap.Rigid3d
-    errors: np.ndarray
-    freedom: int
-    looseness: float
+class _Candidate(NamedTuple):
+    """A guess at the camera, and the sets of its parameters to try refining, as indices into `params`."""
+
+    camera: pycolmap.Camera
+    free_parameter_sets: list[list[int]]
+    estimates_focal_length: bool = False
 
 
-def _fit(
-    pixels: np.ndarray,
-    xyz: np.ndarray,
-    pose: pycolmap.Rigid3d,
-    camera: pycolmap.Camera,
-    free: list[list[int]],
-    noise: float,
-) -> _Fit:
-    """Each list in `free` is a set of the camera's parameters that move as one."""
-    local, start = pose * xyz, camera.params.copy()
-    depth, camera = np.median(np.linalg.norm(local, axis=1)), pycolmap.Camera(camera.todict())
+class _InitialPose(NamedTuple):
+    candidate: _Candidate
+    cam_from_world: pycolmap.Rigid3d
+    inlier_mask: np.ndarray
 
-    def misses(values: np.ndarray) -> np.ndarray:
-        params = start.copy()
-        for indices, value in zip(free, values[6:], strict=True):
-            params[indices] += value * (1 if indices[0] in camera.extra_params_idxs() else start[0])
-        camera.params = params
-        moved = Rotation.from_rotvec(values[:3]).apply(local - depth * values[3:6])
-        return np.nan_to_num(camera.img_from_cam(moved) - pixels, nan=1e3).ravel()
 
-    found = least_squares(
-        misses, np.zeros(6 + len(free)), loss="soft_l1", f_scale=noise, x_scale="jac", max_nfev=40
-    )
-    rotation, errors = Rotation.from_rotvec(found.x[:3]), np.linalg.norm(found.fun.reshape(-1, 2), axis=1)
-    step = pycolmap.Rigid3d(pycolmap.Rotation3d(rotation.as_quat()), -rotation.apply(depth * found.x[3:6]))
-    covariance = np.linalg.pinv(found.jac.T @ found.jac, rcond=1e-14)[3:6, 3:6]
-    return _Fit(step * pose, errors, len(free), float(np.median(errors) * np.sqrt(abs(np.trace(covariance)))))
+class _RefinedPose(NamedTuple):
+    cam_from_world: pycolmap.Rigid3d
+    errors: np.ndarray  # (N,) reprojection errors in full-size pixels
+    num_free_intrinsics: int
+    position_std_ratio: float  # the position's standard deviation, over the distance to the points
 
 
 def estimate_absolute_pose(
-    pixels: np.ndarray, xyz: np.ndarray, picture: GreyImage, known: pycolmap.Camera, turn: float, seed: int
-) -> Pose | None:
-    """`pixels` are ours, at full size. `known` is the model's camera, which may have taken this photo too.
-    `turn` is the radians from that camera's pictures to this one: if an editor did it, the lens turned along.
+    points2d: np.ndarray,
+    points3d: np.ndarray,
+    image: GreyImage,
+    model_camera: pycolmap.Camera,
+    roll: float,
+    seed: int,
+    options: AbsolutePoseOptions = AbsolutePoseOptions(),  # noqa: B008 (frozen)
+) -> AbsolutePose | None:
+    """Estimate an image's pose from 2D-3D correspondences, some of which are wrong.
 
-    Of the guesses at the lens, the simplest that fits wins: depth and focal length are hard to tell apart.
+    Args:
+        points2d: (N, 2) full-size pixels in our frame.
+        points3d: The (N, 3) world points that they show.
+        image: The image, for its full and its working size.
+        model_camera: A camera of the model, which may have taken this image too.
+        roll: The angle in radians from that camera's images to this one, clockwise on screen. If an editor
+            rotated the image, the principal point was rotated with it.
+        seed: The seed of RANSAC.
+        options: The thresholds.
+
+    Returns:
+        The pose, or None if it has too few inliers or they do not determine its position.
     """
-    if len(pixels) < _MIN_INLIERS:
+    if len(points2d) < options.min_num_inliers:
         return None
-    pixels, pixel = pixels.astype(float) + 0.5, picture.mean_enlargement
-    other = new_camera(DEFAULT_CAMERA_MODEL, known.mean_focal_length() or max(picture.size), picture.size)
-    guesses: list[tuple[pycolmap.Camera, list[list[list[int]]]]] = []
-    for angle in (0, turn):
-        same = pycolmap.Camera(known.todict())
-        if not known.is_spherical():
-            offset = complex(
-                known.principal_point_x - known.width / 2, known.principal_point_y - known.height / 2
-            )
-            middle = complex(*picture.size) / 2 + offset * np.exp(1j * angle)
-            same.width, same.height = picture.size
-            same.principal_point_x, same.principal_point_y = middle.real, middle.imag
-        guesses.append((same, [[]] if guesses else [[], [[index] for index in same.principal_point_idxs()]]))
-    starts = []
-    for camera, choices in (*guesses, (other, [[[0]], [[0], [3]], [[0], [1], [2], [3]]])):
-        options = pycolmap.AbsolutePoseEstimationOptions(estimate_focal_length=camera is other)
-        options.ransac.max_error, options.ransac.random_seed = _MAX_ERROR * pixel, seed % 2**31
-        refinement = pycolmap.AbsolutePoseRefinementOptions(refine_focal_length=camera is other)
-        found = pycolmap.estimate_and_refine_absolute_pose(pixels, xyz, camera, options, refinement)
-        if found is not None and found["num_inliers"] >= max(_MIN_INLIERS, _MIN_SHARE * len(pixels)):
-            starts.append((found, camera, choices))
-    if not starts:
+    points2d = points2d.astype(float) + 0.5  # COLMAP's pixel origin
+    working_pixel = image.mean_enlargement
+    candidates = _candidate_cameras(model_camera, image.size, roll)
+    initial_poses = _ransac_poses(points2d, points3d, candidates, working_pixel, seed, options)
+    if not initial_poses:
         return None
-    # Rows of windows give many false sightings, which would drag even a robust fit.
-    agree = max((start[0] for start in starts), key=lambda found: found["num_inliers"])["inlier_mask"]
-    pixels, xyz = pixels[agree], xyz[agree]
-    fits = [
-        _fit(pixels, xyz, found["cam_from_world"], camera, free, pixel / 4)
-        for found, camera, choices in starts
-        for free in choices
+
+    # Rows of windows give many false correspondences, which would drag even a robust fit.
+    is_inlier = max((initial.inlier_mask for initial in initial_poses), key=np.count_nonzero)
+    points2d, points3d = points2d[is_inlier], points3d[is_inlier]
+    refined_poses = [
+        _refine_pose(points2d, points3d, initial, free_parameters, working_pixel, options)
+        for initial in initial_poses
+        for free_parameters in initial.candidate.free_parameter_sets
     ]
-    noise = max(min(np.median(fit.errors) for fit in fits), 0.05 * pixel)
-    best = min(
-        fits,
-        key=lambda fit: (
-            np.minimum((fit.errors / noise) ** 2, 9).sum() * min(1, 200 / len(pixels))
-            + _PARAMETER_COST * fit.freedom
-        ),
-    )
-    inliers = int((best.errors < _MAX_ERROR / 2 * pixel).sum())
-    if inliers < max(_MIN_INLIERS, len(pixels) / 2) or best.looseness > _MAX_LOOSENESS:
+    best = _select_simplest(refined_poses, working_pixel, options)
+    num_inliers = int((best.errors < options.refined_max_error_px * working_pixel).sum())
+    if num_inliers < max(options.min_num_inliers, options.refined_min_inlier_ratio * len(points2d)):
         return None
-    return Pose(best.pose.rotation.matrix(), best.pose.inverse().translation, inliers)
+    if best.position_std_ratio > options.max_position_std_ratio:
+        return None
+    pose = best.cam_from_world
+    return AbsolutePose(pose.rotation.matrix(), pose.inverse().translation, num_inliers)
+
+
+def _candidate_cameras(model_camera: pycolmap.Camera, size: tuple[int, int], roll: float) -> list[_Candidate]:
+    """List the model's camera (as it is, or cropped), that camera rotated, and an unknown camera."""
+    upright = _resize_and_roll(model_camera, size, 0)
+    rolled = _resize_and_roll(model_camera, size, roll)
+    unknown = new_camera(DEFAULT_CAMERA_MODEL, model_camera.mean_focal_length() or max(size), size)
+    focal_length = list(unknown.focal_length_idxs())
+    principal_point = list(unknown.principal_point_idxs())
+    distortion = list(unknown.extra_params_idxs())
+    return [
+        _Candidate(upright, [[], list(upright.principal_point_idxs())]),
+        _Candidate(rolled, [[]]),
+        _Candidate(
+            unknown,
+            [focal_length, focal_length + distortion, focal_length + principal_point + distortion],
+            estimates_focal_length=True,
+        ),
+    ]
+
+
+def _resize_and_roll(camera: pycolmap.Camera, size: tuple[int, int], roll: float) -> pycolmap.Camera:
+    """Give a camera another image size about the same centre, and rotate its principal point about that."""
+    result = copy_camera(camera)
+    if camera.is_spherical():
+        return result
+    offset = complex(
+        camera.principal_point_x - camera.width / 2, camera.principal_point_y - camera.height / 2
+    )
+    principal_point = complex(*size) / 2 + offset * np.exp(1j * roll)
+    result.width, result.height = size
+    result.principal_point_x, result.principal_point_y = principal_point.real, principal_point.imag
+    return result
+
+
+def _ransac_poses(
+    points2d: np.ndarray,
+    points3d: np.ndarray,
+    candidates: Sequence[_Candidate],
+    working_pixel: float,
+    seed: int,
+    options: AbsolutePoseOptions,
+) -> list[_InitialPose]:
+    """Estimate a pose for each candidate. One whose focal length is estimated has its camera changed."""
+    min_num_inliers = max(options.min_num_inliers, options.min_inlier_ratio * len(points2d))
+    poses = []
+    for candidate in candidates:
+        estimation = pycolmap.AbsolutePoseEstimationOptions(
+            estimate_focal_length=candidate.estimates_focal_length
+        )
+        estimation.ransac.max_error = options.ransac_max_error_px * working_pixel
+        estimation.ransac.random_seed = seed % 2**31
+        refinement = pycolmap.AbsolutePoseRefinementOptions(
+            refine_focal_length=candidate.estimates_focal_length
+        )
+        result = pycolmap.estimate_and_refine_absolute_pose(
+            points2d, points3d, candidate.camera, estimation, refinement
+        )
+        if result is not None and result["num_inliers"] >= min_num_inliers:
+            poses.append(_InitialPose(candidate, result["cam_from_world"], result["inlier_mask"]))
+    return poses
+
+
+def _refine_pose(
+    points2d: np.ndarray,
+    points3d: np.ndarray,
+    initial: _InitialPose,
+    free_parameters: Sequence[int],
+    working_pixel: float,
+    options: AbsolutePoseOptions,
+) -> _RefinedPose:
+    """Minimise the reprojection error over the pose and the free intrinsics, under a soft L1 loss.
+
+    The unknowns are updates of like size: a rotation vector, a translation in units of the distance to the
+    points, distortion coefficients as they are, and the other intrinsics in units of the focal length.
+    """
+    camera = copy_camera(initial.candidate.camera)
+    initial_params = camera.params.copy()
+    units = [1 if index in camera.extra_params_idxs() else initial_params[0] for index in free_parameters]
+    in_camera = initial.cam_from_world * points3d
+    distance = np.median(np.linalg.norm(in_camera, axis=1))
+
+    def residuals(update: np.ndarray) -> np.ndarray:
+        params = initial_params.copy()
+        params[list(free_parameters)] += update[_NUM_POSE_PARAMETERS:] * units
+        camera.params = params
+        moved = Rotation.from_rotvec(update[:3]).apply(in_camera - distance * update[3:6])
+        return np.nan_to_num(camera.img_from_cam(moved) - points2d, nan=_RESIDUAL_BEHIND_CAMERA).ravel()
+
+    result = least_squares(
+        residuals,
+        np.zeros(_NUM_POSE_PARAMETERS + len(free_parameters)),
+        loss="soft_l1",
+        f_scale=options.loss_function_scale_px * working_pixel,
+        x_scale="jac",
+        max_nfev=options.max_num_evaluations,
+    )
+    rotation = Rotation.from_rotvec(result.x[:3])
+    translation = -rotation.apply(distance * result.x[3:6])
+    refined_from_initial = pycolmap.Rigid3d(pycolmap.Rotation3d(rotation.as_quat()), translation)
+    errors = np.linalg.norm(result.fun.reshape(-1, 2), axis=1)
+    position_covariance = np.linalg.pinv(result.jac.T @ result.jac, rcond=1e-14)[3:6, 3:6]
+    return _RefinedPose(
+        cam_from_world=refined_from_initial * initial.cam_from_world,
+        errors=errors,
+        num_free_intrinsics=len(free_parameters),
+        position_std_ratio=float(np.median(errors) * np.sqrt(abs(np.trace(position_covariance)))),
+    )
+
+
+def _select_simplest(
+    poses: Sequence[_RefinedPose], working_pixel: float, options: AbsolutePoseOptions
+) -> _RefinedPose:
+    """Select by truncated squared errors plus a penalty for each free parameter, as in Torr's GRIC."""
+    noise = max(min(np.median(pose.errors) for pose in poses), options.min_noise_px * working_pixel)
+
+    def score(pose: _RefinedPose) -> float:
+        squared_errors = np.minimum((pose.errors / noise) ** 2, options.truncation_std**2)
+        weight = min(1, options.max_num_independent_errors / len(pose.errors))
+        return squared_errors.sum() * weight + options.parameter_penalty * pose.num_free_intrinsics
+
+    return min(poses, key=score)

@@ -1,4 +1,6 @@
-"""Sparse reconstruction through pycolmap: links -> mapper -> tracks -> checks -> georeference; and locate.
+"""Structure from motion through pycolmap, from one connected group of a view graph to its sparse models.
 
-In: a `ViewGraph`. Out: models, and their files. May import every other part of `collection` but `run`.
+`solve` runs the stages: `pairs` selects the matches, `cameras` gives the initial intrinsics, `mapper`
+registers the images, `tracks` refines the observations, `bundle` and `intrinsics` adjust the model, and
+`validation` rejects what cannot be believed.
 """

@@ -1,4 +1,4 @@
-"""The cameras that mapping starts from."""
+"""The cameras that mapping starts from: a calibration, EXIF's focal length, or a default."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -12,89 +12,124 @@ from anyview.reconstruction.job import Job
 from anyview.reconstruction.pixel_frames import stored_size
 from anyview.reconstruction.sparse import Cameras
 
-DEFAULT_CAMERA_MODEL, FISHEYE = "SIMPLE_RADIAL", "SIMPLE_RADIAL_FISHEYE"
+DEFAULT_CAMERA_MODEL = "SIMPLE_RADIAL"
+FISHEYE_CAMERA_MODEL = "SIMPLE_RADIAL_FISHEYE"
+CAMERA_MODELS = tuple(name for name in pycolmap.CameraModelId.__members__ if name != "INVALID")
 _ALIASES = {"FISHEYE": "OPENCV_FISHEYE", "SPHERICAL": "EQUIRECTANGULAR"}
-_FILM_DIAGONAL = math.hypot(36, 24)
-_GUESSED_FOCAL = 1.2  # of the longer side, as COLMAP guesses
-_GUESSED_FISHEYE = 0.38  # 150 degrees across it
-_SAME_SHAPE = 0.005
+_FILM_DIAGONAL_MM = math.hypot(36, 24)
 
 
 class CameraHypothesis(NamedTuple):
-    """A guess at how the photos were taken."""
+    """A guess at how a group's images were taken.
+
+    Attributes:
+        model: The name of one of COLMAP's camera models.
+        trusts_exif: If so, EXIF gives the focal lengths, and images of one size share a camera unless EXIF
+            tells them apart. If not, each image has a camera of its own, with the default focal length.
+    """
 
     model: str
-    trusts_exif: bool  # if so, photos of one size share a camera unless EXIF tells them apart
+    trusts_exif: bool
 
 
 def parse_camera_model(name: str) -> str:
-    known = [one for one in pycolmap.CameraModelId.__members__ if one != "INVALID"]
+    """Return COLMAP's name for the camera model that a user typed, or raise `AnyviewError`."""
     model = str(name).strip().upper().replace("-", "_")
-    if (model := _ALIASES.get(model, model)) not in known:
-        raise AnyviewError(f"camera model {name!r} is not one of {', '.join(known).lower()}")
+    model = _ALIASES.get(model, model)
+    if model not in CAMERA_MODELS:
+        raise AnyviewError(f"camera model {name!r} is not one of {', '.join(CAMERA_MODELS).lower()}")
     return model
 
 
 def is_wide_angle(model: str) -> bool:
+    """Tell a fisheye or spherical camera model from a perspective one."""
     return not new_camera(model, 1, (2, 1)).is_perspective_pinhole()
 
 
-def new_camera(model: str, focal: float, size: tuple[int, int], camera_id: int = 1) -> pycolmap.Camera:
-    return pycolmap.Camera.create_from_model_name(camera_id, model, focal, *size)
+def new_camera(model: str, focal_length: float, size: tuple[int, int]) -> pycolmap.Camera:
+    """Make a camera without distortion, whose principal point is the image's centre."""
+    return pycolmap.Camera.create_from_model_name(1, model, focal_length, *size)
 
 
 def with_camera_id(camera: pycolmap.Camera, camera_id: int) -> pycolmap.Camera:
+    """Return a copy of the camera under another id."""
     return pycolmap.Camera(camera.todict() | {"camera_id": camera_id})
 
 
-def hinted_focal(job: Job, photo: int) -> float:
-    """In pixels; 0 when EXIF gives none that a lens could have."""
-    entry = job.entries[photo]
-    diagonal, focal_35mm = math.hypot(*entry.size), entry.exif.focal_35mm
-    if entry.exif.camera and not focal_35mm:
+def prior_focal_length(job: Job, image: int) -> float:
+    """Return EXIF's focal length in full-size pixels, or 0 if it gives none that a lens could have."""
+    options, record = job.options.cameras, job.entries[image]
+    diagonal = math.hypot(*record.size)
+    focal_length_35mm = record.exif.focal_35mm
+    if record.exif.camera and not focal_length_35mm:
         # COLMAP knows the sensors' sizes, but cannot read every format that we can.
         with suppress(ValueError, RuntimeError):
-            inferred = pycolmap.infer_camera_from_image(job.graph.settings.photos / entry.name)
-            focal_35mm = (
-                inferred.mean_focal_length() * inferred.has_prior_focal_length * _FILM_DIAGONAL / diagonal
-            )
-    low, high = job.options.lenses.plausible_35mm
-    return focal_35mm / _FILM_DIAGONAL * diagonal if low <= focal_35mm <= high else 0
+            inferred = pycolmap.infer_camera_from_image(job.graph.settings.photos / record.name)
+            if inferred.has_prior_focal_length:
+                focal_length_35mm = inferred.mean_focal_length() * _FILM_DIAGONAL_MM / diagonal
+    if not options.min_focal_length_35mm <= focal_length_35mm <= options.max_focal_length_35mm:
+        return 0
+    return focal_length_35mm / _FILM_DIAGONAL_MM * diagonal
 
 
-def _calibrated(calibration: pycolmap.Camera, name: str, size: tuple[int, int]) -> pycolmap.Camera:
-    camera = pycolmap.Camera(calibration.todict() | {"has_prior_focal_length": True})
-    if not camera.width:  # the file does not say
-        camera.width, camera.height = size
-    if abs(camera.width / camera.height * size[1] / size[0] - 1) > _SAME_SHAPE:
-        raise AnyviewError(
-            f"{name}: is stored as {size[0]}x{size[1]}, "
-            f"but --intrinsics is for {camera.width}x{camera.height}"
-        )
-    camera.rescale(*size)
+def initial_cameras(job: Job, images: Sequence[int], hypothesis: CameraHypothesis) -> Cameras:
+    """Give each image its initial camera. A camera's id is that of the first image that uses it.
+
+    Raises:
+        AnyviewError: An image's shape does not fit the calibration, or an equirectangular camera.
+    """
+    options = job.options
+    is_shared_by_size = options.single_camera or options.intrinsics or is_wide_angle(hypothesis.model)
+    shared: dict[Hashable, pycolmap.Camera] = {}
+    cameras = {}
+    for image in images:
+        record = job.entries[image]
+        key: Hashable
+        if is_shared_by_size:
+            key = stored_size(record)
+        elif hypothesis.trusts_exif:
+            key = record.exif.camera, stored_size(record)
+        else:
+            key = image
+        if key not in shared:
+            shared[key] = with_camera_id(_initial_camera(job, image, hypothesis), image + 1)
+        cameras[image] = shared[key]
+    return cameras
+
+
+def _initial_camera(job: Job, image: int, hypothesis: CameraHypothesis) -> pycolmap.Camera:
+    record = job.entries[image]
+    width, height = stored_size(record)
+    if job.options.intrinsics:
+        camera = _calibrated_camera(job, image)
+    else:
+        camera = _uncalibrated_camera(job, image, hypothesis)
+    if camera.is_spherical() and abs(width / height / 2 - 1) > job.options.cameras.max_aspect_ratio_error:
+        raise AnyviewError(f"{record.name}: an equirectangular photo is twice as wide as it is high")
     return camera
 
 
-def initial_cameras(job: Job, photos: Sequence[int], lens: CameraHypothesis) -> Cameras:
-    """A camera's id is that of the first image that uses it."""
-    options, shared, cameras = job.options, dict[Hashable, pycolmap.Camera](), {}
-    wide = is_wide_angle(lens.model)
-    for photo in photos:
-        entry, size = job.entries[photo], stored_size(job.entries[photo])
-        identity: Hashable = (entry.exif.camera, size) if lens.trusts_exif else photo
-        if options.single_camera or options.intrinsics or wide:
-            identity = size
-        if identity not in shared:
-            if options.intrinsics:
-                camera = _calibrated(options.intrinsics, entry.name, size)
-            else:
-                hint = hinted_focal(job, photo) if lens.trusts_exif else 0
-                camera = new_camera(
-                    lens.model, hint or (_GUESSED_FISHEYE if wide else _GUESSED_FOCAL) * max(size), size
-                )
-                camera.has_prior_focal_length = hint > 0 or wide
-            if camera.is_spherical() and abs(size[0] / size[1] / 2 - 1) > _SAME_SHAPE:
-                raise AnyviewError(f"{entry.name}: an equirectangular photo is twice as wide as it is high")
-            shared[identity] = with_camera_id(camera, photo + 1)
-        cameras[photo] = shared[identity]
-    return cameras
+def _calibrated_camera(job: Job, image: int) -> pycolmap.Camera:
+    """Rescale the user's calibration to the image's size."""
+    record = job.entries[image]
+    width, height = stored_size(record)
+    camera = pycolmap.Camera(job.options.intrinsics.todict() | {"has_prior_focal_length": True})
+    if not camera.width:  # The calibration's file gives no size.
+        camera.width, camera.height = width, height
+    if abs(camera.width / camera.height * height / width - 1) > job.options.cameras.max_aspect_ratio_error:
+        raise AnyviewError(
+            f"{record.name}: is stored as {width}x{height}, "
+            f"but --intrinsics is for {camera.width}x{camera.height}"
+        )
+    camera.rescale(width, height)
+    return camera
+
+
+def _uncalibrated_camera(job: Job, image: int, hypothesis: CameraHypothesis) -> pycolmap.Camera:
+    options, size = job.options.cameras, stored_size(job.entries[image])
+    is_wide = is_wide_angle(hypothesis.model)
+    factor = options.fisheye_focal_length_factor if is_wide else options.default_focal_length_factor
+    prior = prior_focal_length(job, image) if hypothesis.trusts_exif else 0
+    camera = new_camera(hypothesis.model, prior or factor * max(size), size)
+    camera.has_prior_focal_length = prior > 0 or is_wide
+    return camera

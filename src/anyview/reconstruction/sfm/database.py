@@ -1,70 +1,105 @@
-"""COLMAP's database, from a matched collection."""
+"""Writing COLMAP's database from a view graph."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pycolmap
 
+from anyview.errors import WriteError
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.pixel_frames import colmap_from_shown
 from anyview.reconstruction.sparse import Cameras
-from anyview.storage import require_space
 from anyview.viewgraph.pairs.selection import Pair
 
-_BYTES_A_KEYPOINT, _BYTES_A_MATCH, _BYTES_EMPTY = 48, 24, 200_000
+# pycolmap raises RuntimeError for most things, so only its words tell the disk's failures from the others.
+_DISK_FAILURES = {
+    "database or disk is full": "No space left on device",
+    "disk I/O error": "SQLite reports a disk I/O error",
+    # Opening a database writes to it. COLMAP drops SQLite's reason when that fails.
+    "No registered database factory succeeded": "SQLite cannot open it for writing; the disk may be full",
+}
 
 
-def _geometry(job: Job, pair: Pair, matches: np.ndarray) -> pycolmap.TwoViewGeometry:
-    """The matcher's own, so that COLMAP need not verify the pair again."""
-    link, geometry, kinds = (
-        job.graph.link(pair),
-        pycolmap.TwoViewGeometry(),
-        pycolmap.TwoViewGeometryConfiguration,
-    )
-    frame0, frame1 = (colmap_from_shown(job.entries[photo]) for photo in pair)
-    geometry.inlier_matches = matches
-    if link.model == "homography":
-        geometry.config, geometry.H = kinds.PLANAR_OR_PANORAMIC, frame1 @ link.matrix @ np.linalg.inv(frame0)
-    else:
-        geometry.config, geometry.F = (
-            kinds.UNCALIBRATED,
-            np.linalg.inv(frame1).T @ link.matrix @ np.linalg.inv(frame0),
-        )
-    return geometry
+@contextmanager
+def database_write_errors(path: Path) -> Iterator[None]:
+    """Raise `WriteError` where pycolmap cannot write to this database, and let its other errors pass."""
+    try:
+        yield
+    except RuntimeError as error:
+        for words, cause in _DISK_FAILURES.items():
+            if words in str(error):
+                raise WriteError(f"{path}: cannot be written ({cause})") from error
+        raise
 
 
 def write_database(
     job: Job,
     path: Path,
     cameras: Cameras,
-    links: Iterable[Pair],
+    pairs: Iterable[Pair],
     matches_of: Callable[[Job, Pair], np.ndarray],
     keypoints: Callable[[int], np.ndarray] | None = None,
 ) -> None:
-    """Image i + 1 is photo i. The rows are written directly, since `import_images` passes over formats
-    that COLMAP cannot read."""
-    links = list(links)
-    # COLMAP aborts the process when a write fails.
-    size = _BYTES_A_KEYPOINT * sum(job.entries[photo].keypoints for photo in cameras) + _BYTES_EMPTY
-    path.unlink(missing_ok=True)
-    require_space(path, 2 * (size + _BYTES_A_MATCH * sum(job.graph.counts[pair] for pair in links)))
-    with pycolmap.Database.open(path) as database, pycolmap.DatabaseTransaction(database):
-        for photo, camera in sorted(cameras.items()):
-            if not database.exists_camera(camera.camera_id):
-                database.write_camera(camera, use_camera_id=True)
-                rig = pycolmap.Rig(rig_id=camera.camera_id)
-                rig.add_ref_sensor(camera.sensor_id)
-                database.write_rig(rig, use_rig_id=True)
-            image = pycolmap.Image(
-                name=job.entries[photo].name, camera_id=camera.camera_id, image_id=photo + 1
-            )
-            database.write_image(image, use_image_id=True)
-            frame = pycolmap.Frame(frame_id=photo + 1, rig_id=camera.camera_id)
-            frame.add_data_id(image.data_id)
-            database.write_frame(frame, use_frame_id=True)
-            database.write_keypoints(photo + 1, (keypoints or job.keypoints)(photo).astype(np.float32))
-        for a, b in links:
-            if len(matches := matches_of(job, (a, b))):
-                database.write_matches(a + 1, b + 1, matches)
-                database.write_two_view_geometry(a + 1, b + 1, _geometry(job, (a, b), matches))
+    """Write cameras, images, keypoints, matches and two-view geometries. There are no descriptors.
+
+    The rows are written directly, since `import_images` skips the formats that COLMAP cannot read.
+
+    Args:
+        job: The view graph, whose image i gets the id i + 1.
+        path: The file to write. One that is there is replaced.
+        cameras: The camera of each image that is to be written.
+        pairs: Verified pairs of those images.
+        matches_of: Gives a pair's (N, 2) keypoint indices. A pair without any is left out.
+        keypoints: Gives an image's (K, 2) keypoints in COLMAP's frame. By default they are the detected ones.
+
+    Raises:
+        WriteError: The disk is full, or has failed.
+    """
+    write_ahead_log = path.with_name(f"{path.name}-wal")
+    for earlier in (path, write_ahead_log):
+        earlier.unlink(missing_ok=True)
+    # There is no transaction, since pycolmap aborts the process when one cannot be committed.
+    with database_write_errors(path), pycolmap.Database.open(path) as database:
+        for image, camera in sorted(cameras.items()):
+            _write_image(database, image + 1, job.entries[image].name, camera)
+            database.write_keypoints(image + 1, (keypoints or job.keypoints)(image).astype(np.float32))
+        for pair in pairs:
+            matches = matches_of(job, pair)
+            if len(matches):
+                image_ids = pair[0] + 1, pair[1] + 1
+                database.write_matches(*image_ids, matches)
+                database.write_two_view_geometry(*image_ids, _two_view_geometry(job, pair, matches))
+    # On closing, SQLite moves its log into the database. If that fails, it keeps the log and says nothing.
+    if write_ahead_log.exists():
+        raise WriteError(f"{path}: cannot be written (SQLite could not finish it; the disk may be full)")
+
+
+def _write_image(database: pycolmap.Database, image_id: int, name: str, camera: pycolmap.Camera) -> None:
+    """Write an image with its frame, and its camera with a rig of that one camera."""
+    if not database.exists_camera(camera.camera_id):
+        database.write_camera(camera, use_camera_id=True)
+        rig = pycolmap.Rig(rig_id=camera.camera_id)
+        rig.add_ref_sensor(camera.sensor_id)
+        database.write_rig(rig, use_rig_id=True)
+    image = pycolmap.Image(name=name, camera_id=camera.camera_id, image_id=image_id)
+    database.write_image(image, use_image_id=True)
+    frame = pycolmap.Frame(frame_id=image_id, rig_id=camera.camera_id)
+    frame.add_data_id(image.data_id)
+    database.write_frame(frame, use_frame_id=True)
+
+
+def _two_view_geometry(job: Job, pair: Pair, matches: np.ndarray) -> pycolmap.TwoViewGeometry:
+    """Convert the matcher's homography or fundamental matrix, so that COLMAP need not verify the pair."""
+    link = job.graph.link(pair)
+    colmap_from_shown0, colmap_from_shown1 = (colmap_from_shown(job.entries[image]) for image in pair)
+    geometry = pycolmap.TwoViewGeometry()
+    geometry.inlier_matches = matches
+    if link.model == "homography":
+        geometry.config = pycolmap.TwoViewGeometryConfiguration.PLANAR_OR_PANORAMIC
+        geometry.H = colmap_from_shown1 @ link.matrix @ np.linalg.inv(colmap_from_shown0)
+    else:
+        geometry.config = pycolmap.TwoViewGeometryConfiguration.UNCALIBRATED
+        geometry.F = np.linalg.inv(colmap_from_shown1).T @ link.matrix @ np.linalg.inv(colmap_from_shown0)
+    return geometry

@@ -1,7 +1,7 @@
-"""COLMAP's incremental mapper: poses from a few strong matches, and then points from all of them."""
+"""COLMAP's incremental mapper: poses from a few strong matches, and then points from all of the matches."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,44 +10,126 @@ import pycolmap
 
 from anyview.progress import Meter
 from anyview.reconstruction.job import Job
-from anyview.reconstruction.sfm.database import write_database
-from anyview.reconstruction.sfm.links import moved_matches, strongest_links, thinned
+from anyview.reconstruction.sfm.database import database_write_errors, write_database
+from anyview.reconstruction.sfm.model_files import write_binary_model
+from anyview.reconstruction.sfm.pairs import (
+    moving_matches,
+    registered_pairs,
+    strongest_matches,
+    strongest_pairs,
+)
 from anyview.reconstruction.sparse import Cameras, SparseModel
 from anyview.viewgraph.pairs.selection import Pair
 from anyview.viewgraph.settings import MIN_MATCHES
 
-MIN_PHOTOS = 3
-_PHOTOS_A_CAMERA = 4
-_LOOSE = {
-    "ba_local_function_tolerance": 1e-3,
-    "ba_global_function_tolerance": 1e-3,
-    "ba_local_max_refinements": 1,
-    "ba_global_max_refinements": 2,
-    "ba_global_frames_ratio": 1.3,
-    "ba_global_points_ratio": 1.3,
-}
+
+def map_incrementally(
+    job: Job, cameras: Cameras, pairs: Sequence[Pair], initial: SparseModel | None
+) -> list[SparseModel]:
+    """Register images by incremental structure from motion, on the strongest matches of the strongest pairs.
+
+    Args:
+        job: The view graph and the options.
+        cameras: The initial camera of each image that is to be registered.
+        pairs: The verified pairs of those images.
+        initial: A model to extend. COLMAP then starts no other.
+
+    Returns:
+        The models, largest first. There are none if no initial pair was found.
+    """
+    database = job.scratch / "strongest-matches.db"
+    mapped_pairs = strongest_pairs(job, pairs, job.options.pairs.num_pairs_per_image)
+    write_database(job, database, cameras, mapped_pairs, strongest_matches)
+    meter = Meter(job.listener, "mapping", len(cameras))
+    input_path = ""
+    if initial is not None:
+        folder = _empty_folder(job.scratch / "initial")
+        write_binary_model(_triangulate(job, initial, database, ignore_two_view_tracks=True), folder)
+        input_path = str(folder)
+        meter.advance(len(initial.poses), was_work=False)
+    with database_write_errors(database):
+        reconstructions = pycolmap.incremental_mapping(
+            database,
+            job.graph.settings.photos,
+            _empty_folder(job.scratch / "poses"),  # COLMAP needs it, but it is never read
+            _pipeline_options(job, cameras),
+            input_path,
+            initial_image_pair_callback=lambda: meter.advance(2),
+            next_image_callback=lambda: meter.advance(1),
+        )
+    meter.finish()
+    models = map(SparseModel.from_colmap, reconstructions.values())
+    return _without_repeats(models, job.options.mapper.min_model_size)
 
 
-def _pipeline(job: Job, cameras: Cameras) -> pycolmap.IncrementalPipelineOptions:
-    is_free, pixel = job.options.intrinsics is None, float(np.median(job.pixel[list(cameras)]))
+def triangulate_all_matches(job: Job, model: SparseModel, pairs: Sequence[Pair]) -> SparseModel:
+    """Replace a model's points by those of every match between its images. Cameras and poses are fixed."""
+    database = job.scratch / "all-matches.db"
+    write_database(job, database, model.cameras, registered_pairs(model, pairs), moving_matches)
+    triangulated = SparseModel.from_colmap(_triangulate(job, model, database, ignore_two_view_tracks=False))
+    return replace(model, xyz=triangulated.xyz, observations=triangulated.observations)
+
+
+def _without_repeats(models: Iterable[SparseModel], min_model_size: int) -> list[SparseModel]:
+    """Sort the models by size, and drop those that mostly register a larger one's images again."""
+    registered: set[int] = set()
+    kept = []
+    for model in sorted(models, key=lambda model: -len(model.poses)):
+        min_num_new_images = min(min_model_size, max(2, len(model.poses)))
+        if len(model.poses.keys() - registered) >= min_num_new_images:
+            registered |= model.poses.keys()
+            kept.append(model)
+    return kept
+
+
+def _triangulate(
+    job: Job, model: SparseModel, database: Path, *, ignore_two_view_tracks: bool
+) -> pycolmap.Reconstruction:
+    """Triangulate the database's matches from the model's poses, with hardly any adjustment."""
+    options = _pipeline_options(job, model.cameras)
+    options.triangulation.ignore_two_view_tracks = ignore_two_view_tracks
+    options.ba_global_max_refinements = 1
+    options.ba_global_max_num_iterations = 2
+    without_points = replace(model, xyz=model.xyz[:0], observations=model.observations[:0])
+    posed = without_points.to_colmap(job.names, {image: job.keypoints(image) for image in model.poses})
+    unread = _empty_folder(job.scratch / "points")
+    with database_write_errors(database):
+        return pycolmap.triangulate_points(
+            posed, database, job.graph.settings.photos, unread, options=options
+        )
+
+
+def _pipeline_options(job: Job, cameras: Cameras) -> pycolmap.IncrementalPipelineOptions:
+    """Translate our options into COLMAP's, and seed its random generator."""
+    ours = job.options.mapper
+    refines_intrinsics = job.options.intrinsics is None
     options = pycolmap.IncrementalPipelineOptions(
-        min_model_size=MIN_PHOTOS,
+        min_model_size=ours.min_model_size,
         extract_colors=False,
-        num_threads=job.options.threads,
+        num_threads=job.options.num_threads,
         random_seed=job.seed,
-        ba_refine_focal_length=is_free,
-        ba_refine_extra_params=is_free,
-        init_num_trials=30,
-        max_focal_length_ratio=100,
+        ba_refine_focal_length=refines_intrinsics,
+        ba_refine_extra_params=refines_intrinsics,
+        init_num_trials=ours.init_num_trials,
+        max_focal_length_ratio=ours.max_focal_length_ratio,
     )
-    # Loose adjustments do, since the refined tracks are adjusted again. With many lenses they would drift.
-    if _PHOTOS_A_CAMERA * len({camera.camera_id for camera in cameras.values()}) <= len(cameras):
-        options.mergedict(_LOOSE)
-    options.mapper.abs_pose_min_num_inliers = MIN_MATCHES  # a close-up has few matches, but verified ones
-    for errors in (options.mapper, options.triangulation):
-        for name, value in errors.todict().items():
+    num_cameras = len({camera.camera_id for camera in cameras.values()})
+    # Coarse adjustments suffice, since the model is adjusted again once its tracks are refined.
+    if len(cameras) >= ours.coarse_ba_min_images_per_camera * num_cameras:
+        options.ba_local_function_tolerance = ours.coarse_ba_function_tolerance
+        options.ba_global_function_tolerance = ours.coarse_ba_function_tolerance
+        options.ba_local_max_refinements = ours.coarse_ba_local_max_refinements
+        options.ba_global_max_refinements = ours.coarse_ba_global_max_refinements
+        options.ba_global_frames_ratio = ours.coarse_ba_global_growth_ratio
+        options.ba_global_points_ratio = ours.coarse_ba_global_growth_ratio
+    options.mapper.abs_pose_min_num_inliers = MIN_MATCHES  # A close-up has few matches, but verified ones.
+
+    # COLMAP's thresholds are meant for the pixels in which the keypoints were detected.
+    working_pixel = float(np.median(job.pixel[list(cameras)]))
+    for section in (options.mapper, options.triangulation):
+        for name, threshold in section.todict().items():
             if name.endswith(("max_error", "max_reproj_error")):
-                setattr(errors, name, value * pixel)
+                setattr(section, name, threshold * working_pixel)
     pycolmap.set_random_seed(job.seed)
     return options
 
@@ -56,52 +138,3 @@ def _empty_folder(path: Path) -> Path:
     shutil.rmtree(path, ignore_errors=True)
     path.mkdir(parents=True)
     return path
-
-
-def _triangulate(job: Job, model: SparseModel, database: Path, *, pairs_too: bool) -> pycolmap.Reconstruction:
-    """The cameras stay as they are."""
-    bare = replace(model, xyz=model.xyz[:0], observations=model.observations[:0])
-    options = _pipeline(job, model.cameras)
-    options.triangulation.ignore_two_view_tracks = not pairs_too
-    options.ba_global_max_refinements, options.ba_global_max_num_iterations = 1, 2
-    posed = bare.to_colmap(job.names, {photo: job.keypoints(photo) for photo in model.poses})
-    folder = _empty_folder(job.scratch / "points")
-    return pycolmap.triangulate_points(posed, database, job.graph.settings.photos, folder, options=options)
-
-
-def place_photos(
-    job: Job, cameras: Cameras, links: Sequence[Pair], earlier: SparseModel | None
-) -> list[SparseModel]:
-    """The models that these links give, largest first; or the `earlier` one, extended."""
-    database, start = job.scratch / "thin.db", ""
-    write_database(job, database, cameras, strongest_links(job, links), thinned)
-    meter = Meter(job.listener, "mapping", len(cameras))
-    if earlier is not None:
-        start = str(_empty_folder(job.scratch / "earlier"))
-        _triangulate(job, earlier, database, pairs_too=False).write(start)
-        meter.advance(len(earlier.poses), was_work=False)
-    found = pycolmap.incremental_mapping(
-        database,
-        job.graph.settings.photos,
-        _empty_folder(job.scratch / "poses"),
-        _pipeline(job, cameras),
-        start,
-        initial_image_pair_callback=lambda: meter.advance(2),
-        next_image_callback=lambda: meter.advance(1),
-    )
-    meter.finish()
-    placed, models = set[int](), []
-    for model in sorted(map(SparseModel.from_colmap, found.values()), key=lambda model: -len(model.poses)):
-        # Or else it is a second try at photos that are placed already.
-        if len(model.poses.keys() - placed) >= min(MIN_PHOTOS, max(2, len(model.poses))):
-            placed |= model.poses.keys()
-            models.append(model)
-    return models
-
-
-def with_all_points(job: Job, model: SparseModel, links: Sequence[Pair]) -> SparseModel:
-    database = job.scratch / "full.db"
-    inside = (pair for pair in links if pair[0] in model.poses and pair[1] in model.poses)
-    write_database(job, database, model.cameras, inside, moved_matches)
-    found = SparseModel.from_colmap(_triangulate(job, model, database, pairs_too=True))
-    return replace(model, xyz=found.xyz, observations=found.observations)

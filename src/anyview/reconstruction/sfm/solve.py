@@ -1,4 +1,4 @@
-"""From one group of linked photos to models that can be believed, or to the reason why there are none."""
+"""Structure from motion for one connected group of images: mapping, refinement and validation in order."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,189 +8,276 @@ import numpy as np
 import pycolmap
 
 from anyview.reconstruction.job import Job
-from anyview.reconstruction.sfm import bundle
+from anyview.reconstruction.sfm.bundle import (
+    bundle_adjust,
+    filter_points,
+    median_error_px,
+    retriangulate,
+    subsample_points,
+)
 from anyview.reconstruction.sfm.cameras import (
     DEFAULT_CAMERA_MODEL,
-    FISHEYE,
+    FISHEYE_CAMERA_MODEL,
     CameraHypothesis,
     initial_cameras,
     is_wide_angle,
     with_camera_id,
 )
-from anyview.reconstruction.sfm.lenses import bend, with_true_lenses
-from anyview.reconstruction.sfm.links import STILL, TURNED, moved_matches, only_turned, strongest_links
-from anyview.reconstruction.sfm.mapper import place_photos, with_all_points
-from anyview.reconstruction.sfm.placements import broken_share, doubtful_photos
-from anyview.reconstruction.sfm.tracks import refined_tracks
-from anyview.reconstruction.sparse import Cameras, SparseModel, pixels_per_radian
+from anyview.reconstruction.sfm.intrinsics import corner_distortion_ratio, refine_intrinsics
+from anyview.reconstruction.sfm.mapper import map_incrementally, triangulate_all_matches
+from anyview.reconstruction.sfm.pairs import is_pure_rotation, moving_matches
+from anyview.reconstruction.sfm.tracks import refine_tracks
+from anyview.reconstruction.sfm.validation import (
+    RejectedError,
+    check_model,
+    contradicts_strongest_pairs,
+    error_threshold_px,
+    find_weak_registrations,
+)
+from anyview.reconstruction.sparse import Cameras, SparseModel
 from anyview.viewgraph.pairs.selection import Pair
 
 NOT_REGISTERED = "matches other photos, but could not be placed in a model"
-_NO_START = (
+_NO_INITIAL_PAIR = (
     "no two photos have matches and baseline enough to start a model; if the lens is wide, try --camera-model"
 )
-_WRONG_LENS = (
-    "no cameras of this lens model fit the matches; "
-    "try another --camera-model, such as fisheye, or check --intrinsics"
+_STATIC_BACKGROUND = (
+    "the camera did not move against the background; for a turntable, hide the background with --masks"
 )
-_FOLDED = (
-    "the model contradicts some of its strongest matches, as repeated structure or a wrong lens can cause; "
-    "try --single-camera, --intrinsics or --pairs sequential"
+_PURE_ROTATION = (
+    "the camera only turned, so there is no baseline to give depth; take photos from several spots, "
+    "or join these with `anyview mosaic`"
 )
-_JUDGED_POINTS = 250  # in each photo
 
 
 class Solution(NamedTuple):
+    """What became of a group's images.
+
+    Attributes:
+        models: The models that passed every check.
+        left_out: The reason why each other image is in none of them.
+        warnings: What the user should know of the cameras that were used.
+    """
+
     models: list[SparseModel]
     left_out: dict[int, str]
     warnings: list[str]
 
 
 class _Attempt(NamedTuple):
-    lens: CameraHypothesis
+    """The models that one camera hypothesis gave, largest first, before validation."""
+
+    hypothesis: CameraHypothesis
     models: list[SparseModel]
-    error: float  # of the largest; infinite when there is none, or it is folded
+    error_px: float  # the largest model's median; infinite if there is none, or it contradicts its pairs
 
     @property
-    def placed(self) -> int:
+    def num_registered(self) -> int:
         return len(self.models[0].poses) if self.models else 0
 
 
-def _polished(job: Job, model: SparseModel, links: Sequence[Pair]) -> SparseModel:
-    model = with_all_points(job, model, links)
-    model = refined_tracks(job, model)
-    sample = bundle.filtered(job, bundle.adjusted(job, bundle.sampled(model, _JUDGED_POINTS)))
-    return bundle.with_cameras_of(model, with_true_lenses(job, sample))
+def reconstruct_group(
+    job: Job, group: Sequence[int], verified_pairs: Sequence[Pair], earlier: SparseModel | None
+) -> Solution:
+    """Reconstruct one connected component of the view graph.
 
+    Args:
+        job: The view graph and the options.
+        group: The component's images.
+        verified_pairs: Its edges.
+        earlier: The cameras and poses of an earlier run. They are extended, and keep their world frame.
+    """
+    # Images that a static background ties together must be tied by the moving object too.
+    pairs = [pair for pair in verified_pairs if len(moving_matches(job, pair))]
+    is_mostly_static = len(pairs) < job.options.pairs.min_moving_pair_ratio * len(verified_pairs)
+    if not pairs or is_pure_rotation(job, pairs, initial_cameras(job, group, _first_hypothesis(job))):
+        reason = _STATIC_BACKGROUND if is_mostly_static or not pairs else _PURE_ROTATION
+        return Solution([], dict.fromkeys(group, reason), [])
 
-def _attempt(
-    job: Job, group: Sequence[int], links: Sequence[Pair], lens: CameraHypothesis, earlier: SparseModel | None
-) -> _Attempt:
-    cameras = initial_cameras(job, group, lens)
+    attempt = _extend(job, group, pairs, earlier) if earlier else _best_attempt(job, group, pairs)
+    models, rejected = _validate(job, attempt.models, pairs)
     if earlier is not None:
-        cameras = _continued(cameras, earlier.cameras)
-        earlier = replace(earlier, cameras={photo: cameras[photo] for photo in earlier.poses})
-    models = place_photos(job, cameras, links, earlier)
-    if len(models) == 1 and len(models[0].poses) < len(group) and lens.trusts_exif:
-        # The rest may have been zoomed or cropped without a word.
-        own = initial_cameras(job, group, lens._replace(trusts_exif=False))
-        cameras = _continued(own, models[0].cameras)
-        start = replace(models[0], cameras={photo: cameras[photo] for photo in models[0].poses})
-        models = place_photos(job, cameras, links, start) or models
-    models = [_polished(job, model, links) for model in models]
-    is_sound = bool(models) and not _is_folded(job, models[0], links)
-    return _Attempt(lens, models, bundle.typical_error(job, models[0]) if is_sound else np.inf)
+        models = [_align_to_earlier(model, earlier) for model in models]
+
+    if is_mostly_static:
+        reason = _STATIC_BACKGROUND
+    else:
+        reason = NOT_REGISTERED if attempt.models else _NO_INITIAL_PAIR
+    registered = {image for model in models for image in model.poses}
+    left_out = {image: str(rejected.get(image, reason)) for image in group if image not in registered}
+    return Solution(models, left_out, _camera_warnings(job, group, attempt.hypothesis) if models else [])
 
 
-def _continued(guessed: Cameras, known: Cameras) -> Cameras:
-    """The known cameras, also for new photos that are guessed to share one."""
-    firsts = {camera.camera_id: photo for photo, camera in reversed(sorted(known.items()))}
-    cameras = {photo: with_camera_id(camera, firsts[camera.camera_id] + 1) for photo, camera in known.items()}
-    stand_ins = {guessed[photo].camera_id: camera for photo, camera in cameras.items()}
-    return {
-        photo: cameras.get(photo, stand_ins.get(camera.camera_id, camera))
-        for photo, camera in guessed.items()
-    }
+def _first_hypothesis(job: Job) -> CameraHypothesis:
+    options = job.options
+    model = options.intrinsics.model_name if options.intrinsics else options.camera_model
+    return CameraHypothesis(model or DEFAULT_CAMERA_MODEL, trusts_exif=True)
 
 
-def _best_attempt(job: Job, group: Sequence[int], links: Sequence[Pair], first: CameraHypothesis) -> _Attempt:
-    """EXIF and the usual lens first. Other guesses are tried only when those fit badly."""
-    options, best = job.options.lenses, _attempt(job, group, links, first, None)
-    if job.options.intrinsics:
-        return best
-    is_shared = job.options.single_camera or is_wide_angle(first.model)
-    others = (
-        [first._replace(trusts_exif=False)]
-        if any(job.entries[one].exif.camera for one in group) or not is_shared
-        else []
-    )
-    for lens in others + ([] if job.options.camera_model else [CameraHypothesis(FISHEYE, False)]):
-        is_bent = (
-            bool(best.models) and np.median([*map(bend, best.models[0].cameras.values())]) > options.bent
-        )
-        limit = options.doubtful_angle if len(group) <= options.small_group else options.false
-        is_loose = not best.models or best.error > _in_pixels(job, best.models[0], limit)
-        if not (is_loose or best.placed < options.placed * len(group) or (is_bent and lens.model == FISHEYE)):
-            continue
-        trial = _attempt(job, group, links, lens, None)
-        fits_better = (
-            trial.error < options.better * best.error and trial.placed >= options.placed * best.placed
-        )
-        places_more = options.placed * trial.placed > best.placed and trial.error < max(
-            options.doubtful, best.error / options.better
-        )
-        best = trial if fits_better or places_more else best
+def _has_exif_camera(job: Job, group: Sequence[int]) -> bool:
+    return any(job.entries[image].exif.camera for image in group)
+
+
+def _other_hypotheses(job: Job, group: Sequence[int]) -> list[CameraHypothesis]:
+    """List the hypotheses that the user has not ruled out, and that give other cameras than the first."""
+    options, first = job.options, _first_hypothesis(job)
+    if options.intrinsics:
+        return []
+    hypotheses = []
+    is_shared_anyway = options.single_camera or is_wide_angle(first.model)
+    if _has_exif_camera(job, group) or not is_shared_anyway:
+        hypotheses.append(CameraHypothesis(first.model, trusts_exif=False))
+    if not options.camera_model:
+        hypotheses.append(CameraHypothesis(FISHEYE_CAMERA_MODEL, trusts_exif=False))
+    return hypotheses
+
+
+def _extend(job: Job, group: Sequence[int], pairs: Sequence[Pair], earlier: SparseModel) -> _Attempt:
+    """Extend an earlier model, or start afresh if that loses images or fails validation."""
+    attempt = _attempt(job, group, pairs, _first_hypothesis(job), earlier)
+    if attempt.num_registered < len(earlier.poses):
+        return _best_attempt(job, group, pairs)
+    try:
+        check_model(job, attempt.models[0], pairs)
+    except RejectedError:
+        return _best_attempt(job, group, pairs)
+    return attempt
+
+
+def _best_attempt(job: Job, group: Sequence[int], pairs: Sequence[Pair]) -> _Attempt:
+    """Map with EXIF and the default camera model, and under other hypotheses only if that fits badly."""
+    best = _attempt(job, group, pairs, _first_hypothesis(job), None)
+    for hypothesis in _other_hypotheses(job, group):
+        if _is_worth_trying(job, hypothesis, best, len(group)):
+            trial = _attempt(job, group, pairs, hypothesis, None)
+            if _is_better(job, trial, best):
+                best = trial
     return best
 
 
-def _in_pixels(job: Job, model: SparseModel, radians: float) -> float:
-    """A limit on the typical error, which is never below the noise of patches."""
-    focals = [pixels_per_radian(camera) / job.pixel[photo] for photo, camera in model.cameras.items()]
-    return max(radians * float(np.median(focals)), job.options.lenses.doubtful)
-
-
-def _is_folded(job: Job, model: SparseModel, links: Sequence[Pair]) -> bool:
-    return broken_share(job, model, links) > job.options.placements.broken
-
-
-def _flaw(job: Job, model: SparseModel, links: Sequence[Pair]) -> str | None:
-    if bundle.typical_error(job, model) > _in_pixels(job, model, job.options.lenses.false):
-        return _WRONG_LENS
-    return _FOLDED if _is_folded(job, model, links) else None
-
-
-def _kept_in_place(model: SparseModel, earlier: SparseModel) -> SparseModel:
-    """Back in the earlier model's frame, which adjustment is free to leave."""
-    photos = [photo for photo in earlier.poses if photo in model.poses]
-    size = [np.linalg.norm(one.centres(np.array(photos)).std(0)) for one in (model, earlier)]
-    # A step along each camera's axes too, since centres in a row do not fix a rotation.
-    source, target = (
-        np.vstack([one.poses[photo].inverse() * (step * np.eye(4, 3) / 10) for photo in photos])
-        for one, step in zip((model, earlier), size, strict=True)
+def _is_worth_trying(job: Job, hypothesis: CameraHypothesis, best: _Attempt, group_size: int) -> bool:
+    options = job.options.cameras
+    if not best.models or best.num_registered < options.retry_min_registered_ratio * group_size:
+        return True
+    model = best.models[0]
+    # Mapping a large group again is slow, so it is done only for a model that would be rejected.
+    is_small = group_size <= options.retry_max_num_images
+    angle = options.retry_min_error_rad if is_small else job.options.validation.max_error_rad
+    if best.error_px > error_threshold_px(job, model, angle):
+        return True
+    distortion = np.median([corner_distortion_ratio(camera) for camera in model.cameras.values()])
+    return hypothesis.model == FISHEYE_CAMERA_MODEL and bool(
+        distortion > options.fisheye_min_distortion_ratio
     )
-    return model.transformed(pycolmap.estimate_sim3d(source, target))
 
 
-def reconstruct_group(
-    job: Job, group: Sequence[int], every_link: Sequence[Pair], earlier: SparseModel | None
-) -> Solution:
-    options = job.options
-    first = CameraHypothesis(
-        options.intrinsics.model_name if options.intrinsics else options.camera_model or DEFAULT_CAMERA_MODEL,
-        True,
+def _is_better(job: Job, trial: _Attempt, best: _Attempt) -> bool:
+    """A trial wins by a clearly lower error at a comparable size, or a larger size at a comparable error."""
+    error_ratio = job.options.cameras.retry_max_error_ratio
+    size_ratio = job.options.cameras.comparable_size_ratio
+    has_lower_error = trial.error_px < error_ratio * best.error_px
+    has_comparable_error = trial.error_px < max(
+        job.options.validation.noise_floor_px, best.error_px / error_ratio
     )
-    links = [pair for pair in every_link if len(moved_matches(job, pair))]
-    # Photos that a still background ties together must be tied by the subject too.
-    is_mostly_still = len(links) < len(every_link) / 2
-    if not links:
-        return Solution([], dict.fromkeys(group, STILL), [])
-    if only_turned(job, strongest_links(job, links), initial_cameras(job, group, first)):
-        return Solution([], dict.fromkeys(group, STILL if is_mostly_still else TURNED), [])
+    is_larger = size_ratio * trial.num_registered > best.num_registered
+    has_comparable_size = trial.num_registered >= size_ratio * best.num_registered
+    return (has_lower_error and has_comparable_size) or (is_larger and has_comparable_error)
 
-    best = _attempt(job, group, links, first, earlier) if earlier else _best_attempt(job, group, links, first)
-    if earlier and (best.placed < len(earlier.poses) or _flaw(job, best.models[0], links)):
-        best = _best_attempt(job, group, links, first)
-    solution = Solution([], {}, [])
-    for model in best.models:
-        if flaw := _flaw(job, model, links):
-            solution.left_out.update(dict.fromkeys(model.poses, flaw))
+
+def _attempt(
+    job: Job,
+    group: Sequence[int],
+    pairs: Sequence[Pair],
+    hypothesis: CameraHypothesis,
+    earlier: SparseModel | None,
+) -> _Attempt:
+    """Map and refine the group under one camera hypothesis."""
+    cameras = initial_cameras(job, group, hypothesis)
+    if earlier is None:
+        models = map_incrementally(job, cameras, pairs, None)
+    else:
+        models = _continue_mapping(job, cameras, pairs, earlier)
+    if len(models) == 1 and len(models[0].poses) < len(group) and hypothesis.trusts_exif:
+        # The other images may have been zoomed or cropped without EXIF saying so.
+        cameras = initial_cameras(job, group, hypothesis._replace(trusts_exif=False))
+        models = _continue_mapping(job, cameras, pairs, models[0]) or models
+    models = [_refine(job, model, pairs) for model in models]
+    if not models or contradicts_strongest_pairs(job, models[0], pairs):
+        return _Attempt(hypothesis, models, np.inf)
+    return _Attempt(hypothesis, models, median_error_px(job, models[0]))
+
+
+def _continue_mapping(
+    job: Job, guessed: Cameras, pairs: Sequence[Pair], model: SparseModel
+) -> list[SparseModel]:
+    """Extend a model. A new image takes a registered one's camera, if the two are guessed to share one."""
+    first_image_of_camera: dict[int, int] = {}
+    for image in sorted(model.cameras):
+        first_image_of_camera.setdefault(model.cameras[image].camera_id, image)
+    known = {
+        image: with_camera_id(camera, first_image_of_camera[camera.camera_id] + 1)
+        for image, camera in model.cameras.items()
+    }
+    known_of_guessed_id = {guessed[image].camera_id: camera for image, camera in known.items()}
+    cameras = {
+        image: known.get(image, known_of_guessed_id.get(camera.camera_id, camera))
+        for image, camera in guessed.items()
+    }
+    initial = replace(model, cameras={image: cameras[image] for image in model.poses})
+    return map_incrementally(job, cameras, pairs, initial)
+
+
+def _refine(job: Job, model: SparseModel, pairs: Sequence[Pair]) -> SparseModel:
+    """Triangulate every match, refine the tracks, and self-calibrate on a sample of them."""
+    model = refine_tracks(job, triangulate_all_matches(job, model, pairs))
+    sample = subsample_points(model, job.options.self_calibration.num_points_per_image)
+    sample = refine_intrinsics(job, filter_points(job, bundle_adjust(job, sample)))
+    return retriangulate(replace(model, cameras=sample.cameras, poses=sample.poses))
+
+
+def _validate(
+    job: Job, models: Sequence[SparseModel], pairs: Sequence[Pair]
+) -> tuple[list[SparseModel], dict[int, RejectedError]]:
+    """Return the accepted models after a last bundle adjustment, and the images that were rejected."""
+    accepted = []
+    rejected: dict[int, RejectedError] = {}
+    for model in models:
+        try:
+            check_model(job, model, pairs)
+        except RejectedError as error:
+            rejected |= dict.fromkeys(model.poses, error)
             continue
-        model = bundle.filtered(job, model)
-        doubts = doubtful_photos(job, model, links)
-        solution.left_out.update(doubts)
-        if len(model.poses) - len(doubts) >= 2:
-            model = bundle.filtered(job, bundle.adjusted(job, model.without_images(list(doubts))))
-            is_earlier = earlier is not None and len(model.poses.keys() & earlier.poses.keys()) > 1
-            solution.models.append(_kept_in_place(model, earlier) if earlier and is_earlier else model)
-    has_exif = any(job.entries[photo].exif.camera for photo in group)
-    if solution.models and best.lens != first and (has_exif or best.lens.model != first.model):
-        solution.warnings.append(
-            "the lens fits a fisheye model, which was used; --camera-model fisheye would find more matches"
-            if best.lens.model == FISHEYE
-            else "the focal lengths in EXIF do not fit the photos, and were not used"
-        )
-    placed = {photo for model in solution.models for photo in model.poses}
-    why = STILL if is_mostly_still else NOT_REGISTERED if best.models else _NO_START
-    return solution._replace(
-        left_out={photo: solution.left_out.get(photo, why) for photo in group if photo not in placed}
+        model = filter_points(job, model)
+        weak = find_weak_registrations(job, model, pairs)
+        rejected |= weak
+        if len(model.poses) - len(weak) >= 2:
+            accepted.append(filter_points(job, bundle_adjust(job, model.without_images(weak))))
+    return accepted, rejected
+
+
+def _align_to_earlier(model: SparseModel, earlier: SparseModel) -> SparseModel:
+    """Undo bundle adjustment's drift of the world frame, by Umeyama's similarity between the cameras."""
+    shared = [image for image in earlier.poses if image in model.poses]
+    if len(shared) < 2:
+        return model
+    return model.transformed(
+        pycolmap.estimate_sim3d(_camera_axes(model, shared), _camera_axes(earlier, shared))
     )
+
+
+def _camera_axes(model: SparseModel, images: Sequence[int]) -> np.ndarray:
+    """Return a point on each axis of each camera, and its centre. Collinear centres alone fix no rotation."""
+    spread = np.linalg.norm(model.centres(np.array(images)).std(0))
+    in_camera = spread * np.eye(4, 3) / 10
+    return np.vstack([model.poses[image].inverse() * in_camera for image in images])
+
+
+def _camera_warnings(job: Job, group: Sequence[int], used: CameraHypothesis) -> list[str]:
+    first = _first_hypothesis(job)
+    if used == first or (used.model == first.model and not _has_exif_camera(job, group)):
+        return []
+    if used.model == FISHEYE_CAMERA_MODEL:
+        return [
+            "the lens fits a fisheye model, which was used; --camera-model fisheye would find more matches"
+        ]
+    return ["the focal lengths in EXIF do not fit the photos, and were not used"]
