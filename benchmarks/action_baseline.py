@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from anyview.action.data.clips import Clip, label_matrix
+from anyview.action.data.stored import ClipCache
 from anyview.action.people.cache import ClipTracker
 from anyview.action.people.samples import main_track, sampled_poses
 
@@ -19,8 +20,9 @@ def landmarks(track: np.ndarray) -> np.ndarray:
 
 
 class Baseline:
-    def __init__(self, clips: Sequence[Clip], cache: Path, bar: float) -> None:
-        self.tracker, self.labels = ClipTracker(25.0, cache, bar), sorted({c.labels[0] for c in clips})
+    def __init__(self, clips: Sequence[Clip], cache: Path, person_threshold: float) -> None:
+        self.tracker = ClipTracker(25.0, ClipCache(cache), person_threshold)
+        self.labels = sorted({c.labels[0] for c in clips})
         clips = [clip for clip in clips if len(self.tracker.sightings(clip))]
         rows = np.array([landmarks(self.tracker.actor(clip)) for clip in clips])
         truth = label_matrix(clips, self.labels).astype(float)

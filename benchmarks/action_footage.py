@@ -20,11 +20,12 @@ from scipy.stats import mannwhitneyu
 from anyview import action
 from anyview.action.data.clip_list import read_clip_list
 from anyview.action.data.clips import Clip
+from anyview.action.data.stored import ClipCache
 from anyview.action.evaluation import evaluate
 from anyview.action.options import POSE_FRAMES, Options
 from anyview.action.people.cache import ClipTracker
+from anyview.action.people.options import STRICT_PERSON_THRESHOLD
 from anyview.action.people.samples import sampled_poses
-from anyview.action.people.search import STRICT
 from anyview.action.people.tracks import track_people
 from anyview.media.images import list_images
 from anyview.media.video import stream_frames
@@ -49,13 +50,15 @@ def falls(data: Path, cache: Path) -> None:
         result = evaluate(trained(rest, [], Options(), cache), test, 25.0, cache)
         is_right = result.probabilities.argmax(1) == result.truth.argmax(1)
         ours, refused = ours + is_right.sum(), refused + (is_right & ~result.is_taught).sum()
-        linear += (Baseline(rest, cache, STRICT).scores(test).argmax(1) == result.truth.argmax(1)).sum()
+        linear += (
+            Baseline(rest, cache, STRICT_PERSON_THRESHOLD).scores(test).argmax(1) == result.truth.argmax(1)
+        ).sum()
     print(f"Falls: {ours} of {len(clips)} right, of which {refused} would be called unknown; linear {linear}")
 
     room, model = data / "footage/room.mp4", trained(clips, [], Options(), cache)
     timeline = action.predict(model, room).timeline
     print("Room:", "; ".join(f"{one.start:.1f}-{one.end:.1f} {one.label}" for one in timeline))
-    baseline, alarms = Baseline(clips, cache, STRICT), 0
+    baseline, alarms = Baseline(clips, cache, STRICT_PERSON_THRESHOLD), 0
     seen, length = baseline.tracker.sightings(Clip(room, ())), round(10 * model._card.clip_seconds)
     for track in (seen[seen["person"] == person] for person in np.unique(seen["person"])):
         starts = range(0, max(1, len(track) - length), length // 3)
@@ -80,7 +83,7 @@ def nobody(data: Path, _: Path) -> None:
 
 
 def lab(data: Path, cache: Path) -> None:
-    tracker = ClipTracker(25.0, cache, STRICT)
+    tracker = ClipTracker(25.0, ClipCache(cache), STRICT_PERSON_THRESHOLD)
     for path in sorted(data.glob("footage/lab/*.mp4")):
         people = tracker.sightings(Clip(path, ()))["person"]
         print(f"{path.name}: sightings of each person {np.bincount(people)[1:].tolist()}")
@@ -120,7 +123,10 @@ def untaught(data: Path, cache: Path) -> None:
         is_new = np.array([clip.labels == left_out for clip in test])
         unnamed = [Clip(clip.path, training[0].labels) for clip in test]
         result = evaluate(trained(training, [], Options(), cache), unnamed, 25.0, cache)
-        sureness = result.probabilities.max(1), Baseline(training, cache, STRICT).scores(test).max(1)
+        sureness = (
+            result.probabilities.max(1),
+            Baseline(training, cache, STRICT_PERSON_THRESHOLD).scores(test).max(1),
+        )
         areas = [
             mannwhitneyu(one[~is_new], one[is_new]).statistic / is_new.sum() / (~is_new).sum()
             for one in sureness

@@ -16,11 +16,11 @@ from action_baseline import Baseline
 
 from anyview.action import ActionModel, load_model
 from anyview.action.data.clips import Clip
-from anyview.action.data.datasets import find_clips
+from anyview.action.data.datasets import Split, find_clips
 from anyview.action.evaluation import evaluate
 from anyview.action.options import Options
 from anyview.action.train.recipe import train
-from anyview.runs.rounds import Hardware
+from anyview.runs.hardware import Hardware
 
 
 class Job(NamedTuple):
@@ -35,16 +35,22 @@ def trained(
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as out:
-        train(training, validation, Path(out), cache, options, Hardware(torch.device("cpu")))
+        train(
+            Split(list(training), list(validation), []),
+            Path(out),
+            cache,
+            options,
+            Hardware(torch.device("cpu")),
+        )
         return load_model(out, device="cpu")
 
 
 def _run(job: Job, cache: Path) -> dict[str, Any]:
     start, split = time.perf_counter(), find_clips(job.training, seed=job.options.seed)
     model = trained(split.training, split.validation, job.options, cache)
-    minutes, bar = (time.perf_counter() - start) / 60, model._card.person_bar
+    minutes, threshold = (time.perf_counter() - start) / 60, model._card.person_threshold
     results = [evaluate(model, find_clips(test).test, job.options.fps, cache) for test in job.tests]
-    linear = None if bar is None else Baseline(split.test, cache, bar)
+    linear = None if threshold is None else Baseline(split.test, cache, threshold)
     return {
         "tests": [result.summary() for result in results],
         "linear": [

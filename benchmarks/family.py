@@ -7,6 +7,7 @@ eight that have a group share one extractor; vcnn trains its own trunk for all 1
 """
 
 import argparse
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,12 @@ from planar import planar_pairs
 import anyview
 from anyview.devices import choose_device
 from anyview.nn.descriptors.heads import HEADS
-from anyview.runs.rounds import MODEL_FILE, Hardware, fit
+from anyview.runs.folders import MODEL_FILE
+from anyview.runs.hardware import Hardware
+from anyview.runs.rounds import fit
 from anyview.training.data.photos import usable_photos
 from anyview.training.dense_run import DenseRun
-from anyview.training.loop import prepare_run, train
+from anyview.training.loop import opened_run, train
 from anyview.training.recipe import Recipe
 
 EXTRACTOR_STEPS, HEAD_STEPS, POINTS, VALIDATE_EVERY = 1200, 400, 512, 100
@@ -40,15 +43,15 @@ def share_features(run: DenseRun, remembered: dict[float, torch.Tensor]) -> None
 
 
 def train_all(folder: Path, out: Path) -> None:
-    photos, hardware = usable_photos(folder)[0], Hardware(choose_device(None))
+    photos, hardware = usable_photos(folder), Hardware(choose_device(None))
     recipe = Recipe(EXTRACTOR_STEPS, POINTS, VALIDATE_EVERY, 0, HEADLESS)
     extractor = str(train(photos, out / HEADLESS, recipe, hardware))
     remembered: dict[float, torch.Tensor] = {}
     for name in sorted(HEADS.keys() - {HEADLESS, "vcnn"}):
         recipe = Recipe(HEAD_STEPS, POINTS, VALIDATE_EVERY, 2, name, extractor, extractor_steps=0)
-        run = prepare_run(photos, out / name, recipe)
-        share_features(run, remembered)
-        fit(run, run.batches, hardware)
+        with opened_run(photos, out / name, recipe, hardware) as run:
+            share_features(run, remembered)
+            fit(run, run.batches, hardware)
     recipe = Recipe(EXTRACTOR_STEPS + HEAD_STEPS, POINTS, VALIDATE_EVERY, 0, "vcnn")
     train(photos, out / "vcnn", recipe, hardware)
 
@@ -87,6 +90,7 @@ def main() -> None:
     parser.add_argument("pairs", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     args = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
     train_all(args.photos, args.out)
     print_table(args.pairs, args.out)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from anyview.action.data.clips import Clip
 from anyview.action.models.model import Verdict
-from anyview.action.people.tracks import SIGHTING, Moment
+from anyview.action.people.tracks import SIGHTING, TrackedFrame
 from anyview.action.timelines import Timeline
 from anyview.action.train.batches import held_out_by
 from anyview.action.windows import person_spans
@@ -32,7 +32,7 @@ def watched(stays, seconds, clip_limit=0):
                     person,
                 )
                 row["pixels"], row["crop"] = np.arange(66).reshape(33, 2), stays[person][2]
-            yield Moment(tenth / 10, (tenth + 1) / 10, None, people)
+            yield TrackedFrame(tenth / 10, (tenth + 1) / 10, None, people)
 
     timeline = Timeline(["sit", "wave"], False)
     spans = person_spans(SimpleNamespace(_networks=[pose], _judge=judge), moments(), 3, clip_limit)

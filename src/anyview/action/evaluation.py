@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from anyview.action.data.clips import Clip, label_matrix, spelling_key
+from anyview.action.data.stored import ClipCache
 from anyview.action.data.visits import visit_clips
 from anyview.action.events import score_events
 from anyview.action.metrics import accuracy, likeliest_is_right, mean_average_precision
@@ -15,6 +16,7 @@ from anyview.action.models.model import ActionModel, Verdict
 from anyview.action.models.sampler import Sampler
 from anyview.action.people.cache import ClipTracker
 from anyview.errors import AnyviewError
+from anyview.progress import Listener
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,14 @@ class Evaluation:
         return warnings
 
 
-def evaluate(model: ActionModel, clips: Sequence[Clip], fps: float, cache: Path | None = None) -> Evaluation:
+def evaluate(
+    model: ActionModel,
+    clips: Sequence[Clip],
+    fps: float,
+    cache: Path | None = None,
+    progress: Listener | None = None,
+) -> Evaluation:
+    """Classify each clip. The folder `cache` keeps the clips' tracks for the next run."""
     known = {spelling_key(label) for label in model.labels}
     if unknown := sorted(
         {label for clip in clips for label in clip.labels if spelling_key(label) not in known}
@@ -95,16 +104,16 @@ def evaluate(model: ActionModel, clips: Sequence[Clip], fps: float, cache: Path 
         raise AnyviewError(
             f"the model was not trained on {', '.join(unknown)}; it knows {', '.join(model.labels)}"
         )
-    samplers, bar = [Sampler(network, fps) for network in model._networks], model._card.person_bar
-    tracker = None if bar is None else ClipTracker(fps, cache, bar)
+    samplers, threshold = [Sampler(network, fps) for network in model._networks], model._card.person_threshold
+    tracker = None if threshold is None else ClipTracker(fps, ClipCache(cache) if cache else None, threshold)
 
     def judge(clip: Clip) -> Verdict:
         track = None if tracker is None else tracker.actor(clip)
         return model._judge([sampler.sample(clip, track)[0][1::2] for sampler in samplers])
 
     nobody = Verdict(np.zeros(len(model.labels)), True)
-    probabilities, is_taught = map(
-        np.array, zip(*(one or nobody for one in visit_clips(clips, "Evaluating", judge)), strict=True)
-    )
-    events = score_events(model, clips, fps) if any(clip.is_stretch for clip in clips) else None
+    verdicts = [verdict or nobody for verdict in visit_clips(clips, judge, progress, "evaluating")]
+    probabilities = np.array([verdict.probabilities for verdict in verdicts])
+    is_taught = np.array([verdict.is_taught for verdict in verdicts])
+    events = score_events(model, clips, fps, progress) if any(clip.is_stretch for clip in clips) else None
     return Evaluation(model, clips, label_matrix(clips, model.labels), probabilities, is_taught, events)

@@ -8,14 +8,17 @@ from anyview.action.data.visits import visit_clips
 from anyview.action.models.model import ActionModel
 from anyview.action.prediction import prediction_of
 from anyview.action.timelines import Segment
+from anyview.progress import Listener
 
 
 def _meets(segment: Segment, clip: Clip) -> bool:
     return segment.end > clip.start and (clip.end is None or segment.start < clip.end)
 
 
-def score_events(model: ActionModel, clips: Sequence[Clip], fps: float) -> dict[str, Any]:
-    """For the labels that have timed rows. A segment that overlaps no row of its label is a false alarm."""
+def score_events(
+    model: ActionModel, clips: Sequence[Clip], fps: float, progress: Listener | None
+) -> dict[str, Any]:
+    """Score the labels that have timed rows. A segment that overlaps no row of its label is a false alarm."""
     timed = {spelling_key(label) for clip in clips if clip.is_stretch for label in clip.labels}
     counts = {
         name: {"events": 0, "found": 0, "false_alarms": 0}
@@ -39,12 +42,12 @@ def score_events(model: ActionModel, clips: Sequence[Clip], fps: float) -> dict[
         return max(times)
 
     videos = list({Clip(clip.path, ()) for clip in clips})
-    hours = sum(filter(None, visit_clips(videos, "Watching the uncut videos", watch))) / 3600
-    events, found, false = (
+    hours = sum(filter(None, visit_clips(videos, watch, progress, "watching the uncut videos"))) / 3600
+    events, found, false_alarms = (
         sum(count[key] for count in counts.values()) for key in ("events", "found", "false_alarms")
     )
     return {
         "event_recall": found / events if hours else None,
-        "false_alarms_per_hour": false / hours if hours else None,
+        "false_alarms_per_hour": false_alarms / hours if hours else None,
         "events": {"hours": hours, "per_class": counts},
     }

@@ -5,8 +5,14 @@ from typing import Literal
 
 ViewLayerName = Literal["none", "paper", "ring"]
 InputName = Literal["auto", "pose", "fused", "motion", "colour"]
-USUAL_FRAMES, POSE_FRAMES = 12, 24
 SmarthomeSplit = Literal["cv1", "cv2"]
+USUAL_FRAMES = 12
+POSE_FRAMES = 24
+# Training takes no more than these, and a model that declares more is refused.
+MAX_CAMERAS = 64
+MAX_FRAMES = 64
+MAX_SIZE = 1024  # pixels a side
+MAX_WIDTH = 1024  # channels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +27,7 @@ class Options:
     backbone: str | None = None
     input: InputName = "auto"
     whole_frames: bool = False
-    person_bar: float | None = None  # how much like a person a figure must look; training sets it
+    person_threshold: float | None = None  # how much like a person a figure must be; training sets it
     size: int | None = None
     frames: int | None = None
     mirror: bool = True

@@ -8,19 +8,32 @@ import numpy as np
 
 from anyview.action.models.model import Verdict
 
-NOBODY, UNKNOWN = "nobody", "unknown"
-_PRESENT = 0.5
+NOBODY = "nobody"
+UNKNOWN = "unknown"
+_MIN_PROBABILITY = 0.5  # of each label, where a clip may have several
 
 
 @dataclass(frozen=True, kw_only=True)
 class Segment:
-    start: float  # seconds
+    """One entry of a timeline: a stretch of time in which one person does one thing.
+
+    Attributes:
+        start: Seconds from the start of the video.
+        end: Seconds from the start of the video.
+        label: A taught label, `unknown` or `nobody`.
+        probability: The mean over the stretch. For `unknown`, it is that of the likeliest taught label.
+        person: The person's number, from 1. None for `nobody`, and from a model that follows no people.
+
+    Example:
+        >>> [(one.start, one.end, one.label) for one in action.predict("model", "day.mp4").timeline]
+        [(0.0, 4.0, 'nobody'), (4.0, 9.5, 'wave')]
+    """
+
+    start: float
     end: float
     label: str
     probability: float
-    """For `unknown`, that of the likeliest taught label."""
     person: int | None = None
-    """From 1. None for `nobody`, and from a model that does not follow people."""
 
 
 class Span(NamedTuple):
@@ -43,11 +56,15 @@ class Timeline:
     def _present(self, verdict: Verdict | None) -> dict[str, float]:
         if verdict is None:
             return {NOBODY: 1.0}
-        chances = verdict.probabilities
+        probabilities = verdict.probabilities
         if not verdict.is_taught:
-            return {UNKNOWN: float(chances.max())}
-        present = np.flatnonzero(chances >= _PRESENT) if self.multi_label else [chances.argmax()]
-        return {self.labels[index]: float(chances[index]) for index in present}
+            return {UNKNOWN: float(probabilities.max())}
+        present = (
+            np.flatnonzero(probabilities >= _MIN_PROBABILITY)
+            if self.multi_label
+            else [probabilities.argmax()]
+        )
+        return {self.labels[index]: float(probabilities[index]) for index in present}
 
     def extend(self, span: Span) -> Iterator[Segment]:
         """Gives the events that have ended."""

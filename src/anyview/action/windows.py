@@ -11,11 +11,11 @@ import numpy as np
 from anyview.action.data.sampling import WholeClip, sliding_windows
 from anyview.action.models.model import ActionModel, Verdict
 from anyview.action.people.samples import main_track, sampled_poses, sampled_rows, steadied_crop
-from anyview.action.people.tracks import SIGHTING, Moment
+from anyview.action.people.tracks import SIGHTING, TrackedFrame
 from anyview.action.timelines import Span
 from anyview.media.video import Frame
 
-_GAP = 1.0  # seconds without a person that are bridged
+_MAX_GAP = 1.0  # seconds without a person that are bridged
 _HOP = 1 / 3  # of a window; and the shortest track that can show an action
 
 
@@ -30,32 +30,32 @@ def frame_spans(
             whole.add(frame)
             yield frame
 
-    held, spoken, last_middle, last = list[Span](), 0.0, 0.0, None
+    held, covered, last_middle, last = list[Span](), 0.0, 0.0, None
     for middle, samples in sliding_windows(noted(), window, count):
         if last is not None:
-            held.append(Span(spoken, spoken := (last_middle + middle) / 2, last))
+            held.append(Span(covered, covered := (last_middle + middle) / 2, last))
         last_middle, last = middle, model._judge([samples])
         if whole.seconds > clip_limit:
             yield from held
             held.clear()
     if last is None or whole.seconds <= clip_limit:
-        held, spoken, last = [], 0.0, model._judge([whole.sample(2 * count)[1::2]])
-    yield from (*held, Span(spoken, whole.seconds, last, is_last=True))
+        held, covered, last = [], 0.0, model._judge([whole.sample(2 * count)[1::2]])
+    yield from (*held, Span(covered, whole.seconds, last, is_last=True))
 
 
-class _Seen(NamedTuple):
-    """A moment without its picture."""
+class _CroppedFrame(NamedTuple):
+    """A tracked frame with each person's crop in place of its image."""
 
     end: float
     people: np.ndarray
     crops: list[np.ndarray | None]
 
 
-class _Watch:
+class _PersonWindow:
     """One person's latest window."""
 
     def __init__(self, model: ActionModel, window: float, start: float) -> None:
-        self.model, self.window, self.spoken, self.due = model, window, start, start + window
+        self.model, self.window, self.covered, self.due = model, window, start, start + window
         self.rows: deque[tuple[np.ndarray, np.ndarray | None]] = deque()
         self.start = self.end = start
 
@@ -76,57 +76,57 @@ class _Watch:
         while self.rows[0][0]["end"] <= self.end - self.window + 1e-6:
             self.rows.popleft()
         if self.end >= self.due - 1e-6:
-            start, self.spoken = self.spoken, self.end - self.window * (1 - _HOP) / 2
+            start, self.covered = self.covered, self.end - self.window * (1 - _HOP) / 2
             self.due = self.end + _HOP * self.window
-            yield Span(start, self.spoken, self._verdict(), int(sighting["person"]))
+            yield Span(start, self.covered, self._verdict(), int(sighting["person"]))
 
     def last_span(self, end: float) -> Span:
         verdict = self._verdict()
         if end - self.start < _HOP * self.window < math.inf:
             verdict = verdict._replace(is_taught=False)
-        return Span(self.spoken, end, verdict, int(self.rows[0][0]["person"]), is_last=True)
+        return Span(self.covered, end, verdict, int(self.rows[0][0]["person"]), is_last=True)
 
 
-def _spans(model: ActionModel, moments: Iterable[_Seen], window: float, gap: float) -> Iterator[Span]:
-    watches, now, occupied = dict[int, _Watch](), 0.0, 0.0
-    for now, people, crops in moments:
-        for person in [person for person, watch in watches.items() if now - watch.end > gap]:
-            yield (watch := watches.pop(person)).last_span(watch.end)
+def _spans(model: ActionModel, frames: Iterable[_CroppedFrame], window: float, gap: float) -> Iterator[Span]:
+    windows, now, occupied = dict[int, _PersonWindow](), 0.0, 0.0
+    for now, people, crops in frames:
+        for person in [person for person, person_window in windows.items() if now - person_window.end > gap]:
+            yield (person_window := windows.pop(person)).last_span(person_window.end)
         for sighting, crop in zip(people, crops, strict=True):
             start = float(sighting["start"])
-            if start - occupied >= _GAP and not watches:
+            if start - occupied >= _MAX_GAP and not windows:
                 yield Span(occupied, start, None, is_last=True)
-            if (person := int(sighting["person"])) not in watches:
-                watches[person] = _Watch(model, window, start if start >= _GAP else 0.0)
-            yield from watches[person].see(sighting, crop)
+            if (person := int(sighting["person"])) not in windows:
+                windows[person] = _PersonWindow(model, window, start if start >= _MAX_GAP else 0.0)
+            yield from windows[person].see(sighting, crop)
             occupied = now
-    for watch in watches.values():
-        yield watch.last_span(watch.end if now - watch.end >= _GAP else now)
-    if now - occupied >= _GAP or not occupied:
+    for person_window in windows.values():
+        yield person_window.last_span(person_window.end if now - person_window.end >= _MAX_GAP else now)
+    if now - occupied >= _MAX_GAP or not occupied:
         yield Span(occupied, now, None, is_last=True)
 
 
 def person_spans(
-    model: ActionModel, moments: Iterable[Moment], window: float, clip_limit: float
+    model: ActionModel, frames: Iterable[TrackedFrame], window: float, clip_limit: float
 ) -> Iterator[Span]:
     """Up to `clip_limit` seconds get one verdict a person, and the actor's speaks for the clip."""
     size = next((one.architecture.size for one in model._networks if one.architecture.cropped), None)
     seen = (
-        _Seen(
-            moment.end,
-            moment.people.copy(),
-            [steadied_crop(moment.picture, one, size) if size else None for one in moment.people],
+        _CroppedFrame(
+            frame.end,
+            frame.people.copy(),
+            [steadied_crop(frame.image, one, size) if size else None for one in frame.people],
         )
-        for moment in moments
+        for frame in frames
     )
     first = []
-    for moment in seen:
-        first.append(moment)
-        if moment.end > clip_limit:
-            yield from _spans(model, itertools.chain(first, seen), window, _GAP)
+    for frame in seen:
+        first.append(frame)
+        if frame.end > clip_limit:
+            yield from _spans(model, itertools.chain(first, seen), window, _MAX_GAP)
             return
-    pieces = main_track(np.concatenate([moment.people for moment in first]))["person"]
-    for moment in first:
-        moment.people["person"][np.isin(moment.people["person"], pieces)] = pieces[:1]
+    pieces = main_track(np.concatenate([frame.people for frame in first]))["person"]
+    for frame in first:
+        frame.people["person"][np.isin(frame.people["person"], pieces)] = pieces[:1]
     for span in _spans(model, first, math.inf, math.inf):
         yield span._replace(is_bystander=span.person not in pieces[:1])

@@ -15,7 +15,8 @@ from anyview.media.video import stream_frames
 from anyview.report.pages import write_page
 
 _WORST = 12
-_STRIP_FRAMES, _STRIP_SIZE = 6, 96
+_STRIP_FRAMES = 6
+_STRIP_SIZE = 96  # pixels
 
 
 def _film_strip(clip: Clip, fps: float) -> str:
@@ -28,14 +29,14 @@ def _film_strip(clip: Clip, fps: float) -> str:
 def write_report(evaluation: Evaluation, path: Path, fps: float) -> None:
     labels, truth, probabilities = evaluation.model.labels, evaluation.truth, evaluation.probabilities
     predicted = probabilities.argmax(1)
-    has_pictures = evaluation.model._network.architecture.input != "skeleton"
+    has_images = evaluation.model._network.architecture.input != "skeleton"
     margin = np.where(truth, probabilities, 1).min(1) - np.where(truth, 0, probabilities).max(1)
     worst = [
         {
             "clip": evaluation.clips[index],
             "predicted": labels[predicted[index]] if probabilities[index].any() else "nobody",
             "probability": probabilities[index].max(),
-            "strip": _film_strip(evaluation.clips[index], fps) if has_pictures else None,
+            "strip": _film_strip(evaluation.clips[index], fps) if has_images else None,
         }
         for index in np.argsort(margin)[:_WORST]
         if margin[index] <= 0

@@ -5,8 +5,6 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from anyview.storage import write_atomically
-
 
 def write_page(template: str, path: Path, **values: Any) -> None:
     environment = Environment(
@@ -14,4 +12,4 @@ def write_page(template: str, path: Path, **values: Any) -> None:
     )
     environment.filters["percent"] = lambda share: f"{share:.1%}"
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    write_atomically(path, environment.get_template(template).render(**values).encode(errors="replace"))
+    path.write_bytes(environment.get_template(template).render(**values).encode(errors="replace"))

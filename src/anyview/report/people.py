@@ -14,7 +14,8 @@ from anyview.action.timelines import NOBODY, UNKNOWN, Segment
 from anyview.media.video import Frame, writing_video
 
 _FPS = 25
-_SHORTEST, _LONGEST = 480, 1280  # pixels of the longer side
+_MIN_SIDE = 480  # pixels, of the longer side
+_MAX_SIDE = 1280
 _CHAINS = [15, 13, 11, 12, 14, 16], [31, 27, 25, 23, 24, 26, 28, 32], [11, 23], [12, 24], [7, 0, 8]
 
 
@@ -31,7 +32,7 @@ def _words(segments: Iterable[Segment]) -> list[str]:
 
 
 def _drawn(pixels: np.ndarray, people: Sequence[np.void], segments: Sequence[Segment]) -> np.ndarray:
-    side = int(np.clip(max(pixels.shape), _SHORTEST, _LONGEST))
+    side = int(np.clip(max(pixels.shape), _MIN_SIDE, _MAX_SIDE))
     zoom = side / max(pixels.shape)
     pixels = cv2.resize(
         pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
@@ -48,15 +49,15 @@ def _drawn(pixels: np.ndarray, people: Sequence[np.void], segments: Sequence[Seg
         cv2.polylines(pixels, [joints[chain] for chain in _CHAINS], False, colour, 2, cv2.LINE_AA)
         words = [f"#{row['person']}", *_words(one for one in segments if one.person == row["person"])]
         captions.append((corners[0].tolist(), words, colour))
-    picture, font = Image.fromarray(pixels), _font(side // 40 + 4)
-    pen = ImageDraw.Draw(picture)
+    image, font = Image.fromarray(pixels), _font(side // 40 + 4)
+    pen = ImageDraw.Draw(image)
     for (x, y), words, colour in captions:
         if text := "  ".join(words):
             width, height = pen.textlength(text, font) + 8, 1.4 * font.size
-            x, y = max(0, min(x, picture.width - width)), max(0, y - height)
+            x, y = max(0, min(x, image.width - width)), max(0, y - height)
             pen.rectangle((x, y, x + width, y + height), colour)
             pen.text((x + 4, y + 2), text, "white", font)
-    return np.asarray(picture)
+    return np.asarray(image)
 
 
 def write_overlay(

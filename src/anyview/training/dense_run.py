@@ -1,10 +1,8 @@
 """The published recipe: a triplet loss, first on the extractor, then on the head."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
@@ -14,14 +12,18 @@ from torch.nn import functional as F
 from anyview.matching.features.model_files import save_model
 from anyview.nn.descriptors.dense import DenseGIFT, places_of
 from anyview.nn.sampling.grid import extent
-from anyview.runs.rounds import MODEL_FILE, Run
+from anyview.runs.checkpoints import RunIdentity
+from anyview.runs.folders import MODEL_FILE, RunFolder
+from anyview.runs.rounds import Run, Validation
 from anyview.training.data.homographies import ViewPair, ViewPairs
+from anyview.training.data.photos import ImageSplit
 from anyview.training.recipe import Recipe
 
 _MARGIN = 0.5
 _MIN_NEGATIVE_DISTANCE = 16.0  # pixels
-_CORRECT_WITHIN = 5.0
-_LEARNING_RATES = 2e-3, 4e-3  # extractor, head
+_CORRECT_WITHIN = 5.0  # pixels
+_EXTRACTOR_LEARNING_RATE = 2e-3
+_HEAD_LEARNING_RATE = 4e-3
 _EXTRACTOR_SHARE = 0.75
 _VALIDATION_BATCHES = 10
 _OPEN_GRID_ROTATION = math.radians(70)
@@ -38,10 +40,10 @@ def triplet(descriptors: Tensor, points: Tensor, *, relative: bool = False) -> d
         distances = distances * (math.sqrt(2) / distances.mean())
     apart = torch.cdist(points, points)
     negatives = torch.stack([distances.T, distances]).masked_fill(apart < _MIN_NEGATIVE_DISTANCE, 9).amin(2)
-    misses = apart[1].gather(1, distances.argmin(1, keepdim=True))
+    errors = apart[1].gather(1, distances.argmin(1, keepdim=True))
     return {
         "loss": F.relu(_MARGIN + distances.diagonal() - negatives).mean(),
-        "pck": (misses < _CORRECT_WITHIN).float().mean(),
+        "pck": (errors < _CORRECT_WITHIN).float().mean(),
     }
 
 
@@ -65,27 +67,27 @@ class DenseRun(Run):
     def __init__(
         self,
         network: DenseGIFT,
-        photos: tuple[Sequence[Path], Sequence[Path]],
-        out: Path,
+        images: ImageSplit,
+        folder: RunFolder,
         recipe: Recipe,
-        settings: dict[str, Any],
+        identity: RunIdentity,
     ) -> None:
-        super().__init__(out, settings, recipe.steps, recipe.validate_every)
+        super().__init__(folder, identity, recipe.steps, recipe.validate_every)
         self.network = network
         self.extractor_steps = recipe.steps
         if any(True for _ in network.head.parameters()):
             usual = round(_EXTRACTOR_SHARE * recipe.steps)
             self.extractor_steps = usual if recipe.extractor_steps is None else recipe.extractor_steps
         max_rotation = math.pi if network.grid.full_circle else _OPEN_GRID_ROTATION
-        self.batches = ViewPairs(photos[0], recipe.batch_size, recipe.seed, max_rotation)
-        self.validation = ViewPairs(photos[1], recipe.batch_size, recipe.seed + 1, max_rotation)
+        self.batches = ViewPairs(images.training, recipe.batch_size, recipe.seed, max_rotation)
+        self.validation = ViewPairs(images.validation, recipe.batch_size, recipe.seed + 1, max_rotation)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         def stage(first: int, end: int) -> Callable[[int], float]:
             warm_up = 1 + 0.02 * (end - first)
             return lambda step: max(0, min((step - first + 1) / warm_up, (end - step) / max(end - first, 1)))
 
-        parts = zip((self.network.extractor, self.network.head), _LEARNING_RATES, strict=True)
+        parts = (self.network.extractor, _EXTRACTOR_LEARNING_RATE), (self.network.head, _HEAD_LEARNING_RATE)
         optimizer = torch.optim.Adam(
             [{"params": list(part.parameters()), "lr": rate} for part, rate in parts]
         )
@@ -111,12 +113,12 @@ class DenseRun(Run):
         batches = (self.validation[index] for index in range(min(_VALIDATION_BATCHES, self.round_steps)))
         return [self.transfer_batch_to_device(batch, self.device, 0) for batch in batches]
 
-    def finish_round(self) -> tuple[dict[str, float], str]:
+    def finish_round(self) -> Validation:
         rows = [self.measure(batch, self.global_step - 1) for batch in self.held_out]
         means = {key: round(sum(row[key].item() for row in rows) / len(rows), 4) for key in rows[0]}
         is_head = self.global_step > self.extractor_steps
         rivals = (row for row in self.history if (row["step"] > self.extractor_steps) == is_head)
         if all(means["loss"] < rival["loss"] for rival in rivals):
-            save_model(self.network, self.out / MODEL_FILE, step=str(self.global_step))
+            save_model(self.network, self.folder.stage(MODEL_FILE), step=str(self.global_step))
         stage = "head" if is_head else "extractor"
-        return means, f"{stage}'s validation loss {means['loss']:.3f}, PCK {means['pck']:.1%}"
+        return Validation(means, f"{stage}'s validation loss {means['loss']:.3f}, PCK {means['pck']:.1%}")

@@ -14,7 +14,8 @@ from anyview.matching.plane import dominant_plane
 from anyview.media.images import MAX_PIXELS, read_grey
 from anyview.media.sequences import KnownPair
 
-PCK_PIXELS, CORNER_PIXELS = (1, 2, 5), (1, 3, 5)
+PCK_PIXELS = (1, 2, 5)
+CORNER_PIXELS = (1, 3, 5)
 _BLOCK = 1024
 
 
@@ -24,7 +25,7 @@ def transfer(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def changed_view(grey: np.ndarray, degrees: float, zoom: float) -> tuple[np.ndarray, np.ndarray]:
-    """The picture shrunk `zoom` times and rotated anticlockwise, with alpha, and the 3x3 of that change."""
+    """The image shrunk `zoom` times and rotated anticlockwise, with alpha, and the 3x3 of that change."""
     full = np.array(grey.shape[::-1])
     size = np.maximum(1, np.rint(full / zoom)).astype(int)
     shrink = np.diag([*(size / full), 1])
@@ -72,9 +73,9 @@ def evaluate(
     seed: int,
     **extraction: Any,
 ) -> dict[str, Any]:
-    """Each pair's second picture is first rotated and shrunk by random amounts from the given ranges."""
+    """Each pair's second image is first rotated and shrunk by random amounts from the given ranges."""
 
-    @lru_cache(maxsize=1)  # a sequence's pairs share their first picture
+    @lru_cache(maxsize=1)  # a sequence's pairs share their first image
     def first_features(path: Path) -> Features:
         return extract(path, **extraction)
 
@@ -85,9 +86,9 @@ def evaluate(
             features1 = extract(pair.image1, **extraction)
             truth, size1 = pair.homography, features1.image_size
         else:
-            picture = read_grey(pair.image1, MAX_PIXELS)
-            view, change = changed_view(picture.pixels, rotation, zoom)
-            features1, truth, size1 = extract(view, **extraction), change @ pair.homography, picture.size
+            image = read_grey(pair.image1, MAX_PIXELS)
+            view, change = changed_view(image.pixels, rotation, zoom)
+            features1, truth, size1 = extract(view, **extraction), change @ pair.homography, image.size
         seen = in_overlap(features0.keypoints, pair.homography, size1)
         places = transfer(truth, features0.keypoints[seen])
         shares = pck(places, features0.descriptors[seen], features1.keypoints, features1.descriptors)

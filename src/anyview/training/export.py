@@ -1,4 +1,4 @@
-"""A descriptor as one ONNX file, for any size of picture and any number of points."""
+"""A descriptor as one ONNX file, for any size of image and any number of points."""
 
 import logging
 import warnings
@@ -8,13 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from anyview.errors import AnyviewError
+from anyview.matching.features.model_files import load_model, model_file
 from anyview.nn.descriptors.protocol import Descriptor
-from anyview.storage import write_atomically
+from anyview.output import output
 
 _OPSET = 18  # the first whose Resize can antialias
 
 
-class _OnePicture(nn.Module):
+class _OneImage(nn.Module):
     def __init__(self, network: Descriptor) -> None:
         super().__init__()
         self.network = network
@@ -23,8 +24,14 @@ class _OnePicture(nn.Module):
         return self.network.traceable(image, points, scales)
 
 
-def export_onnx(network: Descriptor, path: Path) -> list[str]:
+def export_onnx(model: str, path: Path) -> list[str]:
     """Returns the inputs' names: `image` (H, W), `points` (N, 2) and, for gift-polar, `scales` (N,)."""
+    with output(None, [model_file(model)], job="export") as out:
+        staged = out.named(path)
+        return _write_graph(load_model(model), staged)
+
+
+def _write_graph(network: Descriptor, path: Path) -> list[str]:
     if network.architecture == "subspace-pool":
         raise AnyviewError("subspace-pool cannot be exported: ONNX has no singular value decomposition")
     inputs = {"image": torch.zeros(3001, 4003), "points": torch.zeros(7, 2), "scales": torch.ones(7)}
@@ -35,7 +42,7 @@ def export_onnx(network: Descriptor, path: Path) -> list[str]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
-            _OnePicture(network).eval().to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+            _OneImage(network).eval().to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
             kwargs=inputs,
             output_names=["descriptors"],
             dynamic_shapes=axes,
@@ -47,5 +54,5 @@ def export_onnx(network: Descriptor, path: Path) -> list[str]:
     graph = program.model_proto
     for node in graph.graph.node:
         del node.metadata_props[:]  # stack traces, with this machine's paths
-    write_atomically(path, graph.SerializeToString())
+    path.write_bytes(graph.SerializeToString())
     return list(inputs)

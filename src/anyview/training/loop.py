@@ -1,6 +1,7 @@
 """Training any descriptor architecture, from random weights or from trained ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,24 @@ from typing import Any
 import torch
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.model_files import load_model
+from anyview.matching.features.model_files import load_model, model_file
 from anyview.nn import GIFT
 from anyview.nn.descriptors.build import build_descriptor
 from anyview.nn.descriptors.dense import DenseGIFT
 from anyview.nn.descriptors.protocol import Descriptor
-from anyview.runs.rounds import MODEL_FILE, Hardware, fit
+from anyview.output import digest, file_hash
+from anyview.progress import Listener, metered
+from anyview.runs.checkpoints import RunIdentity
+from anyview.runs.folders import MODEL_FILE, RUN_FILES, run_folder
+from anyview.runs.hardware import Hardware
+from anyview.runs.rounds import fit
+from anyview.training.data.pairs import forget_images
+from anyview.training.data.photos import hold_out
 from anyview.training.dense_run import DenseRun
 from anyview.training.polar_run import PolarRun
 from anyview.training.recipe import Recipe
 from anyview.weights import SHIPPED
 
-_HELD_OUT_EVERY = 20
 _RUNS: dict[type, Callable[..., PolarRun | DenseRun]] = {GIFT: PolarRun, DenseGIFT: DenseRun}
 
 
@@ -51,18 +58,36 @@ def first_network(recipe: Recipe) -> Descriptor:
     return network.train()
 
 
-def prepare_run(photos: Sequence[Path], out: Path, recipe: Recipe) -> PolarRun | DenseRun:
-    network = first_network(recipe)
-    training = [photo for index, photo in enumerate(photos) if index % _HELD_OUT_EVERY]
-    split = training, photos[::_HELD_OUT_EVERY]
-    settings = {**asdict(recipe), "photos": [photo.name for photo in photos]}
-    if network.architecture == SHIPPED:  # checkpoints of the default architecture do not name it
+def _identity(images: Sequence[Path], recipe: Recipe, progress: Listener | None) -> RunIdentity:
+    settings = asdict(recipe)
+    if (
+        first_network(recipe).architecture == SHIPPED
+    ):  # checkpoints of the default architecture do not name it
         settings["architecture"] = None
-    return _RUNS[type(network)](network, split, out, recipe, settings)
+    first_weights = None if recipe.start_from is None else file_hash(model_file(recipe.start_from))
+    hashes = [file_hash(image) for image in metered(images, progress, "hashing photos")]
+    return RunIdentity(settings, [image.name for image in images], digest(hashes, first_weights))
 
 
-def train(photos: Sequence[Path], out: Path, recipe: Recipe, hardware: Hardware) -> Path:
-    """Train on at least two photos, or carry on the run in `out`. Returns the best model's file."""
-    run = prepare_run(photos, out, recipe)
-    fit(run, run.batches, hardware)
+@contextmanager
+def opened_run(
+    images: Sequence[Path], out: Path, recipe: Recipe, hardware: Hardware, progress: Listener | None = None
+) -> Iterator[PolarRun | DenseRun]:
+    """Lock the folder `out`, and give the run that `fit` is to begin or carry on there."""
+    inputs = [*images, None if recipe.start_from is None else model_file(recipe.start_from)]
+    with run_folder(out, inputs, RUN_FILES, hardware, job="descriptor training") as home:
+        stored, identity = home.stored_run(), _identity(images, recipe, progress)
+        is_new = stored is not None and home.needs_new_model(stored, identity, "photos")
+        forget_images()
+        with home.replacement(identity.content) if is_new else nullcontext(home) as folder:
+            network = first_network(recipe)
+            yield _RUNS[type(network)](network, hold_out(images), folder, recipe, identity)
+
+
+def train(
+    images: Sequence[Path], out: Path, recipe: Recipe, hardware: Hardware, progress: Listener | None = None
+) -> Path:
+    """Train on at least two images, or carry on the run in `out`. Returns the best model's file."""
+    with opened_run(images, out, recipe, hardware, progress) as run:
+        fit(run, run.batches, hardware, progress)
     return out / MODEL_FILE

@@ -1,9 +1,6 @@
 """The training run of gift-polar."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
@@ -11,8 +8,11 @@ from torch import Tensor
 
 from anyview.matching.features.model_files import save_model
 from anyview.nn import GIFT
-from anyview.runs.rounds import MODEL_FILE, Run
+from anyview.runs.checkpoints import RunIdentity
+from anyview.runs.folders import MODEL_FILE, RunFolder
+from anyview.runs.rounds import Run, Validation
 from anyview.training.data.pairs import BANK_VIEWS, PairBatches, PatchPairs
+from anyview.training.data.photos import ImageSplit
 from anyview.training.losses import measure
 from anyview.training.recipe import Recipe
 
@@ -26,16 +26,16 @@ class PolarRun(Run):
     def __init__(
         self,
         network: GIFT,
-        photos: tuple[Sequence[Path], Sequence[Path]],
-        out: Path,
+        images: ImageSplit,
+        folder: RunFolder,
         recipe: Recipe,
-        settings: dict[str, Any],
+        identity: RunIdentity,
     ) -> None:
-        super().__init__(out, settings, recipe.steps, recipe.validate_every)
+        super().__init__(folder, identity, recipe.steps, recipe.validate_every)
         self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.learning_rate = _LEARNING_RATE * (1 if recipe.start_from is None else _ADAPTING_RATE)
-        self.batches = PairBatches(photos[0], recipe.batch_size, recipe.seed)
-        self.validation = PairBatches(photos[1], recipe.batch_size, recipe.seed + 1)
+        self.batches = PairBatches(images.training, recipe.batch_size, recipe.seed)
+        self.validation = PairBatches(images.validation, recipe.batch_size, recipe.seed + 1)
 
     @cached_property
     def held_out(self) -> list[PatchPairs]:
@@ -53,9 +53,11 @@ class PolarRun(Run):
     def training_step(self, batch: PatchPairs) -> Tensor:
         return measure(self.network, batch)["loss"]
 
-    def finish_round(self) -> tuple[dict[str, float], str]:
+    def finish_round(self) -> Validation:
         rows = [measure(self.network, batch) for batch in self.held_out]
         means = {key: round(sum(row[key].item() for row in rows) / len(rows), 4) for key in rows[0]}
         if all(means["loss"] < earlier["loss"] for earlier in self.history):
-            save_model(self.network, self.out / MODEL_FILE, step=str(self.global_step))
-        return means, f"validation loss {means['loss']:.3f}, {means['chosen']:.1%} of held-out pairs matched"
+            save_model(self.network, self.folder.stage(MODEL_FILE), step=str(self.global_step))
+        return Validation(
+            means, f"validation loss {means['loss']:.3f}, {means['chosen']:.1%} of held-out pairs matched"
+        )

@@ -14,6 +14,7 @@ from anyview.action.options import SmarthomeSplit
 from anyview.errors import AnyviewError
 from anyview.media.images import list_files, list_images
 from anyview.media.video import SKELETON_SUFFIXES, VIDEO_SUFFIXES
+from anyview.output import without_results
 
 _NTU = re.compile(r"S\d{3}(?P<camera>C\d{3})(?P<subject>P\d{3})R\d{3}(?P<label>A\d{3})(_rgb|_ir|_depth)?")
 _NTU_KINDS = "_rgb", "", "_ir", "_depth"  # one recording comes in all; the first that the folder has is used
@@ -41,6 +42,7 @@ def find_clips(source: Path, smarthome: SmarthomeSplit = "cv2", seed: int = 0) -
     files = [
         path for path in list_files(source) if path.suffix.lower() in (*VIDEO_SUFFIXES, *SKELETON_SUFFIXES)
     ]
+    files = without_results(files, source)
     if clips := _named(files or _frame_folders(source), _NTU):
         return _ntu_split(clips, seed)
     if clips := _named(files, _SMARTHOME):
@@ -67,7 +69,7 @@ def find_clips(source: Path, smarthome: SmarthomeSplit = "cv2", seed: int = 0) -
 
 
 def _frame_folders(source: Path) -> list[Path]:
-    return sorted({path.parent for path in list_images(source)})
+    return sorted({path.parent for path in without_results(list_images(source), source)})
 
 
 def _ntu_split(clips: list[Clip], seed: int) -> Split:

@@ -1,21 +1,27 @@
 """The demo's clips: a jointed figure that acts in 3-D, filmed from any side."""
 
-import csv
-import io
 import itertools
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from anyview.media.tables import writing_table
 from anyview.media.video import write_video
-from anyview.storage import write_atomically
+from anyview.progress import Listener, metered
 
 ACTIONS = ("wave", "kick", "squat", "bow", "jump", "clap")
 CAMERAS = {"front": (0, 5), "front-left": (35, 10), "side": (90, 5), "behind": (165, 10), "above": (-50, 45)}
 _TRAINING_CAMERAS = ("front", "front-left")
-_TRAINING_ACTORS, _TEST_ACTORS = range(10), range(10, 16)
-_SIZE, _FRAMES, _FPS = 48, 24, 12
+TRAINING_LIST = "train.csv"
+TEST_LIST = "test.csv"
+_TRAINING_ACTORS = range(10)
+_TEST_ACTORS = range(10, 16)
+_SIZE = 48  # pixels
+_FRAMES = 24
+_FPS = 12
 _SUPERSAMPLING = 4
 
 
@@ -86,24 +92,33 @@ def draw_clip(action: str, camera: str, actor: int) -> np.ndarray:
     return np.stack(frames)
 
 
-def is_demo_set(folder: Path) -> bool:
-    return (folder / f"clips/{ACTIONS[0]}-{_TRAINING_CAMERAS[0]}-0.mp4").is_file()
+class _Take(NamedTuple):
+    action: str
+    camera: str
+    actor: int
+
+    @property
+    def name(self) -> str:
+        return f"clips/{self.action}-{self.camera}-{self.actor}.mp4"
 
 
-def write_demo_set(folder: Path) -> tuple[Path, Path]:
-    """The training list (two cameras), and the test list (other actors, every camera)."""
-    lists = []
-    for name, actors, cameras in (
-        ("train", _TRAINING_ACTORS, _TRAINING_CAMERAS),
-        ("test", _TEST_ACTORS, CAMERAS),
-    ):
-        table = io.StringIO()
-        writer = csv.writer(table)
-        writer.writerow(["path", "label", "camera", "subject"])
-        for action, camera, actor in itertools.product(ACTIONS, cameras, actors):
-            path = f"clips/{action}-{camera}-{actor}.mp4"
-            write_video(folder / path, draw_clip(action, camera, actor), _FPS)
-            writer.writerow([path, action, camera, f"actor{actor}"])
-        lists.append(folder / f"{name}.csv")
-        write_atomically(lists[-1], table.getvalue().encode())
-    return lists[0], lists[1]
+_LISTS = {
+    TRAINING_LIST: [_Take(*one) for one in itertools.product(ACTIONS, _TRAINING_CAMERAS, _TRAINING_ACTORS)],
+    TEST_LIST: [_Take(*one) for one in itertools.product(ACTIONS, CAMERAS, _TEST_ACTORS)],
+}
+_TAKES = [take for takes in _LISTS.values() for take in takes]
+
+
+def demo_files() -> list[str]:
+    return [*_LISTS, *(take.name for take in _TAKES)]
+
+
+def write_demo_set(stage: Callable[[str], Path], progress: Listener | None) -> None:
+    """Write the clips, the training list (two cameras) and the test list (other actors, every camera)."""
+    for take in metered(_TAKES, progress, "drawing clips"):
+        write_video(stage(take.name), draw_clip(*take), _FPS)
+    for name, takes in _LISTS.items():
+        with writing_table(stage(name)) as write:
+            write(["path", "label", "camera", "subject"])
+            for take in takes:
+                write([take.name, take.action, take.camera, f"actor{take.actor}"])

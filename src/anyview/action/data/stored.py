@@ -1,30 +1,52 @@
-"""Arrays that are made from a clip once, and made again when the clip has changed or the file is damaged."""
+"""Arrays that are made from a clip once. They are found by the clip's content, and not by its name or date."""
 
-import hashlib
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from anyview.action.data.clips import Clip
+from anyview.errors import AnyviewError
 from anyview.media.images import list_images
-from anyview.storage import replacing
+from anyview.output import digest, file_hash, replacing
 
 
-def cache_file(folder: Path, recipe: object, clip: Clip) -> Path:
-    parts = list_images(clip.path) if clip.path.is_dir() else [clip.path]
-    state = [(part.name, part.stat().st_size, part.stat().st_mtime_ns) for part in parts if part.exists()]
-    key = recipe, clip.path.resolve(), state, *([clip.start, clip.end] if clip.is_stretch else [])
-    return folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.npz"
+def video_hash(path: Path) -> str:
+    """A hash of a file, or of the frames in a folder with their names, which give their order."""
+    if not path.is_dir():
+        return file_hash(path)
+    return digest([(frame.relative_to(path).as_posix(), file_hash(frame)) for frame in list_images(path)])
 
 
-def cached_arrays(file: Path, make: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), file.open("rb") as stored:
-        return dict(np.load(stored))
-    arrays = make()
-    with replacing(file) as stream:
-        np.savez(stream, **arrays)
-    return arrays
+class CacheEntry(NamedTuple):
+    file: Path
+    arrays: dict[str, Any]
+
+
+class ClipCache:
+    """One run's use of a cache folder, which other runs may share. Each video is hashed once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._hashes: dict[Path, str] = {}
+
+    def fingerprint(self, clip: Clip) -> str:
+        """Equal for the same stretch of the same content."""
+        if clip.path not in self._hashes:
+            if clip.path.exists() and not (clip.path.is_file() or clip.path.is_dir()):
+                raise AnyviewError(f"{clip.path}: is not a plain file")
+            self._hashes[clip.path] = video_hash(clip.path)
+        return digest(self._hashes[clip.path], float(clip.start), clip.end)
+
+    def entry(self, clip: Clip, recipe: object, make: Callable[[], dict[str, Any]]) -> CacheEntry:
+        """The arrays of this recipe. `make` gives them if their file is missing or damaged."""
+        file = self.folder / f"{digest(recipe, self.fingerprint(clip))}.npz"
+        with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), file.open("rb") as stored:
+            return CacheEntry(file, dict(np.load(stored)))
+        arrays = make()
+        with replacing(file) as partial, partial.open("wb") as stream:
+            np.savez(stream, **arrays)
+        return CacheEntry(file, arrays)

@@ -1,30 +1,27 @@
 """Doing one thing for each of many clips."""
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import track
-
 from anyview.action.data.clips import Clip
-from anyview.errors import AnyviewError, NobodyError, SetupError
+from anyview.errors import AnyviewError, NobodyError, SetupError, WriteError
+from anyview.progress import Listener, metered
 
 Result = TypeVar("Result")
 
 
-def visit_clips(clips: Sequence[Clip], verb: str, visit: Callable[[Clip], Result]) -> list[Result | None]:
-    """None for a clip that shows nobody. All are visited even if some fail, so that one run names those."""
+def visit_clips(
+    clips: Sequence[Clip], visit: Callable[[Clip], Result], progress: Listener | None, stage: str
+) -> list[Result | None]:
+    """Each clip's result, or None if it shows nobody. One error names all the clips that cannot be read."""
     results: dict[Clip, Result] = {}
     problems, ordered = [], sorted(clips, key=lambda clip: (clip.path, clip.start))  # a video is read once
-    for clip in track(
-        ordered, verb, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ):
+    for clip in metered(ordered, progress, stage):
         try:
             results[clip] = visit(clip)
         except NobodyError:
             continue
-        except SetupError:
+        except (SetupError, WriteError):
             raise
         except AnyviewError as error:
             problems.append(str(error))

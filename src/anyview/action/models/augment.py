@@ -27,10 +27,10 @@ def move_camera(cues: Tensor, mirror: bool) -> Tensor:
     across = torch.exp(0.2 * zoom + 0.3 * across) * (side.sign() if mirror else 1)
     down = torch.exp(0.2 * zoom + 0.25 * (down + 0.5))  # raised cameras foreshorten
     cos, sin = torch.cos(0.15 * roll), torch.sin(0.15 * roll)
-    maps = torch.stack(
+    matrices = torch.stack(
         [across * cos, across * sin, 0.2 * x, 0.2 * shear - down * sin, down * cos, 0.15 * y], 1
     )
-    grid = F.affine_grid(maps.view(batch, 2, 3), [batch, 1, height, width], align_corners=False)
+    grid = F.affine_grid(matrices.view(batch, 2, 3), [batch, 1, height, width], align_corners=False)
     return F.grid_sample(cues.flatten(1, 2), grid, align_corners=False).view(cues.shape)
 
 

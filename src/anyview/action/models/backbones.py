@@ -1,6 +1,7 @@
 """Pretrained image backbones, from Hugging Face by name or from a folder. Safetensors only."""
 
 import json
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,19 +16,27 @@ from anyview.errors import AnyviewError, require
 
 _RESNETS = {"resnet18": 18, "resnet34": 34, "resnet50": 50}
 
+_logger = logging.getLogger(__name__)
+
 
 def _folder(name: str) -> Path:
     if Path(name).is_dir():
         return Path(name)
     require("pretrained", "huggingface_hub")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, utils
 
+    _logger.info("Fetching the backbone %s", name)
+    had_bars = not utils.are_progress_bars_disabled()
+    utils.disable_progress_bars()
     try:
         downloaded = [Path(hf_hub_download(name, file)) for file in BACKBONE_FILES]
     except (OSError, ValueError) as error:
         raise AnyviewError(
             f"{name}: not a folder, and cannot be downloaded ({type(error).__name__})"
         ) from error
+    finally:
+        if had_bars:
+            utils.enable_progress_bars()
     return downloaded[0].parent
 
 
@@ -37,7 +46,7 @@ def pretrained_classifier(name: str, wanted: Architecture) -> Classifier:
     try:
         config = dict(json.loads((folder / "config.json").read_bytes()))
         weights = safetensors.torch.load_file(folder / "model.safetensors")
-    except (OSError, ValueError, TypeError, SafetensorError) as error:
+    except (OSError, ValueError, TypeError, RecursionError, SafetensorError) as error:
         raise AnyviewError(f"{name}: needs a readable {' and '.join(BACKBONE_FILES)} ({error})") from error
     if config.get("model_type") == "dinov2":
         if wanted.after_block < 3 and wanted.view_layer != "none":

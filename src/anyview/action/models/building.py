@@ -17,9 +17,12 @@ from anyview.errors import AnyviewError
 from anyview.media.video import MOST_PEOPLE, SKELETON_SUFFIXES, read_skeletons, stream_frames
 from anyview.nn.action.pose import FRAME_MULTIPLE
 
-_MIN_SIZE, _MAX_SIZE, _BACKBONE_SIZE = 32, 96, 112
+_MIN_SIZE = 32  # pixels a side
+_MAX_SIZE = 96
+_BACKBONE_SIZE = 112
 _CAMERAS = {"none": 0, "paper": 3, "ring": 8}
-_CLIPS_MEASURED, _SKELETONS_MEASURED = 9, 500
+_CLIPS_MEASURED = 9
+_SKELETONS_MEASURED = 500
 
 
 def _readable(clips: Sequence[Clip], most: int, measure: Callable[[Path], tuple[int, ...]]) -> np.ndarray:
@@ -75,7 +78,9 @@ def build_classifier(clips: Sequence[Clip], classes: int, options: Options) -> C
     if options.input == "pose":
         frames = FRAME_MULTIPLE * math.ceil(architecture.frames / FRAME_MULTIPLE)
         return Classifier(replace(architecture, input="pose", frames=frames))
-    architecture = replace(architecture, size=_size(clips, options), cropped=options.person_bar is not None)
+    architecture = replace(
+        architecture, size=_size(clips, options), cropped=options.person_threshold is not None
+    )
     return (
         pretrained_classifier(options.backbone, architecture)
         if options.backbone

@@ -58,11 +58,11 @@ class Classifier(nn.Module):
             return stream_skeletons(source, a.size, fps, a.people, a.is_flat)
         return stream_frames(source, a.size, fps)
 
-    def sampling_key(self) -> str:
+    def sampling_key(self) -> tuple[object, ...]:
         """Differs whenever `stream` and `embed` would give something else."""
         a = self.architecture
-        layout = " pose" * (a.input == "pose") + " pairs" * (a.people > 1) + " flat" * a.is_flat
-        return f"{a.size} {a.frames} {self.frozen and self.frozen.fingerprint}{layout}"
+        kind = a.input if a.input in ("pose", "skeleton") else "pixels"
+        return kind, a.size, a.frames, a.people, a.is_flat, self.frozen and self.frozen.fingerprint
 
     def embed(self, samples: Tensor) -> Tensor:
         """(T, ...) as streamed -> the same, or (T, h, w, C) features of the frozen backbone."""

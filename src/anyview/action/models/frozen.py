@@ -1,6 +1,9 @@
 """A frozen DINOv2, stored as Hugging Face's own files: transformers' names for its weights change."""
 
 import hashlib
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -9,9 +12,37 @@ from torch import Tensor
 
 from anyview.action.models.cues import colour_cues
 from anyview.errors import AnyviewError, require
-from anyview.storage import write_atomically
 
 BACKBONE_FILES = ("config.json", "model.safetensors")
+_MAX_LAYERS = 100  # the largest DINOv2 has 40
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """It draws bars and prints reports on standard error as it loads a model."""
+    from transformers.utils import logging
+
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity(logging.CRITICAL)
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+def _check_declared_size(config_text: bytes, weight_bytes: int) -> None:
+    from transformers import Dinov2Config, Dinov2Model
+
+    fields = json.loads(config_text)
+    if fields.get("num_hidden_layers", 0) > _MAX_LAYERS:
+        raise ValueError(f"it declares more than {_MAX_LAYERS} layers")
+    with torch.device("meta"):  # which allocates nothing
+        declared = Dinov2Model(Dinov2Config(**fields))
+    if declared.num_parameters() > weight_bytes:
+        raise ValueError("it declares more weights than its file holds")
 
 
 class FrozenBackbone:
@@ -21,10 +52,20 @@ class FrozenBackbone:
 
         try:
             self._files = {name: (folder / name).read_bytes() for name in BACKBONE_FILES}
-            self._model, report = Dinov2Model.from_pretrained(
-                folder, use_safetensors=True, output_loading_info=True
-            )
-        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            with _quiet_transformers():
+                _check_declared_size(self._files["config.json"], len(self._files["model.safetensors"]))
+                self._model, report = Dinov2Model.from_pretrained(
+                    folder, use_safetensors=True, output_loading_info=True
+                )
+        except (
+            OSError,
+            ValueError,
+            TypeError,
+            AttributeError,
+            ArithmeticError,
+            RuntimeError,
+            SafetensorError,
+        ) as error:
             raise AnyviewError(f"{folder}: not a readable DINOv2 backbone ({error})") from error
         if report["missing_keys"]:
             raise AnyviewError(f"{folder}: its weights do not fit its architecture")
@@ -38,6 +79,6 @@ class FrozenBackbone:
         tokens = self._model.to(frames.device)(colour_cues(frames)).last_hidden_state[:, 1:]
         return tokens.unflatten(1, (frames.shape[1] // self.patch_size, -1)).half()
 
-    def save(self, folder: Path) -> None:
+    def save(self, stage: Callable[[str], Path]) -> None:
         for name, content in self._files.items():
-            write_atomically(folder / name, content)
+            stage(name).write_bytes(content)

@@ -6,7 +6,7 @@ from anyview.action.data.clips import Clip
 from anyview.action.data.sampling import WholeClip
 from anyview.action.data.streams import ClipReader
 from anyview.action.models.classifier import Classifier
-from anyview.action.people.regions import Picture
+from anyview.action.people.regions import FramePyramid
 from anyview.action.people.samples import sampled_poses, sampled_rows, steadied_crop
 
 
@@ -27,5 +27,7 @@ class Sampler:
         chosen, crops = track[sampled_rows(track, count)], list[np.ndarray]()
         for frame in self.reader.frames(clip):
             while len(crops) < count and chosen["end"][len(crops)] <= frame.end:
-                crops.append(steadied_crop(Picture(frame.read()), chosen[len(crops)], self.architecture.size))
+                crops.append(
+                    steadied_crop(FramePyramid(frame.read()), chosen[len(crops)], self.architecture.size)
+                )
         return np.stack(crops), seconds

@@ -11,22 +11,27 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from anyview.action.people.regions import Picture, Region
+from anyview.action.people.regions import FramePyramid, Region
 from anyview.action.people.weights import pose_models
 from anyview.errors import require
 
 JOINTS = 33
 LIMBS = np.r_[11:17, 23:29]  # shoulders, elbows, wrists, hips, knees and ankles, each left then right
-_DETECTOR_SIZE, _POSE_SIZE = 224, 256
+SHOULDERS = slice(11, 13)
+HIPS = slice(23, 25)
+_DETECTOR_SIZE = 224  # pixels
+_POSE_SIZE = 256
 _ANCHORS = np.vstack(
     [
         ((np.indices((cells, cells))[::-1].reshape(2, -1).T + 0.5) / cells).repeat(count, 0)
         for cells, count in ((28, 2), (14, 2), (7, 6))
     ]
 )
-_SAME_FACE = 0.7  # face widths between two detections of one person
-_MAX_GAIN = 3.0
-_FEWEST_LIMBS = 4
+_SUPPRESSION_RADIUS = 0.7  # face widths between two detections of one person
+_MAX_GAIN = 3.0  # by which a dim crop is brightened
+_MIN_LIMBS_IN_FRAME = 4  # with fewer, all limbs count
+_BOX_MARGIN = 0.05  # of the region's side
+_MAX_THREADS = 4
 
 
 class Pose(NamedTuple):
@@ -35,18 +40,18 @@ class Pose(NamedTuple):
     confidences: np.ndarray  # (33,) that a joint is in view
     presence: float  # that a person is there at all
     sharpness: float  # of the limbs' heat maps, from 0 to 1: furniture can be present, but is seldom sharp
-    judged: np.ndarray  # (12,) bool: the limbs in the frame, since those outside it are guesses
+    limbs_in_frame: np.ndarray  # (12,) bool; those outside it are guesses
     region: Region  # in which to look for them next
 
     @property
     def box(self) -> np.ndarray:
-        """Left, top, right, bottom."""
-        margin = 0.05 * self.region.side
+        """The left, top, right and bottom, in the frame's pixels."""
+        margin = _BOX_MARGIN * self.region.side
         return np.concatenate([self.pixels.min(0) - margin, self.pixels.max(0) + margin])
 
 
 @contextmanager
-def _silenced_errors() -> Iterator[None]:
+def _silenced_stderr() -> Iterator[None]:
     """LiteRT announces its delegate on standard error, and has no switch for that."""
     kept = os.dup(2)
     try:
@@ -67,49 +72,56 @@ class PoseNetworks:
         self._detector, self._pose = (
             Interpreter(model_content=model, num_threads=threads) for model in pose_models()
         )
-        with _silenced_errors():
+        with _silenced_stderr():
             for network in (self._detector, self._pose):
                 network.allocate_tensors()
 
-    def _run(self, is_pose: bool, picture: Picture, region: Region, outputs: list[int]) -> list[np.ndarray]:
+    def _run(
+        self, is_pose: bool, image: FramePyramid, region: Region, outputs: list[int]
+    ) -> list[np.ndarray]:
         network = self._pose if is_pose else self._detector
-        crop = picture.crop(region, _POSE_SIZE if is_pose else _DETECTOR_SIZE)
-        gain = min(_MAX_GAIN, 255 / max(1, crop[::4, ::4].max())) / 255  # a dim room is brightened
+        crop = image.crop(region, _POSE_SIZE if is_pose else _DETECTOR_SIZE)
+        gain = min(_MAX_GAIN, 255 / max(1, crop[::4, ::4].max())) / 255
         values = crop * np.float32(gain) if is_pose else crop * np.float32(2 * gain) - 1
         network.set_tensor(network.get_input_details()[0]["index"], values[None])
         network.invoke()
         details = network.get_output_details()
         return [network.get_tensor(details[output]["index"])[0] for output in outputs]
 
-    def detect(self, picture: Picture, view: Region, least: float) -> list[tuple[Region, float]]:
-        """The people who are about upright in this view, and their scores, best first."""
-        values, logits = self._run(False, picture, view, [0, 1])
+    def detect(self, image: FramePyramid, view: Region, min_score: float) -> list[Region]:
+        """The people who are about upright in this view, best first, by weighted non-maximum suppression."""
+        values, logits = self._run(False, image, view, [0, 1])
         scores, found = expit(logits[:, 0]), []
-        waiting = np.flatnonzero(scores > least)
+        remaining = np.flatnonzero(scores > min_score)
         places = values.reshape(-1, 6, 2) / _DETECTOR_SIZE
         places[:, [0, 2, 3]] += _ANCHORS[:, None].astype(np.float32)  # the face, the hips, the top
-        while len(waiting):
-            best = waiting[scores[waiting].argmax()]
-            gaps = np.linalg.norm(places[waiting, 0] - places[best, 0], axis=1)
-            is_same = gaps <= _SAME_FACE * abs(places[best, 1, 0])
-            hips, top = view.in_frame(np.average(places[waiting[is_same], 2:4], 0, scores[waiting[is_same]]))
-            found.append((Region.around(hips, top), float(scores[best])))
-            waiting = waiting[~is_same]
+        while len(remaining):
+            best = remaining[scores[remaining].argmax()]
+            distances = np.linalg.norm(places[remaining, 0] - places[best, 0], axis=1)
+            is_same = distances <= _SUPPRESSION_RADIUS * abs(places[best, 1, 0])
+            hips, top = view.in_frame(
+                np.average(places[remaining[is_same], 2:4], 0, scores[remaining[is_same]])
+            )
+            found.append(Region.around(hips, top))
+            remaining = remaining[~is_same]
         return found
 
-    def pose(self, picture: Picture, region: Region) -> Pose:
-        values, presence, heat, world = self._run(True, picture, region, [0, 1, 3, 4])
+    def pose(self, image: FramePyramid, region: Region) -> Pose:
+        """The landmark network's estimate for the one person whom it assumes to fill the region."""
+        values, presence, heat_maps, world = self._run(True, image, region, [0, 1, 3, 4])
         values, world = values.reshape(-1, 5), world.reshape(-1, 3)[:JOINTS]
         pixels = region.in_frame(values[:, :2] / _POSE_SIZE)
         joints = np.column_stack([world[:, :2] @ region.axes.T, world[:, 2]]) * (1, -1, -1)
-        confidences, ahead = expit(values[:JOINTS, 3]), Region.around(*pixels[JOINTS : JOINTS + 2])
-        judged = ((pixels[LIMBS] > 0) & (pixels[LIMBS] < (picture.width, picture.height))).all(1)
-        judged |= judged.sum() < _FEWEST_LIMBS
-        sharpness = float(expit(heat.reshape(-1, heat.shape[2])[:, LIMBS[judged]].max(0)).mean())
-        return Pose(pixels[:JOINTS], joints, confidences, float(presence[0]), sharpness, judged, ahead)
+        confidences, next_region = expit(values[:JOINTS, 3]), Region.around(*pixels[JOINTS : JOINTS + 2])
+        in_frame = image.contains(pixels[LIMBS])
+        in_frame |= in_frame.sum() < _MIN_LIMBS_IN_FRAME
+        sharpness = float(expit(heat_maps.reshape(-1, heat_maps.shape[2])[:, LIMBS[in_frame]].max(0)).mean())
+        return Pose(
+            pixels[:JOINTS], joints, confidences, float(presence[0]), sharpness, in_frame, next_region
+        )
 
 
 @cache
 def pose_networks() -> PoseNetworks:
     require("people", "av", "ai_edge_litert", "motpy", "pooch")
-    return PoseNetworks(int(np.clip(cv2.getNumThreads(), 1, 4)))
+    return PoseNetworks(int(np.clip(cv2.getNumThreads(), 1, _MAX_THREADS)))

@@ -2,101 +2,106 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from anyview.action.people.networks import LIMBS, Pose, PoseNetworks
-from anyview.action.people.regions import Picture, Region
-
-_SMALLEST_VIEW = 60  # pixels
-_DETECTION = 0.45
-_PRESENT = 0.3, 0.8  # at a first glance, and once the region fits the person
-# The bar is on sharpness, less a cost times the miss in a mirror. People reach about 0.6, and things 0.15.
-# Drawn figures and silhouettes lie between.
-STRICT, LENIENT, _WOBBLE_COST = 0.44, 0.2, 3.0
-_SAME_LIMBS = 0.07  # of a region's side
-_CHANGE, _MIN_BLOB = 12, 12  # grey levels, and small pixels
+from anyview.action.people.networks import LIMBS, SHOULDERS, Pose, PoseNetworks
+from anyview.action.people.options import LENIENT_PERSON_THRESHOLD, SearchOptions
+from anyview.action.people.regions import FramePyramid, Region
 
 
-def views(width: int, height: int) -> list[Region]:
-    """The whole frame, then ever smaller tiles, the larger ones also on their sides for people who lie."""
-    side, found = max(width, height), []
-    for share, turns in ((1, (0, 1, -1)), (0.5, (0,)), (0.5, (1, -1)), (0.25, (0,))):
-        if share == 1 or share * side >= _SMALLEST_VIEW:
-            tile = share * side
-            xs, ys = (
-                np.linspace(tile / 2, end - tile / 2, int(np.ceil((end - tile) / (0.6 * tile))) + 1)
-                if end > tile
-                else [end / 2]
-                for end in (width, height)
-            )
-            found += [Region(x, y, 1.1 * tile, n * np.pi / 2) for n, y, x in itertools.product(turns, ys, xs)]
-    return found
+class _Tiling(NamedTuple):
+    share: float  # of the frame's longer side
+    quarter_turns: tuple[
+        int, ...
+    ]  # the detector finds only upright people, so a turned view finds those who lie
 
 
-def moving_regions(change: np.ndarray, zoom: float, known: Sequence[Pose]) -> list[Region]:
-    """Round the largest patches of `change`, a small picture, that no followed person explains."""
-    moved = (change > _CHANGE).astype(np.uint8)
-    for pose in known:
-        left, top, right, bottom = (
-            zoom * (pose.box + 0.1 * pose.region.side * np.array([-1, -1, 1, 1]))
-        ).clip(0)
-        moved[int(top) : int(bottom) + 1, int(left) : int(right) + 1] = 0
-    blobs = cv2.connectedComponentsWithStats(cv2.morphologyEx(moved, cv2.MORPH_CLOSE, np.ones((9, 9))))[2][1:]
-    return [
-        Region((x + w / 2) / zoom, (y + h / 2) / zoom, 1.6 * max(w, h, 12) / zoom)
-        for x, y, w, h, area in blobs[np.argsort(-blobs[:, 4])[:2]].tolist()
-        if area >= _MIN_BLOB
-    ]
+_TILINGS = (_Tiling(1, (0, 1, -1)), _Tiling(0.5, (0,)), _Tiling(0.5, (1, -1)), _Tiling(0.25, (0,)))
 
 
-def limb_gap(one: np.ndarray, other: np.ndarray, judged: np.ndarray | slice = slice(None)) -> float:
-    """Pixels between two sets of joints. The network mistakes left for right, which does not count."""
+def limb_distance(pixels0: np.ndarray, pixels1: np.ndarray, limbs: np.ndarray | slice = slice(None)) -> float:
+    """The mean distance between two poses' limbs. The network confuses left and right, which does not count."""
     orders = LIMBS, LIMBS.reshape(-1, 2)[:, ::-1].ravel()
-    return min(float(np.linalg.norm(one[order] - other[LIMBS], axis=1)[judged].mean()) for order in orders)
+    return min(
+        float(np.linalg.norm(pixels0[order] - pixels1[LIMBS], axis=1)[limbs].mean()) for order in orders
+    )
 
 
-def is_known(pose: Pose, known: Sequence[Pose]) -> bool:
-    """Whether it is one of these people again, or a part of one."""
-    for other in known:
-        low, high = np.maximum(pose.box, other.box)[:2], np.minimum(pose.box, other.box)[2:]
-        inside = (high - low).clip(0).prod() / (pose.box[2:] - pose.box[:2]).prod()
-        gap = limb_gap(pose.pixels, other.pixels) / other.region.side
-        torsos = np.linalg.norm((pose.pixels - other.pixels)[[11, 12]].mean(0)) / other.region.side
-        if gap < _SAME_LIMBS or (inside > 0.5 and torsos < _SAME_LIMBS):
-            return True
-    return False
+@dataclass(frozen=True)
+class PersonSearch:
+    networks: PoseNetworks
+    person_threshold: float  # on the score of `is_person`
+    options: SearchOptions
 
+    def tiles(self, width: int, height: int) -> list[Region]:
+        """The detector's views: the whole frame, and then ever smaller overlapping tiles."""
+        views = []
+        for share, quarter_turns in _TILINGS:
+            side = share * max(width, height)
+            if share == 1 or side >= self.options.min_tile_px:
+                places = itertools.product(
+                    quarter_turns, self._centres(height, side), self._centres(width, side)
+                )
+                views += [Region(x, y, self.options.tile_scale * side, n * np.pi / 2) for n, y, x in places]
+        return views
 
-def is_person(networks: PoseNetworks, picture: Picture, pose: Pose, bar: float) -> bool:
-    """Limbs that are imagined in a chair are vague, and lie elsewhere when it is mirrored and tilted."""
-    bar = min(bar, LENIENT) if picture.is_thumbnail else bar
-    if pose.presence < _PRESENT[1] or pose.sharpness < bar:
+    def _centres(self, length: int, side: float) -> np.ndarray | list[float]:
+        if length <= side:
+            return [length / 2]
+        strides = int(np.ceil((length - side) / (self.options.tile_stride * side)))
+        return np.linspace(side / 2, length - side / 2, strides + 1)
+
+    def proposals(self, image: FramePyramid, view: Region, known: Sequence[Pose]) -> Iterator[Region]:
+        """The detections in this view that lie apart from the known people."""
+        options = self.options
+        for region in self.networks.detect(image, view, options.min_detection_score)[
+            : options.max_detections
+        ]:
+            if all(region.distance(pose.region) > options.min_detection_distance_sides for pose in known):
+                yield region
+
+    def is_duplicate(self, pose: Pose, known: Sequence[Pose]) -> bool:
+        """Whether the pose is one of these people again, or a part of one."""
+        max_distance = self.options.max_duplicate_distance_sides
+        for other in known:
+            low, high = np.maximum(pose.box, other.box)[:2], np.minimum(pose.box, other.box)[2:]
+            overlap = (high - low).clip(0).prod() / (pose.box[2:] - pose.box[:2]).prod()
+            limbs = limb_distance(pose.pixels, other.pixels) / other.region.side
+            shoulders = np.linalg.norm((pose.pixels - other.pixels)[SHOULDERS].mean(0)) / other.region.side
+            if limbs < max_distance or (
+                overlap > self.options.min_duplicate_overlap and shoulders < max_distance
+            ):
+                return True
         return False
-    x, y, side, angle, _ = pose.region
-    again = networks.pose(picture, Region(x, y, 1.1 * side, angle + 0.2, True))
-    wobble = limb_gap(again.pixels, pose.pixels, pose.judged) / side
-    return again.presence > _PRESENT[1] and pose.sharpness - _WOBBLE_COST * wobble > bar
 
+    def is_person(self, image: FramePyramid, pose: Pose) -> bool:
+        """Test the pose for consistency under a mirroring and a tilt of its region.
 
-def proposals(
-    networks: PoseNetworks, picture: Picture, view: Region, known: Sequence[Pose]
-) -> Iterator[Region]:
-    for region, _ in networks.detect(picture, view, _DETECTION)[:4]:
-        if all(region.gap(pose.region) > 0.12 for pose in known):
-            yield region
+        Limbs that the network imagines in a chair have flat heat maps, and lie elsewhere the second time. The
+        person score is the heat maps' sharpness, less a weight times that error.
+        """
+        options, region, threshold = self.options, pose.region, self.person_threshold
+        if image.is_thumbnail:
+            threshold = min(threshold, LENIENT_PERSON_THRESHOLD)
+        if pose.presence < options.min_presence or pose.sharpness < threshold:
+            return False
+        side, angle = options.mirror_test_scale * region.side, region.angle + options.mirror_test_tilt_rad
+        mirrored = self.networks.pose(image, Region(region.x, region.y, side, angle, mirrored=True))
+        error = limb_distance(mirrored.pixels, pose.pixels, pose.limbs_in_frame) / region.side
+        score = pose.sharpness - options.mirror_error_weight * error
+        return mirrored.presence > options.min_presence and score > threshold
 
-
-def newcomer(
-    networks: PoseNetworks, picture: Picture, region: Region, known: Sequence[Pose], bar: float
-) -> Pose | None:
-    """The person in about this region, if there is one and they are new."""
-    pose = networks.pose(picture, region)
-    for _ in range(2):
-        if pose.presence < _PRESENT[0] or is_known(pose, known) or pose.region.side < 8:
-            return None
-        pose, before = networks.pose(picture, pose.region), pose
-        if pose.sharpness > STRICT + 0.1 or pose.sharpness < before.sharpness:
-            break
-    return pose if not is_known(pose, known) and is_person(networks, picture, pose, bar) else None
+    def newcomer(self, image: FramePyramid, region: Region, known: Sequence[Pose]) -> Pose | None:
+        """The person in about this region, if there is one and they are not among the known."""
+        options, pose = self.options, self.networks.pose(image, region)
+        for _ in range(options.max_refinements):
+            is_absent = pose.presence < options.min_first_presence or pose.region.side < options.min_region_px
+            if is_absent or self.is_duplicate(pose, known):
+                return None
+            pose, previous = self.networks.pose(image, pose.region), pose
+            if pose.sharpness > options.sufficient_sharpness or pose.sharpness < previous.sharpness:
+                break
+        return pose if not self.is_duplicate(pose, known) and self.is_person(image, pose) else None

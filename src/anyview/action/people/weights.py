@@ -1,13 +1,12 @@
 """The pose networks' files. Google publishes them (Apache-2.0) inside its mediapipe 0.10.14 wheel."""
 
-import hashlib
+import logging
 import os
-import sys
 import zipfile
 from pathlib import Path
 
 from anyview.errors import SetupError
-from anyview.storage import write_atomically
+from anyview.output import file_hash, replacing
 
 FOLDER_VARIABLE = "ANYVIEW_POSE_MODELS"
 _WHEEL = (
@@ -21,14 +20,17 @@ _SHA256 = {
 }
 
 
+_logger = logging.getLogger(__name__)
+
+
 def _is_sound(path: Path) -> bool:
-    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == _SHA256[path.name]
+    return path.is_file() and file_hash(path) == _SHA256[path.name]
 
 
 def _download(folder: Path) -> None:
     import pooch
 
-    print(f"Downloading the pose models (36 MB) into {folder}", file=sys.stderr)
+    _logger.info("Downloading the pose models (36 MB) into %s", folder)
     logger = pooch.get_logger()
     level = logger.level
     try:
@@ -36,7 +38,8 @@ def _download(folder: Path) -> None:
         wheel = Path(pooch.retrieve(_WHEEL, f"sha256:{_WHEEL_SHA256}", f"{os.getpid()}.whl", folder))
         with zipfile.ZipFile(wheel) as archive:
             for member in (name for name in archive.namelist() if Path(name).name in _SHA256):
-                write_atomically(folder / Path(member).name, archive.read(member))
+                with replacing(folder / Path(member).name) as partial:
+                    partial.write_bytes(archive.read(member))
         wheel.unlink()
     except (OSError, ValueError) as error:
         raise SetupError(

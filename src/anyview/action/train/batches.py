@@ -21,7 +21,10 @@ class Batch(NamedTuple):
 
 
 def held_out_by(clips: Sequence[Clip], members: int, seed: int) -> np.ndarray:
-    """(members, clips) bool. One subject's takes of an action stay together, and no member loses a class."""
+    """Assign the clips to cross-validation folds, as (members, clips) bool.
+
+    One subject's takes of an action stay together, and no member loses a class.
+    """
     classes: dict[object, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index in np.random.default_rng(seed).permutation(len(clips)):
         classes[clips[index].labels][clips[index].subject or index].append(index)

@@ -8,13 +8,15 @@ import numpy as np
 import torch
 
 from anyview.action.data.clips import Clip
-from anyview.action.data.stored import cache_file, cached_arrays
+from anyview.action.data.stored import ClipCache
 from anyview.action.data.visits import visit_clips
 from anyview.action.models.classifier import Classifier
 from anyview.action.models.sampler import Sampler
+from anyview.action.options import Options
 from anyview.action.people.cache import ClipTracker
+from anyview.progress import Listener
 
-_VERSION = 1
+_VERSION = 2
 
 
 class CachedClip(NamedTuple):
@@ -28,11 +30,15 @@ class CachedClip(NamedTuple):
 
 
 def cache_clips(
-    clips: Sequence[Clip], network: Classifier, folder: Path, fps: float, bar: float | None
+    clips: Sequence[Clip], network: Classifier, cache: ClipCache, options: Options, progress: Listener | None
 ) -> list[CachedClip | None]:
-    """None for a clip that shows nobody."""
-    sampler, tracker = Sampler(network, fps), None if bar is None else ClipTracker(fps, folder, bar)
-    recipe = _VERSION, fps, network.sampling_key(), *([] if bar is None else [bar])
+    """What the network is shown of each clip, or None for a clip that shows nobody."""
+    fps, threshold = options.fps, options.person_threshold
+    sampler, tracker = (
+        Sampler(network, fps),
+        None if threshold is None else ClipTracker(fps, cache, threshold),
+    )
+    recipe = "samples", _VERSION, fps, network.sampling_key(), threshold
 
     def cached(clip: Clip) -> CachedClip:
         def sample() -> dict[str, Any]:
@@ -40,7 +46,7 @@ def cache_clips(
             samples = network.embed(torch.from_numpy(samples)).cpu().numpy()
             return {"samples": samples, "seconds": seconds, "version": _VERSION}
 
-        file = cache_file(folder, recipe, clip)
-        return CachedClip(file, float(cached_arrays(file, sample)["seconds"]))
+        entry = cache.entry(clip, recipe, sample)
+        return CachedClip(entry.file, float(entry.arrays["seconds"]))
 
-    return visit_clips(clips, "Decoding clips" if tracker is None else "Following people", cached)
+    return visit_clips(clips, cached, progress, "decoding clips" if tracker is None else "following people")

@@ -1,11 +1,9 @@
 """One classifier's training run."""
 
-import hashlib
-import sys
+import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,25 +16,42 @@ from anyview.action.data.clips import Clip, label_matrix
 from anyview.action.metrics import likeliest_is_right, mean_average_precision
 from anyview.action.models.architecture import Architecture
 from anyview.action.models.building import build_classifier
+from anyview.action.models.card import Card
 from anyview.action.models.classifier import Classifier
-from anyview.action.models.model import Card, save_model
+from anyview.action.models.model import save_model
 from anyview.action.models.poses import MEMBERS, Committee
 from anyview.action.options import Options
 from anyview.action.train.batches import Batch, Batches, held_out_by
 from anyview.action.train.cache import CachedClip, cache_clips
+from anyview.action.train.identity import TrainingSet
 from anyview.errors import AnyviewError
 from anyview.nn import CameraProjection
-from anyview.runs.rounds import Hardware, Run
+from anyview.progress import Listener
+from anyview.runs.folders import RunFolder
+from anyview.runs.hardware import Hardware
+from anyview.runs.rounds import Run, Validation
 
-_LEARNING_RATE, _PRETRAINED_LEARNING_RATE = 4e-3, 3e-4
+_LEARNING_RATE = 4e-3
+_PRETRAINED_LEARNING_RATE = 3e-4
+_WARM_UP_SHARE = 0.05  # of the steps
 _WEIGHT_DECAY = 0.05
 _LABEL_SMOOTHING = 0.1
 _MIN_STEPS = 600
-_VIDEO_PASSES, _SKELETON_PASSES = 20, 60  # through the clips, by default; skeletons are far cheaper
+_VIDEO_PASSES = 20  # through the clips, by default
+_SKELETON_PASSES = 60  # which are far cheaper
 _MIN_ROUND_STEPS = 100
-_TAUGHT_BUT_REFUSED = 0.03  # of held-out clips that were labelled rightly, the share that is called unknown
-_FEWEST_FOR_THRESHOLD, _MOST_JUDGED = 10, 4000  # clips
-_HIGHEST_THRESHOLD = 0.5  # easy held-out clips say little of the next camera
+_FALSE_REJECTION_RATE = 0.03  # of held-out clips that were labelled rightly, the share that is called unknown
+_MIN_CLIPS_FOR_THRESHOLD = 10
+_MAX_CROSS_VALIDATED_CLIPS = 4000
+_VALIDATION_BATCH_SIZE = 16
+_MAX_THRESHOLD = 0.5  # easy held-out clips say little of the next camera
+
+_logger = logging.getLogger(__name__)
+
+
+class ValidationSet(NamedTuple):
+    clips: Sequence[CachedClip]
+    truth: np.ndarray  # (clips, classes) bool
 
 
 class ActionRun(Run):
@@ -46,7 +61,7 @@ class ActionRun(Run):
         card: Card,
         options: Options,
         batches: Batches,
-        validation: tuple[Sequence[CachedClip], np.ndarray],
+        validation: ValidationSet,
         **schedule: Any,
     ) -> None:
         super().__init__(**schedule)
@@ -58,12 +73,11 @@ class ActionRun(Run):
         pretrained: dict[str, Any] = {"params": [], "lr": _PRETRAINED_LEARNING_RATE}
         has_pretrained = self.network.architecture.input == "resnet"
         for name, weight in self.network.body.named_parameters():
-            (pretrained if has_pretrained and name.startswith(("conv", "bn", "layer")) else new)[
-                "params"
-            ].append(weight)
+            group = pretrained if has_pretrained and name.startswith(("conv", "bn", "layer")) else new
+            group["params"].append(weight)
         groups = [new, pretrained]
         return self.with_schedule(
-            torch.optim.AdamW(groups, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True), 0.05
+            torch.optim.AdamW(groups, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True), _WARM_UP_SHARE
         )
 
     def training_step(self, batch: Batch) -> Tensor:
@@ -79,52 +93,58 @@ class ActionRun(Run):
         return loss
 
     def _in_batches(self, clips: Sequence[CachedClip], network: Classifier) -> Iterator[Tensor]:
-        for start in range(0, len(clips), 16):
-            samples = np.stack([clip.read()[1::2] for clip in clips[start : start + 16]])
+        for start in range(0, len(clips), _VALIDATION_BATCH_SIZE):
+            samples = np.stack([clip.read()[1::2] for clip in clips[start : start + _VALIDATION_BATCH_SIZE]])
             yield torch.from_numpy(samples).to(network.device)
 
     @torch.no_grad()
     def validation_logits(self, network: Classifier) -> np.ndarray:
-        batches = self._in_batches(self.validation[0], network)
+        batches = self._in_batches(self.validation.clips, network)
         rows = [network(batch, self.card.mirror)[0].cpu().numpy() for batch in batches]
         return np.concatenate([np.empty((0, len(self.card.labels))), *rows])
 
     def _held_out(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Logits, sureness and truth. A committee adds the training clips that a member never saw."""
+        """The logits, confidences and truth. A committee adds the training clips that a member never saw."""
         clips, truth = self.validation
         if not isinstance(committee := self.network.body, Committee):
             return (logits := self.validation_logits(self.network)), softmax(logits, 1), truth
-        rows, members = (part[:_MOST_JUDGED] for part in np.nonzero(self.batches.held_out.T))
-        judges = np.vstack([np.full((len(clips), MEMBERS), 1 / MEMBERS), np.eye(MEMBERS)[members]])
+        rows, members = (part[:_MAX_CROSS_VALIDATED_CLIPS] for part in np.nonzero(self.batches.held_out.T))
+        member_weights = np.vstack([np.full((len(clips), MEMBERS), 1 / MEMBERS), np.eye(MEMBERS)[members]])
         parts = [torch.empty(2, MEMBERS, 0, truth.shape[1])]
         for batch in self._in_batches([*clips, *(self.batches.clips[row] for row in rows)], self.network):
             parts.append(
-                torch.stack([committee.opinions(batch, self.card.mirror), committee.backing(batch)]).cpu()
+                torch.stack(
+                    [committee.member_logits(batch, self.card.mirror), committee.ridge_scores(batch)]
+                ).cpu()
             )
-        logits, backing = np.einsum("kmnc,nm->knc", torch.cat(parts, 2).numpy(), judges)
-        return logits, backing, np.vstack([truth, self.batches.truth[rows]])
+        logits, ridge_scores = np.einsum("kmnc,nm->knc", torch.cat(parts, 2).numpy(), member_weights)
+        return logits, ridge_scores, np.vstack([truth, self.batches.truth[rows]])
 
-    def finish_round(self) -> tuple[dict[str, float], str]:
+    def finish_round(self) -> Validation:
         # The latest weights, not the best: a small validation set would choose by luck.
-        logits, sureness, truth = self._held_out()
+        logits, confidence, truth = self._held_out()
         if not len(truth):
-            save_model(self.network, self.card, self.out)
-            return {}, "saved (too few clips to hold any out)"
+            save_model(self.network, self.card, self.folder.stage)
+            return Validation({}, "saved (too few clips to hold any out)")
         is_right = likeliest_is_right(logits, truth)
         name, value, card = "accuracy", float(is_right.mean()), self.card
         if card.multi_label:
             name, value = "mean_average_precision", mean_average_precision(logits, truth) or 0.0
-        elif is_right.sum() >= _FEWEST_FOR_THRESHOLD:
-            lowest = float(np.quantile(sureness[is_right, logits[is_right].argmax(1)], _TAUGHT_BUT_REFUSED))
-            card = replace(card, threshold=min(lowest, _HIGHEST_THRESHOLD))
-        save_model(self.network, replace(card, held_out_accuracy=float(is_right.mean())), self.out)
-        return {name: value}, f"{name.replace('_', ' ')} {value:.1%} on {len(truth)} held-out clips"
+        elif is_right.sum() >= _MIN_CLIPS_FOR_THRESHOLD:
+            lowest = float(
+                np.quantile(confidence[is_right, logits[is_right].argmax(1)], _FALSE_REJECTION_RATE)
+            )
+            card = replace(card, threshold=min(lowest, _MAX_THRESHOLD))
+        save_model(self.network, replace(card, held_out_accuracy=float(is_right.mean())), self.folder.stage)
+        return Validation(
+            {name: value}, f"{name.replace('_', ' ')} {value:.1%} on {len(truth)} held-out clips"
+        )
 
 
 def _with_people(clips: Sequence[Clip], cached: Sequence[CachedClip | None]) -> list[int]:
     kept = [index for index, one in enumerate(cached) if one is not None]
     for clip in (clip for clip, one in zip(clips, cached, strict=True) if one is None):
-        print(f"left out {clip}: shows nobody", file=sys.stderr)
+        _logger.warning("left out %s: shows nobody", clip)
     shown = {label for index in kept for label in clips[index].labels}
     if empty := sorted({label for clip in clips for label in clip.labels} - shown):
         raise AnyviewError(
@@ -140,22 +160,14 @@ def _input_in_words(shape: Architecture) -> str:
 
 
 def prepare_run(
-    training: Sequence[Clip],
-    validation: Sequence[Clip],
-    out: Path,
-    cache: Path,
-    options: Options,
-    hardware: Hardware,
+    data: TrainingSet, folder: RunFolder, options: Options, hardware: Hardware, progress: Listener | None
 ) -> ActionRun:
-    """`options` have been through `settled`."""
-    clips = [*training, *validation]
-    labels = sorted({label for clip in clips for label in clip.labels})
+    """Build the network and decode the clips. `options` have been through `settled`."""
+    training, validation, clips, labels = data.training, data.validation, data.clips, data.labels
     torch.manual_seed(options.seed)
     network = build_classifier(training, len(labels), options)
-    shape, found = (
-        network.architecture,
-        cache_clips(clips, network.to(hardware.device), cache, options.fps, options.person_bar),
-    )
+    shape = network.architecture
+    found = cache_clips(clips, network.to(hardware.device), data.cache, options, progress)
     kept, cached = _with_people(clips, found), [one for one in found if one is not None]
     clips, count = [clips[index] for index in kept], sum(index < len(training) for index in kept)
     seconds, truth = [clip.seconds for clip in cached], label_matrix(clips, labels)
@@ -167,46 +179,37 @@ def prepare_run(
         subjects=sorted({clip.subject for clip in training if clip.subject}),
         clip_seconds=float(np.median(seconds)),
         longest_clip_seconds=max(seconds),
-        person_bar=options.person_bar,
+        person_threshold=options.person_threshold,
     )
     passes = _SKELETON_PASSES if shape.input == "skeleton" else _VIDEO_PASSES
     steps = options.steps or max(_MIN_STEPS, passes * count // options.batch_size)
-    listing = [
-        (
-            clip.path.name,
-            clip.labels,
-            clip.camera,
-            clip.subject,
-            length,
-            *([clip.start] if clip.start else []),
-        )
-        for clip, length in zip(clips, seconds, strict=True)
-    ]
     held_out = (
         held_out_by(clips[:count], MEMBERS, options.seed)
         if shape.input == "pose"
         else np.zeros((1, count), bool)
     )
-    share = max(2, options.batch_size // (hardware.processes * hardware.machines))
+    share = max(2, options.batch_size // (hardware.world_size))
     kind = "several labels a clip" if card.multi_label else "one label a clip"
-    print(
-        f"{count} clips, {len(labels)} classes, {kind}; {steps} steps. Input: {_input_in_words(shape)}",
-        file=sys.stderr,
+    _logger.info(
+        "%d clips, %d classes, %s; %d steps. Input: %s",
+        count,
+        len(labels),
+        kind,
+        steps,
+        _input_in_words(shape),
     )
-    settings = {**asdict(options), "clips": hashlib.sha256(repr(listing).encode()).hexdigest()}
-    del settings["whole_frames"]  # `person_bar` tells
     batches = Batches(cached[:count], truth[:count], held_out, share, shape.frames, options.seed)
     if isinstance(network.body, Committee):
         joints = np.stack([clip.read()[1::2] for clip in batches.clips])
-        network.body.fit_witnesses(*map(torch.from_numpy, (joints, batches.truth, batches.chances)))
+        network.body.fit_ridge(*map(torch.from_numpy, (joints, batches.truth, batches.chances)))
     return ActionRun(
         network,
         card,
         options,
         batches,
-        (cached[count:], truth[count:]),
-        out=out,
-        settings=settings,
+        ValidationSet(cached[count:], truth[count:]),
+        folder=folder,
+        identity=data.identity(options),
         steps=steps,
         round_steps=min(max(_MIN_ROUND_STEPS, len(validation) // 4), max(1, steps // 4)),
     )

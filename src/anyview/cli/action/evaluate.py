@@ -1,5 +1,3 @@
-import json
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,8 +5,8 @@ import typer
 
 from anyview.action.options import Options
 from anyview.cli.options import ActionModelFolder, Clips, Device, Fps, Json
-from anyview.errors import AnyviewError, require
-from anyview.storage import refuse_overwriting
+from anyview.cli.progress import showing_progress
+from anyview.cli.terminal import printable, report_problems, say, say_json
 
 
 def evaluate(
@@ -23,29 +21,24 @@ def evaluate(
     device: Device = None,
 ) -> None:
     """Measure accuracy on cameras that were, and were not, in training."""
-    from anyview.action import evaluation, load_model
-    from anyview.action.data.datasets import find_clips
+    from anyview.workflows.actions.evaluating import evaluate_folder
 
-    if report:
-        require("video", "jinja2")
-        if report.suffix.lower() not in (".html", ".htm"):
-            raise AnyviewError(f"{report}: a report's name must end in .html")
-    loaded, test = load_model(model, device=device), find_clips(clips).test
-    refuse_overwriting([report], [clips, *(clip.path for clip in test)])
-    if not test:
-        raise AnyviewError(f"{clips}: holds no clips from the test camera")
-    result = evaluation.evaluate(loaded, test, fps, cache)
-    summary = result.summary()
-    for warning in summary["warnings"]:
-        print(f"warning: {warning}", file=sys.stderr)
-    print(json.dumps(summary) if as_json else _in_words(summary))
-    if report:
-        from anyview.report.actions import write_report
-
-        write_report(result, report, fps)
+    with showing_progress() as progress:
+        evaluation = evaluate_folder(
+            model, clips, report=report, cache=cache, fps=fps, device=device, progress=progress
+        )
+    show_summary(evaluation.summary(), as_json)
 
 
-def _in_words(summary: dict[str, Any]) -> str:
+def show_summary(summary: dict[str, Any], as_json: bool) -> None:
+    report_problems({}, summary["warnings"])
+    if as_json:
+        say_json(summary)
+    else:
+        say(*_in_words(summary))
+
+
+def _in_words(summary: dict[str, Any]) -> list[str]:
     details = summary["details"]
     groups = {"all": "all clips", "seen": "seen cameras", "unseen": "unseen cameras"}
     unseen = summary["unseen_cameras"]
@@ -57,13 +50,13 @@ def _in_words(summary: dict[str, Any]) -> str:
         },
         details["per_class"],
     ]
-    width = max(len(name) for section in sections for name in section)
+    width = max(len(printable(name)) for section in sections for name in section)
     lines = [f"{'':{width}}  accuracy   95% interval  clips"]
     for section in filter(None, sections):
         for name, row in section.items():
             low, high = row["interval"]
             lines.append(
-                f"{name:{width}}  {row['accuracy']:8.1%}  {f'{low:.0%} to {high:.0%}':>13}  {row['clips']:5}"
+                f"{printable(name):{width}}  {row['accuracy']:8.1%}  {f'{low:.0%} to {high:.0%}':>13}  {row['clips']:5}"
             )
         lines.append("")
     lines.append(f"mean accuracy per class {summary['mean_class_accuracy']:.1%}")
@@ -78,4 +71,4 @@ def _in_words(summary: dict[str, Any]) -> str:
             f"{summary['event_recall']:.1%} of the events are found, "
             f"with {summary['false_alarms_per_hour']:.1f} false alarms an hour"
         )
-    return "\n".join(lines)
+    return lines

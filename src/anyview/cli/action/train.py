@@ -3,8 +3,19 @@ from typing import Annotated, Literal
 
 import typer
 
-from anyview.action.options import InputName, Options, SmarthomeSplit, ViewLayerName
+from anyview.action.options import (
+    MAX_CAMERAS,
+    MAX_FRAMES,
+    MAX_SIZE,
+    MAX_WIDTH,
+    InputName,
+    Options,
+    SmarthomeSplit,
+    ViewLayerName,
+)
 from anyview.cli.options import Clips, Device, Fps, Seed
+from anyview.cli.progress import showing_progress
+from anyview.cli.terminal import say
 from anyview.errors import AnyviewError, require
 
 
@@ -15,14 +26,15 @@ def train(
         ViewLayerName, typer.Option(help="Our ring of cameras, the published layer, or none.")
     ] = Options.view_layer,
     cameras: Annotated[
-        int | None, typer.Option(min=1, max=64, help="Virtual cameras.", show_default="ring 8, paper 3")
+        int | None,
+        typer.Option(min=1, max=MAX_CAMERAS, help="Virtual cameras.", show_default="ring 8, paper 3"),
     ] = None,
     after_block: Annotated[
         int, typer.Option(min=1, max=5, help="Where the view layer sits.")
     ] = Options.after_block,
     depth: Annotated[Literal["10", "18", "34", "50"], typer.Option(help="Of the ResNet.")] = "10",
     width: Annotated[
-        int, typer.Option(min=4, help="Channels of block 1; a standard ResNet has 64.")
+        int, typer.Option(min=4, max=MAX_WIDTH, help="Channels of block 1; a standard ResNet has 64.")
     ] = Options.width,
     backbone: Annotated[
         str | None,
@@ -38,10 +50,16 @@ def train(
     ] = False,
     size: Annotated[
         int | None,
-        typer.Option(min=32, help="Pixels a side.", show_default="the clips', up to 96; 112 with a backbone"),
+        typer.Option(
+            min=32,
+            max=MAX_SIZE,
+            help="Pixels a side.",
+            show_default="the clips', up to 96; 112 with a backbone",
+        ),
     ] = None,
     frames: Annotated[
-        int | None, typer.Option(min=2, max=64, help="Sampled from each clip.", show_default="12; pose 24")
+        int | None,
+        typer.Option(min=2, max=MAX_FRAMES, help="Sampled from each clip.", show_default="12; pose 24"),
     ] = None,
     mirror: Annotated[
         bool, typer.Option(help="Turn this off if labels tell left from right.")
@@ -75,7 +93,7 @@ def train(
     from anyview.action.data.datasets import find_clips
     from anyview.action.train import recipe
     from anyview.devices import choose_device
-    from anyview.runs.rounds import Hardware
+    from anyview.runs.hardware import Hardware
 
     hardware = Hardware(choose_device(device), workers, processes, machines)
     found = find_clips(clips, split, seed)
@@ -100,5 +118,7 @@ def train(
         fps=fps,
         seed=seed,
     )
-    if recipe.train(found.training, found.validation, out, cache or out / "cache", options, hardware):
-        print(out)
+    with showing_progress() as progress:
+        recipe.train(found, out, cache, options, hardware, progress if hardware.is_leader else None)
+    if hardware.is_leader:
+        say(out)

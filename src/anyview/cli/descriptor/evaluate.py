@@ -1,4 +1,3 @@
-import json
 import math
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +5,10 @@ from typing import Annotated
 import typer
 
 from anyview.cli.options import Device, Json, Model, Seed
+from anyview.cli.progress import showing_progress
+from anyview.cli.terminal import say, say_json
 from anyview.errors import AnyviewError
+from anyview.progress import metered
 
 
 def _span(option: str, text: str, lowest: float) -> tuple[float, float]:
@@ -29,36 +31,33 @@ def evaluate(
         typer.Option(help="Rotate each second image by these degrees, or at random within 0:360."),
     ] = "0",
     zoom: Annotated[
-        str, typer.Option(help="Shrink each second picture this many times, or at random within 2.83:4.")
+        str, typer.Option(help="Shrink each second image this many times, or at random within 2.83:4.")
     ] = "1",
-    max_keypoints: Annotated[int, typer.Option(min=1, help="In each picture.")] = 1024,
+    max_keypoints: Annotated[int, typer.Option(min=1, help="In each image.")] = 1024,
     as_json: Json = False,
     device: Device = None,
     seed: Seed = 0,
 ) -> None:
     """Score a descriptor: PCK at 1, 2 and 5 pixels, and homography accuracy."""
     rotations, zooms = _span("--rotation", rotation, -math.inf), _span("--zoom", zoom, 1)
-    from rich.console import Console
-    from rich.progress import track
-
     from anyview.media.sequences import list_known_pairs
     from anyview.training import evaluation
     from anyview.weights import SHIPPED
 
-    console = Console(stderr=True)
-    pairs = track(
-        list_known_pairs(sequences),
-        "Scoring",
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-    report = evaluation.evaluate(
-        pairs, rotations, zooms, seed, model=model or SHIPPED, device=device, max_keypoints=max_keypoints
-    )
+    pairs = list_known_pairs(sequences)
+    with showing_progress() as progress:
+        report = evaluation.evaluate(
+            metered(pairs, progress, "scoring"),
+            rotations,
+            zooms,
+            seed,
+            model=model or SHIPPED,
+            device=device,
+            max_keypoints=max_keypoints,
+        )
     if as_json:
-        print(json.dumps(report))
+        say_json(report)
         return
-    print(f"{len(report['pairs'])} pairs")
+    say(f"{len(report['pairs'])} pairs")
     for title, key in (("PCK", "pck"), ("Homography accuracy", "homography")):
-        print(f"{title}:", ", ".join(f"{share:.1%} at {pixels} px" for pixels, share in report[key].items()))
+        say(f"{title}: " + ", ".join(f"{share:.1%} at {pixels} px" for pixels, share in report[key].items()))

@@ -1,4 +1,3 @@
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +5,8 @@ from typing import Annotated
 import typer
 
 from anyview.cli.options import Device, Seed
+from anyview.cli.progress import showing_progress
+from anyview.cli.terminal import say
 from anyview.errors import AnyviewError, require
 
 
@@ -57,7 +58,7 @@ def train(
     import torch
 
     from anyview.devices import choose_device
-    from anyview.runs.rounds import Hardware
+    from anyview.runs.hardware import Hardware
     from anyview.training import loop
     from anyview.training.data.photos import usable_photos
     from anyview.training.recipe import Recipe
@@ -74,12 +75,9 @@ def train(
     )
     if (extractor_steps or 0) > recipe.steps:
         raise AnyviewError(f"--extractor-steps {extractor_steps} is more than the run's {recipe.steps} steps")
-    usable, problems = usable_photos(photos)
-    for problem in problems:
-        print(f"skipped {problem}", file=sys.stderr)
-    if len(usable) < 2:
-        raise AnyviewError(f"{photos}: training needs at least 2 usable photos, and found {len(usable)}")
     cores = torch.get_num_threads()
     workers = min(cores // 2, 8) if workers is None else workers
     torch.set_num_threads(max(1, cores - workers))
-    print(loop.train(usable, out, recipe, Hardware(chosen, workers)))
+    with showing_progress() as progress:
+        model = loop.train(usable_photos(photos, progress), out, recipe, Hardware(chosen, workers), progress)
+    say(model)

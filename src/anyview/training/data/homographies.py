@@ -14,7 +14,8 @@ from anyview.training.data.pairs import cached_photo
 from anyview.training.data.views import antialias, relight, rotation
 
 _SIDE = 192
-_MAX_LOG_ZOOM, _MAX_LOG_TILT = np.log(4), np.log(1.7)
+_MAX_LOG_ZOOM = np.log(4)
+_MAX_LOG_TILT = np.log(1.7)
 _HARSHNESS = 0.35
 _CROPS_TRIED = 4
 
@@ -68,7 +69,7 @@ def _detail(grey: np.ndarray) -> np.ndarray:
 def _view(
     photo: np.ndarray, centre: np.ndarray, linear: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The picture, and the homography from it to the photo."""
+    """The view, and the homography from it to the photo."""
     place, perspective, centring = np.eye(3), np.eye(3), np.eye(3)
     place[:2] = np.column_stack([linear, centre])
     perspective[2, :2] = rng.uniform(-0.15, 0.15, 2) / _SIDE

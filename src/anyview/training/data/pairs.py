@@ -26,7 +26,9 @@ _KEYPOINTS = 1500
 _MAX_LOG_SCALE_ERROR = 0.45
 _SCALE_JITTER = 0.08
 _MAX_BARREN_VIEWS = 200
-BANK_VIEWS, _FIRST_VIEWS, _PAIRS_A_VIEW = 256, 8, 448
+BANK_VIEWS = 256  # the latest pairs of views, from which a batch is drawn
+_FIRST_VIEWS = 8  # in the bank at step 0
+_PAIRS_A_VIEW = 448
 _FEWEST_VIEWS = 4  # in a batch
 
 
@@ -92,8 +94,14 @@ def cached_photo(path: Path) -> np.ndarray:
     return read_preview(path, PHOTO_SIDE).pixels
 
 
+def forget_images() -> None:
+    """Empty the caches in memory, which know an image only by its path."""
+    cached_photo.cache_clear()
+    _banked_pairs.cache_clear()
+
+
 def _in_photo(view: View, keypoints: Keypoints) -> tuple[np.ndarray, np.ndarray]:
-    """Each keypoint's place in the photo (N, 2), and the local map from view to photo (N, 2, 2)."""
+    """Each keypoint's place in the photo (N, 2), and the Jacobian from view to photo (N, 2, 2)."""
     x, y = np.rint(keypoints.points).astype(int).T
     source = view.source
     jacobian = np.stack([source[y, x + 1] - source[y, x - 1], source[y + 1, x] - source[y - 1, x]], 2) / 2
@@ -105,8 +113,8 @@ def patch_pairs(
     view0: View, view1: View, limit: int, photo: int, rng: np.random.Generator
 ) -> PatchPairs | None:
     """Up to `limit` keypoints detected in both views, or None when there is none."""
-    pictures = (GreyImage(view.grey, view.visible, view.grey.shape[::-1]) for view in (view0, view1))
-    found0, found1 = (detect(picture, _KEYPOINTS, FeatureOptions()) for picture in pictures)
+    images = (GreyImage(view.grey, view.visible, view.grey.shape[::-1]) for view in (view0, view1))
+    found0, found1 = (detect(image, _KEYPOINTS, FeatureOptions()) for image in images)
     if min(len(found0.points), len(found1.points)) < 2:
         return None
     (place0, jacobian0), (place1, jacobian1) = _in_photo(view0, found0), _in_photo(view1, found1)
@@ -116,8 +124,8 @@ def patch_pairs(
     area = np.linalg.det(local)
     scales0 = found0.scales[nearest]
     log_zoom = -0.5 * np.log(np.maximum(area, 1e-9)) - np.log(found1.scales / scales0)
-    miss = np.linalg.norm(np.einsum("nij,nj->ni", back, place1 - place0[nearest]), axis=1)
-    same = (miss < 0.6 + 0.55 * scales0) & (np.abs(log_zoom) < _MAX_LOG_SCALE_ERROR)
+    residual = np.linalg.norm(np.einsum("nij,nj->ni", back, place1 - place0[nearest]), axis=1)
+    same = (residual < 0.6 + 0.55 * scales0) & (np.abs(log_zoom) < _MAX_LOG_SCALE_ERROR)
     same &= (local**2).sum((1, 2)) < 5 * area  # not on the edge of a slab
     candidates = np.flatnonzero(same)
     index1 = rng.permutation(candidates[np.unique(nearest[candidates], return_index=True)[1]])[:limit]
