@@ -88,6 +88,10 @@ def test_a_dinov2_model_trains_and_then_needs_no_backbone_folder(run, clips, tmp
     (tmp_path / "dino/model.safetensors").unlink()
     prediction = anyview.action.predict(tmp_path / "m", clips / "squat-side-9.mp4")
     assert sum(prediction.probabilities.values()) == pytest.approx(1)
+    for name in ("num_hidden_layers", "hidden_size"):
+        (tmp_path / "m/backbone/config.json").write_text(json.dumps(config.to_dict() | {name: 10**6}))
+        with pytest.raises(anyview.AnyviewError, match="declares more"):
+            anyview.action.load_model(tmp_path / "m")
     status, _, err = run(
         "action", "train", clips / "train.csv", "--out", tmp_path / "n", "--backbone", tmp_path / "dino"
     )

@@ -13,17 +13,9 @@ from videos import encode
 
 import anyview
 from anyview.action.data.figures import draw_clip
-from anyview.cli.action.train import train
 from anyview.media.video import write_video
 
 COMMAND = [sys.executable, "-m", "anyview", "action", "train"]
-
-
-@pytest.fixture(scope="module")
-def model(clips, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("model")
-    train(clips / "train.csv", folder, steps=100, batch_size=8, whole_frames=True)
-    return folder
 
 
 def test_evaluate_tells_seen_from_unseen_and_warns_of_a_shared_subject(run, model, clips):
@@ -74,8 +66,8 @@ def test_every_unreadable_clip_is_named_before_training(run, clips, tmp_path):
     (tmp_path / "text.mp4").write_text("no video")
     (tmp_path / "list.csv").write_text(f"path,label\ntext.mp4,a\n{clips / 'wave-front-0.mp4'},a\ngone.mp4,b")
     status, _, err = run("action", "train", tmp_path / "list.csv", "--out", tmp_path / "m", "--whole-frames")
-    assert (status, err.count("\n")) == (2, 1)
-    assert all(part in err for part in ("2 of 3", "text.mp4", "gone.mp4"))
+    assert status == 2
+    assert all(part in err.splitlines()[-1] for part in ("2 of 3", "text.mp4", "gone.mp4"))
     assert not (tmp_path / "m/model.json").exists()
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -98,6 +99,22 @@ def test_two_people_keep_their_numbers_through_a_pan(run, tmp_path):
             if row["person"] == "1"
         ]
     assert min(np.abs(np.array(noses) - place).max() for place in (113, 400)) < 8
+
+
+def test_an_earlier_overlay_is_kept_for_the_same_video_and_refuses_another(run, clips, tmp_path):
+    video, out = shutil.copy(clips / "wave-front-0.mp4", tmp_path / "a.mp4"), tmp_path / "tracks"
+    assert run("action", "track", video, "--out", out)[0] == 0
+    before = {path.name: path.read_bytes() for path in out.glob("tracks.*")}
+    assert len(before) == 3
+    assert run("action", "track", clips / "wave-front-0.mp4", "--out", out, "--no-overlay")[0] == 0
+
+    shutil.copy(clips / "squat-front-0.mp4", video)
+    status, _, err = run("action", "track", video, "--out", out, "--no-overlay")
+    assert (status, "tracks.mp4" in err, "stale" in err) == (2, True, True)
+    assert "is one of the inputs" in run("action", "track", out / "tracks.mp4", "--out", out)[2]
+    video.write_text("no video")
+    assert run("action", "track", video, "--out", out)[0] == 2
+    assert {path.name: path.read_bytes() for path in out.glob("tracks.*")} == before
 
 
 def test_wrong_model_files_are_refused_and_training_falls_back(run, clips, tmp_path, monkeypatch):

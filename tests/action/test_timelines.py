@@ -20,7 +20,7 @@ def watched(stays, seconds, clip_limit=0):
         chances = np.array(CHANCES[round(samples[0][..., 2].mean())])
         return Verdict(chances, bool(chances.max() > 0.6))
 
-    def moments():
+    def frames():
         for tenth in range(10 * seconds):
             here = [person for person, (start, end, _) in stays.items() if start <= tenth / 10 < end]
             people = np.zeros(len(here), SIGHTING)
@@ -35,7 +35,7 @@ def watched(stays, seconds, clip_limit=0):
             yield TrackedFrame(tenth / 10, (tenth + 1) / 10, None, people)
 
     timeline = Timeline(["sit", "wave"], False)
-    spans = person_spans(SimpleNamespace(_networks=[pose], _judge=judge), moments(), 3, clip_limit)
+    spans = person_spans(SimpleNamespace(_networks=[pose], _judge=judge), frames(), 3, clip_limit)
     segments = [
         (one.start, one.end, one.label, one.person) for span in spans for one in timeline.extend(span)
     ]

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -87,6 +88,25 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(run, photos, tmp
     status, _, err = run(*command, "--seed", 5)
     assert status == 2
     assert "other seed" in err
+
+
+def test_photos_are_known_by_their_content(run, photos, tmp_path):
+    def train(folder, out):
+        status, _, err = run("train", folder, "--out", tmp_path / out, *SHORT, "--steps", 2)
+        assert status == 0
+        return "step 2:" in err, anyview.load_model(tmp_path / out / "model.safetensors").state_dict()
+
+    _, first = train(photos, "run")
+    copies = shutil.copytree(photos, tmp_path / "copies", copy_function=shutil.copyfile)
+    assert not train(copies, "run")[0]
+    Image.fromarray(data.chelsea()).save(photos / "coffee.JPG")
+    has_trained, second = train(photos, "run")
+    assert has_trained
+    assert not all(torch.equal(first[name], second[name]) for name in first)
+    torch.testing.assert_close(second, train(shutil.copytree(photos, tmp_path / "new"), "fresh")[1])
+
+    Image.fromarray(data.coins()).save(photos / "coins.png")
+    assert "other photos" in run("train", photos, "--out", tmp_path / "run", *SHORT, "--steps", 2)[2]
 
 
 def test_folders_without_photos_are_refused(run, tmp_path):

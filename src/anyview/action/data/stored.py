@@ -1,4 +1,4 @@
-"""Arrays that are made from a clip once. They are found by the clip's content, and not by its name or date."""
+"""Arrays that are made from a clip once. They are found by its content, and not by its name or date."""
 
 import zipfile
 from collections.abc import Callable

@@ -16,7 +16,7 @@ _VERSION = 2  # version 1 lacks the fields that have defaults
 _STORED_PERSON_THRESHOLD = "person_bar"  # that field's name in the file
 _MAX_CARD_BYTES = 20 * 10**6
 _MAX_COUNT = 100_000  # of classes, joints and people
-_MIN_CLIP_SECONDS = 1e-3
+MIN_CLIP_SECONDS = 1e-3
 _MAX_NUMBER = 1e9
 
 
@@ -100,7 +100,7 @@ def _check_card(card: Card, shape: Architecture) -> dict[str, bool]:
         "list of labels": _are_names(card.labels) and len(card.labels) == shape.classes,
         "list of cameras": _are_names(card.cameras),
         "list of subjects": _are_names(card.subjects),
-        "clip_seconds": _is_number(card.clip_seconds, _MIN_CLIP_SECONDS),
+        "clip_seconds": _is_number(card.clip_seconds, MIN_CLIP_SECONDS),
         "longest_clip_seconds": _is_number(card.longest_clip_seconds, 0),
         _STORED_PERSON_THRESHOLD: _is_number(card.person_threshold)
         if follows_people

@@ -11,7 +11,7 @@ BODY = np.r_[0, 7, 8, 11:17, 19, 20, 23:29, 31, 32]
 
 
 def main_track(sightings: np.ndarray) -> np.ndarray:
-    """The sightings of whoever is largest for longest, and of the tracks that take over when theirs is lost."""
+    """The sightings of whoever is largest for longest, and of the tracks that carry theirs on."""
     chosen = np.zeros(len(sightings), bool)
     weights = np.bincount(sightings["person"], sightings["crop"][:, 2])
     for person in np.argsort(-weights)[: np.count_nonzero(weights)]:
@@ -32,7 +32,7 @@ def sampled_rows(track: np.ndarray, count: int) -> np.ndarray:
 
 
 def sampled_poses(track: np.ndarray, count: int) -> np.ndarray:
-    """Interpolate (count, 19, 3) joints in metres. The hips keep their rise and fall against the background."""
+    """Interpolate (count, 19, 3) joints in metres. The hips rise and fall against the background."""
     hips = track["pixels"][:, HIPS].mean(1, keepdims=True)
     offsets, joints = (track["pixels"] - hips) * (1, -1), track["joints"].astype(float)
     metres_per_pixel = np.median(

@@ -23,7 +23,7 @@ _TILINGS = (_Tiling(1, (0, 1, -1)), _Tiling(0.5, (0,)), _Tiling(0.5, (1, -1)), _
 
 
 def limb_distance(pixels0: np.ndarray, pixels1: np.ndarray, limbs: np.ndarray | slice = slice(None)) -> float:
-    """The mean distance between two poses' limbs. The network confuses left and right, which does not count."""
+    """The mean distance of two poses' limbs. Left may stand for right, as the network confuses them."""
     orders = LIMBS, LIMBS.reshape(-1, 2)[:, ::-1].ravel()
     return min(
         float(np.linalg.norm(pixels0[order] - pixels1[LIMBS], axis=1)[limbs].mean()) for order in orders

@@ -1,4 +1,4 @@
-"""Who is who from frame to frame: motpy's tracker matches boxes by their IoU and the colours of the clothes."""
+"""Who is who from frame to frame: motpy's tracker matches boxes by their IoU and their colours."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -127,7 +127,7 @@ def track_people(
     person_threshold: float = STRICT_PERSON_THRESHOLD,
     options: PeopleOptions = DEFAULT_OPTIONS,
 ) -> Iterator[TrackedFrame]:
-    """The people in each frame that is looked at. `person_threshold` says how much like one a figure must be."""
+    """The people in each frame that is looked at. A figure must score above `person_threshold`."""
     follower = Follower(pose_networks(), person_threshold, options)
     tracker, start = _Tracker(options), 0.0
     for frame in follower.follow(frames):

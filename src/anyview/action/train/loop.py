@@ -16,7 +16,7 @@ from anyview.action.data.clips import Clip, label_matrix
 from anyview.action.metrics import likeliest_is_right, mean_average_precision
 from anyview.action.models.architecture import Architecture
 from anyview.action.models.building import build_classifier
-from anyview.action.models.card import Card
+from anyview.action.models.card import MIN_CLIP_SECONDS, Card
 from anyview.action.models.classifier import Classifier
 from anyview.action.models.model import save_model
 from anyview.action.models.poses import MEMBERS, Committee
@@ -177,7 +177,7 @@ def prepare_run(
         mirror=options.mirror,
         cameras=sorted({clip.camera for clip in training if clip.camera}),
         subjects=sorted({clip.subject for clip in training if clip.subject}),
-        clip_seconds=float(np.median(seconds)),
+        clip_seconds=max(float(np.median(seconds)), MIN_CLIP_SECONDS),
         longest_clip_seconds=max(seconds),
         person_threshold=options.person_threshold,
     )

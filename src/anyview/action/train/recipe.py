@@ -87,7 +87,7 @@ def train(
     hardware: Hardware,
     progress: Listener | None = None,
 ) -> None:
-    """Train into the folder `out`, or carry on the run there. Without a `cache`, clips are decoded into it."""
+    """Train into the folder `out`, or carry on the run there. By default the cache is in it too."""
     listed = [*split.training, *split.validation]
     labels = {label for clip in listed for label in clip.labels}
     if len(labels) < 2 or not split.training:

@@ -55,8 +55,9 @@ def _in_words(summary: dict[str, Any]) -> list[str]:
     for section in filter(None, sections):
         for name, row in section.items():
             low, high = row["interval"]
+            interval = f"{low:.0%} to {high:.0%}"
             lines.append(
-                f"{printable(name):{width}}  {row['accuracy']:8.1%}  {f'{low:.0%} to {high:.0%}':>13}  {row['clips']:5}"
+                f"{printable(name):{width}}  {row['accuracy']:8.1%}  {interval:>13}  {row['clips']:5}"
             )
         lines.append("")
     lines.append(f"mean accuracy per class {summary['mean_class_accuracy']:.1%}")

@@ -106,7 +106,7 @@ def predict_videos(
 
 
 def follow_source(request: PredictionRequest, address: str, on_event: Callable[[Segment], object]) -> None:
-    """Follow a camera's number, a URL, "-" or a file. Each event is on the disk before `on_event` hears of it."""
+    """Follow a camera's number, a URL, "-" or a file. `on_event` hears of an event once it is stored."""
     is_live = not Path(address).is_file() and (address.isdecimal() or address == "-" or "://" in address)
     name = address.rpartition("@")[2] if is_live else address  # never the password
     with ExitStack() as files:
