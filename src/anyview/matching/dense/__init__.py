@@ -1,4 +1,5 @@
-"""A correspondence for every pixel.
+"""Dense matching: a correspondence and a confidence for every pixel.
 
-In: two pictures. Out: a `DenseResult`. May import the rest of `matching`.
+`anchors` finds subpixel matches all over the overlap, `interpolate` carries them to the pixels between, and
+`flow` corrects that by optical flow and rates it. The package may import the rest of `matching`.
 """

@@ -1,16 +1,16 @@
-"""Subpixel matches spread over all that two pictures share, held to no global geometry."""
+"""Quasi-dense matching: subpixel matches all over the overlap, which no global geometry constrains."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from anyview.matching.dense.interpolate import without_outliers
-from anyview.matching.dense.options import DenseOptions
+from anyview.matching.dense.interpolate import remove_outliers
+from anyview.matching.dense.options import AnchorOptions, DenseOptions
 from anyview.matching.features.describer import Describer, describe_at
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.features.values import Described
 from anyview.matching.matches import Matches
-from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, MatchOptions
+from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS
 from anyview.matching.refine.grow import grow
 from anyview.matching.refine.subpixel import refine
 from anyview.matching.search import search
@@ -18,59 +18,92 @@ from anyview.matching.tentative.consistency import globally_consistent, locally_
 from anyview.matching.tentative.nearest import match_nearest
 from anyview.media.images import GreyImage, shrunk_grey
 
-
-def _grid(picture: GreyImage, dense: Describer, count: int, shrink: float, scale: float) -> Described:
-    """Described in the picture shrunk, so that the model need not bear the zoom; placed at working size."""
-    small = shrunk_grey(picture, shrink)
-    height, width = small.pixels.shape
-    step = max(2.0, (height * width / count) ** 0.5)
-    points = np.stack(np.meshgrid(np.arange(0, width, step), np.arange(0, height, step)), 2).reshape(-1, 2)
-    points = points[small.shows(points)]
-    where = map(dense.tensor, (points, np.tile(scale * np.eye(2), (len(points), 1, 1))))
-    found = describe_at(LazyFeatures(small, dense).reader, *where)
-    return found._replace(points=dense.tensor(small.full_size(points)), frames=found.frames * shrink)
+_SPARSE_OPTIONS = EFFORTS["auto"]
 
 
 def find_anchors(
-    photo0: LazyFeatures, photo1: LazyFeatures, dense: Describer, seed: int, options: DenseOptions
-) -> Matches:
-    """Keypoints tell whether and roughly how the pictures overlap; `dense` then matches a regular grid,
-    which reaches surfaces without keypoints; and all of these grow."""
-    sparse = EFFORTS["auto"]
-    fit, is_mirrored, *_ = search(photo0, photo1, (DEFAULT_KEYPOINTS, DEFAULT_KEYPOINTS), sparse, seed)
-    if fit is None:
-        return Matches.none()
-    if not is_mirrored:
-        return _spread(fit.inliers, photo0, photo1, dense, sparse, options)
-    anchors = _spread(fit.inliers, photo0, photo1.mirrored(), dense, sparse, options)
-    return replace(anchors, points1=photo1.picture.flipped(anchors.points1), maps=anchors.maps * [[-1], [1]])
-
-
-def _spread(
-    inliers: Matches,
-    photo0: LazyFeatures,
-    photo1: LazyFeatures,
-    dense: Describer,
-    sparse: MatchOptions,
+    features0: LazyFeatures,
+    features1: LazyFeatures,
+    grid_describer: Describer,
+    seed: int,
     options: DenseOptions,
 ) -> Matches:
-    is_swapped = np.median(inliers.zooms) < 1
-    if is_swapped:  # from here on, picture 0 is the one that shows less detail
-        inliers, photo0, photo1 = inliers.swapped(), photo1, photo0
-    zoom = float(np.median(inliers.zooms))
-    pairing = sparse.tentative
-    tentative = match_nearest(
-        photo0.strongest(DEFAULT_KEYPOINTS), photo1.strongest(DEFAULT_KEYPOINTS), pairing
+    """Find the anchors of two images, in working pixels. There are none if the images do not overlap.
+
+    Sparse matching tells whether they overlap, whether one is mirrored, and their zoom. A regular grid is
+    matched too, since it reaches surfaces without keypoints. All of these then seed match propagation.
+    """
+    outcome = search(features0, features1, (DEFAULT_KEYPOINTS, DEFAULT_KEYPOINTS), _SPARSE_OPTIONS, seed)
+    if outcome.fit is None:
+        return Matches.none()
+    inliers = outcome.fit.inliers
+    unmirrored1 = features1.mirrored() if outcome.mirrored else features1
+    if np.median(inliers.zooms) < 1:
+        anchors = _propagate(inliers.swapped(), unmirrored1, features0, grid_describer, options).swapped()
+    else:
+        anchors = _propagate(inliers, features0, unmirrored1, grid_describer, options)
+    if not outcome.mirrored:
+        return anchors
+    return replace(
+        anchors, points1=features1.picture.flipped(anchors.points1), maps=anchors.maps * [[-1], [1]]
     )
-    grid0 = _grid(photo0.picture, dense, options.grid_points[0], 1, options.grid_scale)
-    grid1 = _grid(photo1.picture, dense, options.grid_points[1], zoom, options.grid_scale)
-    seeds = inliers + locally_consistent(tentative.distinct(pairing.duplicate), pairing)
-    seeds += locally_consistent(match_nearest(grid0, grid1, pairing), pairing)
-    seeds = refine(globally_consistent(seeds, pairing), photo0.view, photo1.view, sparse.refine)
-    seeds = seeds[seeds.scores > options.min_correlation].distinct(pairing.duplicate)
-    anchors = grow(seeds, photo0.view, photo1.view, options.growth, sparse.refine) if len(seeds) else seeds
-    for _ in range(2):  # outliers vouch for each other at first
-        anchors = without_outliers(anchors, options) if len(anchors) else anchors
-    if len(anchors) < len(inliers):  # from day to night patches do not correlate
-        anchors = inliers
-    return anchors.swapped() if is_swapped else anchors
+
+
+def _propagate(
+    inliers: Matches,
+    coarse: LazyFeatures,
+    fine: LazyFeatures,
+    grid_describer: Describer,
+    options: DenseOptions,
+) -> Matches:
+    """Grow verified matches, from the image with less detail to the other, over the whole overlap."""
+    anchors = _find_seeds(inliers, coarse, fine, grid_describer, options.anchors)
+    if len(anchors):
+        anchors = grow(anchors, coarse.view, fine.view, options.anchors.growth, _SPARSE_OPTIONS.refine)
+    for _ in range(options.anchors.num_outlier_passes):
+        anchors = remove_outliers(anchors, options.interpolation)
+    # Between day and night, descriptors match where patches do not correlate.
+    return inliers if len(anchors) < len(inliers) else anchors
+
+
+def _find_seeds(
+    inliers: Matches,
+    coarse: LazyFeatures,
+    fine: LazyFeatures,
+    grid_describer: Describer,
+    options: AnchorOptions,
+) -> Matches:
+    """Add the keypoints' and the grids' consistent matches to the inliers, and keep those that align."""
+    tentative = _SPARSE_OPTIONS.tentative
+    keypoint_matches = match_nearest(
+        coarse.strongest(DEFAULT_KEYPOINTS), fine.strongest(DEFAULT_KEYPOINTS), tentative
+    )
+    zoom = float(np.median(inliers.zooms))
+    coarse_grid = _describe_grid(coarse.picture, grid_describer, options.num_coarse_grid_points, 1, options)
+    fine_grid = _describe_grid(fine.picture, grid_describer, options.num_fine_grid_points, zoom, options)
+    seeds = inliers + locally_consistent(keypoint_matches.distinct(tentative.duplicate), tentative)
+    seeds += locally_consistent(match_nearest(coarse_grid, fine_grid, tentative), tentative)
+    seeds = refine(globally_consistent(seeds, tentative), coarse.view, fine.view, _SPARSE_OPTIONS.refine)
+    return seeds[seeds.scores > options.min_ncc].distinct(tentative.duplicate)
+
+
+def _describe_grid(
+    image: GreyImage, describer: Describer, num_points: int, zoom: float, options: AnchorOptions
+) -> Described:
+    """Describe a regular grid in the image shrunk by `zoom`, and return its points in working pixels.
+
+    Both images are thus described at one scale, and the descriptor need not be invariant to it.
+    """
+    shrunk = shrunk_grey(image, zoom)
+    height, width = shrunk.pixels.shape
+    spacing = max(options.min_grid_spacing_px, (height * width / num_points) ** 0.5)
+    x, y = np.meshgrid(np.arange(0, width, spacing), np.arange(0, height, spacing))
+    points = np.column_stack([x.ravel(), y.ravel()])
+    points = points[shrunk.shows(points)]
+    frames = np.tile(options.grid_scale_px * np.eye(2), (len(points), 1, 1))
+    described = describe_at(
+        LazyFeatures(shrunk, describer).reader, describer.tensor(points), describer.tensor(frames)
+    )
+    return described._replace(
+        points=describer.tensor(shrunk.full_size(points)), frames=described.frames * zoom
+    )

@@ -1,67 +1,101 @@
-"""Carrying scattered matches to the places between them, each along its own surface."""
+"""Sparse-to-dense interpolation that keeps depth edges sharp, by a vote among local quadratic warps."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from anyview.matching.dense.options import DenseOptions
+from anyview.matching.dense.options import InterpolationOptions
 from anyview.matching.matches import Matches
 
 
-def _terms(steps: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """(..., 2) -> (..., 5) of a quadratic, which stops bending beyond `reach`."""
-    x, y = np.moveaxis(steps, -1, 0)
-    damping = np.maximum(reach, np.hypot(x, y))
-    return np.stack([x, y, x * x / damping, x * y / damping, y * y / damping], -1)
+class _LocalWarps(NamedTuple):
+    """For each anchor, a quadratic from offsets about it in image 0 to offsets about it in image 1."""
+
+    coefficients: np.ndarray  # (N, 5, 2) of `_quadratic_terms`
+    radii: np.ndarray  # (N,) of the neighbourhoods that they were fitted over
 
 
-def _surfaces(anchors: Matches, tree: KDTree, options: DenseOptions) -> tuple[np.ndarray, np.ndarray]:
-    """A quadratic (N, 5, 2) through each anchor and many around it, and its reach (N,).
+class _Votes(NamedTuple):
+    """The predictions of each point's K nearest anchors, nearest first."""
 
-    A patch's own map is too noisy to carry far, and cannot follow perspective.
-    """
-    share, fewest = options.surface
-    count = min(len(anchors), max(fewest, round(share * len(anchors))))
-    distance, near = tree.query(anchors.points0, range(1, count + 1, max(1, count // fewest)))
-    reach = distance[:, -1] + 1
-    terms = _terms(anchors.points0[near] - anchors.points0[:, None], reach[:, None])
-    steps1 = anchors.points1[near] - anchors.points1[:, None]
-    slopes = np.median(anchors.maps[near[:, : options.near]], axis=1).mT
-    fitted = prior = np.pad(slopes, [(0, 0), (0, 3), (0, 0)])
-    stiffness = np.diag([50, 50, 500, 500, 500])
-    for slack in (0.1, 0.03, 0.01):
-        expected = terms @ fitted
-        allowed = options.residual + slack * np.linalg.norm(expected, axis=2)
-        weighted = (terms / (1 + (np.linalg.norm(steps1 - expected, axis=2) / allowed) ** 4)[..., None]).mT
-        fitted = np.linalg.solve(weighted @ terms + stiffness, weighted @ steps1 + stiffness @ prior)
-    return fitted, reach
+    points1: np.ndarray  # (..., K, 2) in image 1
+    distances: np.ndarray  # (..., K) from the point to those anchors, in image 0
 
 
-def _votes(
-    anchors: Matches, points: np.ndarray, count: int, options: DenseOptions
+def remove_outliers(anchors: Matches, options: InterpolationOptions) -> Matches:
+    """Drop the anchors that few neighbours predict. Most are patches that slid along an edge."""
+    if not len(anchors):
+        return anchors
+    votes = _vote(anchors, anchors.points0, options.num_outlier_neighbours, options)
+    thresholds = options.max_residual_px + options.outlier_residual_ratio * votes.distances
+    residuals = np.linalg.norm(votes.points1 - anchors.points1[:, None], axis=2)
+    agrees = residuals < thresholds * np.median(anchors.zooms)
+    return anchors[agrees.mean(1) > options.min_agreeing_ratio]
+
+
+def interpolate(
+    anchors: Matches, nodes: np.ndarray, options: InterpolationOptions
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where the nearest anchors put each point (..., count, 2), and how far away they are."""
+    """Find where (h, w, 2) nodes of image 0 lie in image 1.
+
+    A node takes the inverse-distance weighted mean of its nearest anchors' predictions. Only the heaviest set
+    of predictions that agree is averaged, so that two surfaces are never blended.
+
+    Returns:
+        The (h, w, 2) positions in image 1, and each node's (h, w) distance to its nearest anchor.
+    """
+    votes, distances = _vote(anchors, nodes, options.num_voters, options)
+    weights = 1 / (distances**2 + options.vote_softening_px**2)
+    thresholds = options.max_residual_px + options.vote_residual_ratio * distances[..., :1]
+    thresholds = thresholds * max(1, np.median(anchors.zooms))
+    differences = np.linalg.norm(votes[..., None, :] - votes[..., None, :, :], axis=4)  # (h, w, K, K)
+    agrees = differences < thresholds[..., None]
+    winners = (agrees * weights[..., None, :]).sum(3).argmax(2)
+    weights = weights * np.take_along_axis(agrees, winners[..., None, None], 2)[:, :, 0]
+    return (votes * weights[..., None]).sum(2) / weights.sum(2, keepdims=True), distances[..., 0]
+
+
+def _vote(anchors: Matches, points0: np.ndarray, num_voters: int, options: InterpolationOptions) -> _Votes:
+    """Transfer (..., 2) points to image 1 by the warps of their nearest anchors."""
     tree = KDTree(anchors.points0)
-    distance, near = tree.query(points, range(1, min(count, len(anchors)) + 1))
-    surfaces, reach = _surfaces(anchors, tree, options)
-    terms = _terms(points[..., None, :] - anchors.points0[near], reach[near])
-    return anchors.points1[near] + np.einsum("...k,...kd->...d", terms, surfaces[near]), distance
+    distances, nearest = tree.query(points0, range(1, min(num_voters, len(anchors)) + 1))
+    warps = _fit_local_warps(anchors, tree, options)
+    terms = _quadratic_terms(points0[..., None, :] - anchors.points0[nearest], warps.radii[nearest])
+    offsets1 = np.einsum("...k,...kd->...d", terms, warps.coefficients[nearest])
+    return _Votes(anchors.points1[nearest] + offsets1, distances)
 
 
-def without_outliers(anchors: Matches, options: DenseOptions) -> Matches:
-    """Less those that few neighbours bear out: mostly patches that slid along an edge."""
-    votes, distance = _votes(anchors, anchors.points0, options.consensus[0], options)
-    allowed = (options.residual + 0.02 * distance) * np.median(anchors.zooms)
-    agrees = np.linalg.norm(votes - anchors.points1[:, None], axis=2) < allowed
-    return anchors[agrees.mean(1) > options.consensus[1]]
+def _quadratic_terms(offsets: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Expand (..., 2) offsets to (..., 5) terms. The quadratic ones grow linearly past the radius."""
+    x, y = np.moveaxis(offsets, -1, 0)
+    scale = np.maximum(radii, np.hypot(x, y))
+    return np.stack([x, y, x * x / scale, x * y / scale, y * y / scale], -1)
 
 
-def interpolate(anchors: Matches, nodes: np.ndarray, options: DenseOptions) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes (h, w, 2) -> their places in picture 1, and the distance (h, w) to the nearest anchor."""
-    votes, distance = _votes(anchors, nodes, options.near, options)
-    # The nearest anchors weigh most, but only those that agree are averaged: edges of depth stay sharp.
-    weights = 1 / (distance**2 + 16)
-    allowed = (options.residual + 0.03 * distance[..., :1]) * max(1, np.median(anchors.zooms))
-    agree = np.linalg.norm(votes[..., None, :] - votes[..., None, :, :], axis=4) < allowed[..., None]
-    winner = (agree * weights[..., None, :]).sum(3).argmax(2)
-    weights = weights * np.take_along_axis(agree, winner[..., None, None], 2)[:, :, 0]
-    return (votes * weights[..., None]).sum(2) / weights.sum(2, keepdims=True), distance[..., 0]
+def _fit_local_warps(anchors: Matches, tree: KDTree, options: InterpolationOptions) -> _LocalWarps:
+    """Fit each anchor's warp to its neighbours, by iteratively reweighted (IRLS) ridge regression.
+
+    A patch's own affine matrix is too noisy to extrapolate, and cannot follow perspective.
+    """
+    num_samples = options.num_warp_samples
+    num_neighbours = min(len(anchors), max(num_samples, round(options.warp_support_ratio * len(anchors))))
+    ranks = range(1, num_neighbours + 1, max(1, num_neighbours // num_samples))
+    distances, neighbours = tree.query(anchors.points0, ranks)
+    radii = distances[:, -1] + 1
+    terms = _quadratic_terms(anchors.points0[neighbours] - anchors.points0[:, None], radii[:, None])
+    offsets1 = anchors.points1[neighbours] - anchors.points1[:, None]
+
+    median_affines = np.median(anchors.maps[neighbours[:, : options.num_voters]], axis=1)
+    prior = np.pad(median_affines.mT, [(0, 0), (0, 3), (0, 0)])
+    ridge = np.diag([options.linear_ridge_px2] * 2 + [options.quadratic_ridge_px2] * 3)
+    coefficients = prior
+    for residual_ratio in options.irls_residual_ratios:
+        predicted = terms @ coefficients
+        residuals = np.linalg.norm(offsets1 - predicted, axis=2)
+        scales = options.max_residual_px + residual_ratio * np.linalg.norm(predicted, axis=2)
+        weighted_terms = (terms / (1 + (residuals / scales) ** 4)[..., None]).mT
+        coefficients = np.linalg.solve(
+            weighted_terms @ terms + ridge, weighted_terms @ offsets1 + ridge @ prior
+        )
+    return _LocalWarps(coefficients, radii)

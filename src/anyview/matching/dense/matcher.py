@@ -1,11 +1,11 @@
-"""A correspondence for every pixel: the public call."""
+"""The public call for dense matching."""
 
 import numpy as np
 import torch
 
 from anyview.devices import full_precision_inference
 from anyview.matching.dense.anchors import find_anchors
-from anyview.matching.dense.flow import confidence, field, pixel_grid
+from anyview.matching.dense.flow import estimate_confidence, estimate_field, pixel_grid
 from anyview.matching.dense.options import DenseOptions
 from anyview.matching.dense.result import DenseResult
 from anyview.matching.features.describer import ModelSource, get_describer
@@ -25,22 +25,46 @@ def dense(
     device: str | torch.device | None = None,
     seed: int = 0,
 ) -> DenseResult:
-    """Where every pixel of picture 0 lies in picture 1, across any rotation and strong zoom.
+    """Find where every pixel of image 0 lies in image 1, across any rotation, a mirror and strong zoom.
 
-    By default gift-polar describes the keypoints and gift-dense a regular grid. A given `model` does both.
+    Matches of keypoints and of a regular grid are propagated over the overlap, interpolated, and corrected
+    by DIS optical flow. No global geometry is fitted, so the scene may have depth, or bend.
+
+    Args:
+        image0: A path, PIL image, array or tensor.
+        image1: The same for the second image.
+        model: A shipped model's name, a file from `anyview train`, or a module, which describes both the
+            keypoints and the grid. By default "gift-polar" describes the keypoints and "gift-dense" the grid.
+        device: "cpu", "cuda" or "cuda:N". By default a GPU, when there is one.
+        seed: The seed of the robust fit that tells whether the images overlap.
+
+    Returns:
+        The flow and its confidence. Images that do not overlap give a result that is not `verified`.
+
+    Raises:
+        AnyviewError: An image cannot be read, or an argument is not valid.
+
+    Example:
+        >>> result = anyview.dense("a.jpg", "b.jpg")
+        >>> confident_flow = result.flow[result.confidence > 0.5]
     """
     seed, options = checked_seed(seed), DenseOptions()
-    sparse, on_grid = (get_describer(model or name, device) for name in (SHIPPED, SHIPPED_DENSE))
-    photo0, photo1 = (LazyFeatures(read_grey(image, WORKING_PIXELS), sparse) for image in (image0, image1))
-    anchors = find_anchors(photo0, photo1, on_grid, seed, options)
-    if not len(anchors):
-        return DenseResult(np.zeros((1, 1, 3), np.float32), photo0.picture.size, False)
-    photo0, photo1 = photo0.light(), photo1.light()
-    pictures = photo0.picture, photo1.picture
-    forward, backward = (
-        field(anchors, *pictures, options),
-        field(anchors.swapped(), pictures[1], pictures[0], options),
+    keypoint_describer = get_describer(model or SHIPPED, device)
+    grid_describer = get_describer(model or SHIPPED_DENSE, device)
+    grey0, grey1 = read_grey(image0, WORKING_PIXELS), read_grey(image1, WORKING_PIXELS)
+    # The features are not kept in variables, so that their pyramids are freed before the flow is computed.
+    anchors = find_anchors(
+        LazyFeatures(grey0, keypoint_describer),
+        LazyFeatures(grey1, keypoint_describer),
+        grid_describer,
+        seed,
+        options,
     )
-    trust = confidence(forward, backward, float(np.median(anchors.zooms)), pictures, options)
-    flow = pictures[1].full_size(forward.places) - pictures[0].full_size(pixel_grid(trust.shape))
-    return DenseResult(np.dstack([flow, trust]), photo0.picture.size, True)
+    if not len(anchors):
+        return DenseResult(np.zeros((1, 1, 3), np.float32), grey0.size, verified=False)
+    forward = estimate_field(anchors, grey0, grey1, options)
+    backward = estimate_field(anchors.swapped(), grey1, grey0, options)
+    zoom = float(np.median(anchors.zooms))
+    confidence = estimate_confidence(forward, backward, zoom, grey0, grey1, options.confidence)
+    flow = grey1.full_size(forward.positions) - grey0.full_size(pixel_grid(confidence.shape))
+    return DenseResult(np.dstack([flow, confidence]), grey0.size, verified=True)

@@ -1,4 +1,8 @@
-"""The numbers that steer dense matching. Pixels are those of the working picture."""
+"""The thresholds of dense matching.
+
+A name that ends in `_px` is in working pixels: those of the image at the size at which it is matched. NCC is
+normalised cross-correlation, from -1 to 1.
+"""
 
 from dataclasses import dataclass
 
@@ -6,16 +10,99 @@ from anyview.matching.options import Growth
 
 
 @dataclass(frozen=True)
+class AnchorOptions:
+    """Finding the anchors: subpixel matches that cover the overlap."""
+
+    # The image with less detail is described on a grid of about this many points.
+    num_coarse_grid_points: int = 4000
+    # The other image's grid is finer, so that each of those points has a partner.
+    num_fine_grid_points: int = 16000
+    # In a small image the grid's points stay this far apart.
+    min_grid_spacing_px: float = 2.0
+    # A grid point has no detected scale, and is described at this one.
+    grid_scale_px: float = 1.5
+    # No global geometry verifies an anchor, so its patch must reach this NCC.
+    min_ncc: float = 0.75
+    # The anchors grow for enough rounds to reach the edges of the overlap.
+    growth: Growth = Growth(rounds=14, cells=9000)  # noqa: RUF009 (frozen)
+    # Outliers are removed this many times, since at first they support each other.
+    num_outlier_passes: int = 2
+
+
+@dataclass(frozen=True)
+class InterpolationOptions:
+    """Fitting a local quadratic warp at each anchor, and voting among those warps."""
+
+    # Two predictions from one surface may differ by this much, and by more the further they reach.
+    max_residual_px: float = 1.5
+    # An anchor's warp is fitted over this share of all anchors, of which about this many are sampled.
+    warp_support_ratio: float = 0.05
+    num_warp_samples: int = 40
+    # Ridge regression pulls its linear terms to the neighbours' median affine matrix, and the others to zero.
+    linear_ridge_px2: float = 50.0
+    quadratic_ridge_px2: float = 500.0
+    # In each round of IRLS, a neighbour's residual may grow by this share of its distance.
+    irls_residual_ratios: tuple[float, ...] = (0.1, 0.03, 0.01)
+    # An anchor is an outlier unless, of this many neighbours, more than this share predict it.
+    num_outlier_neighbours: int = 24
+    min_agreeing_ratio: float = 0.25
+    # There, a prediction's residual may grow by this share of its distance.
+    outlier_residual_ratio: float = 0.02
+    # This many of the nearest anchors vote on each position.
+    num_voters: int = 12
+    # Their votes may differ by this share more of the distance to the nearest one.
+    vote_residual_ratio: float = 0.03
+    # A vote's weight is the inverse of its anchor's squared distance plus the square of this.
+    vote_softening_px: float = 4.0
+    # Votes are taken on a grid of about this many nodes, between which the flow is bilinear.
+    num_nodes: int = 30_000
+    min_node_spacing_px: int = 2
+
+
+@dataclass(frozen=True)
+class OpticalFlowOptions:
+    """Comparing the aligned images, and correcting the interpolated flow by DIS optical flow."""
+
+    # Both images are blurred by this sigma, in the pixels of the one with less detail.
+    antialiasing_sigma_px: float = 0.6
+    # Their contrast is normalised in a Gaussian window of this sigma.
+    contrast_sigma_px: float = 7.0
+    # A standard deviation of grey values (from 0 to 1) below this is noise, and is not amplified.
+    min_contrast: float = 0.012
+    # NCC is computed in a Gaussian window of this sigma.
+    ncc_sigma_px: float = 3.5
+    # This is added to each normalised image's variance, so that NCC fades to 0 where there is no texture.
+    ncc_variance_floor: float = 0.02
+    # Optical flow overrules the anchors where it lifts NCC over this threshold, and by at least this much.
+    good_ncc: float = 0.7
+    min_ncc_gain: float = 0.15
+    # That must hold in this share of the window.
+    min_improved_ratio: float = 0.4
+
+
+@dataclass(frozen=True)
+class ConfidenceOptions:
+    """Rating each correspondence from 0 to 1."""
+
+    # Photometric confidence rises from 0 at this NCC, to 1 over this range.
+    min_ncc: float = 0.25
+    ncc_range: float = 0.45
+    # Far from every anchor, this share of it remains.
+    unanchored_weight: float = 0.4
+    # An anchor's support fades over this many cells, of a grid with this many cells over the image.
+    anchor_radius_cells: float = 2.0
+    num_cells: int = 4000
+    # Where both normalised images together have less variance than this, only the anchors' support counts.
+    textureless_variance: float = 0.3
+    # Confidence is halved where the flow there and back ends this far from its start.
+    forward_backward_error_px: float = 2.25
+
+
+@dataclass(frozen=True)
 class DenseOptions:
-    grid_points: tuple[int, int] = (4000, 16000)  # the second is finer, so each of the first has a partner
-    grid_scale: float = 1.5  # pixels; the blob scale given to points that have none
-    min_correlation: float = 0.75  # of an anchor, which no geometry vouches for
-    growth: Growth = Growth(rounds=14, cells=9000)  # noqa: RUF009 (frozen); to the overlap's edges
-    residual: float = 1.5  # pixels by which two matches on one surface may disagree
-    near: int = 12  # anchors that vote on each place
-    consensus: tuple[int, float] = (24, 0.25)  # neighbours asked of an anchor, and the share that must agree
-    surface: tuple[float, int] = (0.05, 40)  # share of the anchors that shape one surface, and the fewest
-    nodes: int = 30_000  # at which the matches are interpolated; between them it is bilinear
-    window: float = 3.5  # sigma in pixels, over which the pictures are compared
-    flat: float = 0.012  # contrast, from 0 to 1, below which a window tells nothing
-    gain_needed: float = 0.15  # in correlation, for optical flow to overrule the anchors
+    """The thresholds of every stage."""
+
+    anchors: AnchorOptions = AnchorOptions()
+    interpolation: InterpolationOptions = InterpolationOptions()
+    optical_flow: OpticalFlowOptions = OpticalFlowOptions()
+    confidence: ConfidenceOptions = ConfidenceOptions()

@@ -13,65 +13,104 @@ _STRIP_PIXELS = 1 << 20
 
 
 class DenseResult:
-    """A correspondence and a confidence for every pixel of picture 0.
+    """A correspondence and a confidence for every pixel of image 0, as `dense` returns them.
 
-    They are held at working size, and `flow` and `confidence` are enlarged when first read, at 12 bytes
-    a pixel in all. `at` and `strips` read a picture of any size in little memory.
-    When not `verified`, flow and confidence are zero.
+    Pixels are (x, y) at full size, with the centre of the top-left one at (0, 0). The values are held at
+    working size. `flow` and `confidence` are enlarged when first read, and then take 12 bytes a pixel in all.
+    `at` and `strips` read an image of any size in little memory.
+
+    Args:
+        values: (h, w, 3) float32 at working size: the flow in full-size pixels, and the confidence.
+        image_size: The full width and height of image 0.
+        verified: Whether the images overlap.
+
+    Attributes:
+        image_size: The full width and height of image 0.
+        verified: Whether the images overlap. If not, the flow and the confidence are zero.
+
+    Example:
+        >>> result = anyview.dense("a.jpg", "b.jpg")
+        >>> if result.verified:
+        ...     u, v = result.flow[80, 120]  # pixel (120, 80) lies at (120 + u, 80 + v) in b.jpg
     """
 
     def __init__(self, values: np.ndarray, image_size: tuple[int, int], verified: bool) -> None:
-        """Internal: `values` is (h, w, 3): flow in full-size pixels, and confidence."""
-        self._values, self.image_size, self.verified = values, image_size, verified
+        self._values = values
+        self.image_size = image_size
+        self.verified = verified
 
     def __repr__(self) -> str:
         return f"DenseResult(verified={self.verified}, image_size={self.image_size})"
 
     @cached_property
     def flow(self) -> np.ndarray:
-        """(H, W, 2) float32: pixel (x, y) of picture 0 lies at (x, y) + flow[y, x] in picture 1."""
-        return self._whole(slice(0, 2))
+        """(H, W, 2) float32: pixel (x, y) of image 0 lies at (x, y) + flow[y, x] in image 1."""
+        return self._enlarge(slice(0, 2))
 
     @cached_property
     def confidence(self) -> np.ndarray:
-        """(H, W) float32 from 0 to 1. Under 0.5, the pixel is hidden, unseen or too plain to tell."""
-        return self._whole(slice(2, 3))[..., 0]
+        """(H, W) float32 from 0 to 1. Under 0.5, the pixel is occluded, outside image 1, or textureless."""
+        return self._enlarge(slice(2, 3))[..., 0]
 
     def at(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """Points (N, 2) of picture 0 -> their places in picture 1 (N, 2), and the confidence (N,)."""
+        """Transfer points from image 0 to image 1, by bilinear interpolation of the flow.
+
+        Args:
+            points: (N, 2) pixels (x, y) of image 0.
+
+        Returns:
+            Their (N, 2) float32 pixels in image 1, and their (N,) confidences.
+
+        Raises:
+            AnyviewError: The points are not (N, 2) numbers, or one lies outside image 0.
+
+        Example:
+            >>> points1, confidence = result.at([[120.0, 80.5]])
+        """
         xy = checked_points(points, self.image_size)
-        rows_columns = ((xy + 0.5) * self._values.shape[1::-1] / self.image_size - 0.5).T[::-1]
-        u, v, trust = (
-            map_coordinates(plane, rows_columns, order=1, mode="nearest")
-            for plane in np.moveaxis(self._values, 2, 0)
+        working_xy = (xy + 0.5) * self._values.shape[1::-1] / self.image_size - 0.5
+        u, v, confidence = (
+            map_coordinates(channel, working_xy.T[::-1], order=1, mode="nearest")
+            for channel in np.moveaxis(self._values, 2, 0)
         )
-        return (xy + np.column_stack([u, v])).astype(np.float32), trust
+        return (xy + np.column_stack([u, v])).astype(np.float32), confidence
 
     def strips(self, size: tuple[int, int] | None = None) -> Iterator[np.ndarray]:
-        """(rows, W, 3) float32 from the top down: flow x, flow y and confidence.
+        """Enlarge the flow and the confidence a few rows at a time, from the top down.
 
-        `size` samples the picture at another width and height; the flow stays in full-size pixels.
+        Args:
+            size: The width and height at which to sample image 0, by default its full size. The flow stays
+                in full-size pixels.
+
+        Returns:
+            An iterator of (rows, width, 3) float32 arrays, which hold flow x, flow y and the confidence.
+
+        Example:
+            >>> num_confident = sum((strip[..., 2] > 0.5).sum() for strip in result.strips())
         """
         width, height = size or self.image_size
-        left, right, across = _between(width, self._values.shape[1])
-        upper, lower, down = _between(height, self._values.shape[0])
-        step = max(1, _STRIP_PIXELS // width)
-        for start in range(0, height, step):
-            rows = slice(start, start + step)
+        left, right, right_weights = _linear_weights(width, self._values.shape[1])
+        upper, lower, lower_weights = _linear_weights(height, self._values.shape[0])
+        rows_per_strip = max(1, _STRIP_PIXELS // width)
+        for start in range(0, height, rows_per_strip):
+            rows = slice(start, start + rows_per_strip)
             above, below = self._values[upper[rows]], self._values[lower[rows]]
-            strip = above + down[rows, None, None] * (below - above)
-            yield strip[:, left] + across[:, None] * (strip[:, right] - strip[:, left])
+            strip = above + lower_weights[rows, None, None] * (below - above)
+            yield strip[:, left] + right_weights[:, None] * (strip[:, right] - strip[:, left])
 
-    def _whole(self, channels: slice) -> np.ndarray:
-        whole, done = np.empty((*self.image_size[::-1], channels.stop - channels.start), np.float32), 0
+    def _enlarge(self, channels: slice) -> np.ndarray:
+        width, height = self.image_size
+        enlarged = np.empty((height, width, channels.stop - channels.start), np.float32)
+        row = 0
         for strip in self.strips():
-            whole[done : done + len(strip)] = strip[..., channels]
-            done += len(strip)
-        return whole
+            enlarged[row : row + len(strip)] = strip[..., channels]
+            row += len(strip)
+        return enlarged
 
 
-def _between(wanted: int, held: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each of `wanted` samples, the two of `held` to blend and the second one's share."""
-    place = (np.arange(wanted) + 0.5) * held / wanted - 0.5
-    first = np.clip(place, 0, held - 1).astype(int)
-    return first, np.minimum(first + 1, held - 1), np.clip(place - first, 0, 1).astype(np.float32)
+def _linear_weights(new_length: int, old_length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return, for each new sample along an axis, the two old ones to blend and the second one's weight."""
+    positions = (np.arange(new_length) + 0.5) * old_length / new_length - 0.5
+    first = np.clip(positions, 0, old_length - 1).astype(int)
+    second = np.minimum(first + 1, old_length - 1)
+    return first, second, np.clip(positions - first, 0, 1).astype(np.float32)
