@@ -95,6 +95,7 @@ def test_control_lists_read_alike_however_they_are_typed(tmp_path):
         ("WGS84 UTM 61N\n1 2 3 4 5 c.jpg", "no UTM zone 61"),
         ("EPSG:32633\n1 2 3 4 5 c.jpg\n500000000 2 3 4 5 c.jpg", "line 3: .* lies outside"),
         ("EPSG:3857\n1 1e300 3 4 5 c.jpg", "line 2: .* lies outside"),
+        ("EPSG:32633\n#DIV/0!\t2\t3\t4\t5\tc.jpg", "line 2: needs"),
         ("EPSG:32633\nnan 2 3 4 5 c.jpg", "line 2: needs"),
         ("EPSG:32633\n1 2 inf 4 5 c.jpg", "line 2: inf is not a height"),
         ("EPSG:32633\n1 2 3 1e300 5 c.jpg", "line 2: .* is not a pixel"),

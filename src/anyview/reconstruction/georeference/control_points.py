@@ -26,6 +26,8 @@ _MAX_MAP_COORDINATE = 10**9  # in the unit of the CRS
 _MAX_HEIGHT = 10**5  # in the unit of the CRS
 _MAX_PIXEL = 10**6
 
+# A spreadsheet's error, such as #N/A or #DIV/0!, is a damaged coordinate and no comment.
+_COMMENT = re.compile(r"#(?!(N/A|[A-Z/0]+[!?])\s+[-#\d])")
 _UTM = re.compile(r"WGS\s*84\s+UTM\s+(?P<zone>\d{1,3})\s*(?P<hemisphere>[NS])", re.IGNORECASE)
 # How a definition begins: a bare or an authority's code, a URN or URL, a PROJ string, WKT or PROJJSON.
 _CRS_DEFINITION = re.compile(r"\d+$|\w+:\S+$|epsg:|\+?\w+\s*=|\w+\s*\[|\{", re.IGNORECASE)
@@ -73,7 +75,7 @@ def read_control_points(path: Path, image_names: Sequence[str]) -> ControlList:
         AnyviewError: A line is malformed, ambiguous or impossible, or too few points are marked.
     """
     lines = enumerate(map(str.strip, read_text(path, _MAX_BYTES).splitlines()), 1)
-    content = [(number, line) for number, line in lines if line and not line.startswith("#")]
+    content = [(number, line) for number, line in lines if line and not _COMMENT.match(line)]
     crs = _parse_crs(path, content[0][1] if content else "")
     rows = [_parse_row(f"{path}, line {number}", line) for number, line in content[1:]]
     _check_positions(crs, rows)

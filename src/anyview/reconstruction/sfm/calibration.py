@@ -48,7 +48,7 @@ def read_calibration(path: Path, model: str | None) -> pycolmap.Camera:
     Raises:
         AnyviewError: The file is unreadable, ambiguous, or describes no possible camera.
     """
-    text = read_text(path, _MAX_BYTES).strip()
+    text = "\n".join(read_text(path, _MAX_BYTES).strip().splitlines())
     lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
     try:
         if lines and lines[0][0].isdecimal():
@@ -59,7 +59,9 @@ def read_calibration(path: Path, model: str | None) -> pycolmap.Camera:
     except _CalibrationError as error:
         raise AnyviewError(f"{path}: {error}") from error
     except (cv2.error, SystemError) as error:  # The bindings wrap a constructor's error in SystemError.
-        raise AnyviewError(f"{path}: neither COLMAP's cameras.txt nor OpenCV's YAML, XML or JSON") from error
+        raise AnyviewError(
+            f"{path}: is damaged, or is neither COLMAP's cameras.txt nor OpenCV's YAML, XML or JSON"
+        ) from error
     return camera
 
 
