@@ -142,3 +142,12 @@ def test_pickled_features(name, expected):
 def test_pickled_features_open_before_anyview_is_imported():
     script = "import pickle; print(len(pickle.load(open('features.pickle', 'rb'))['polar']))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "40\n"
+
+
+def test_a_stack_folder_among_its_frames_takes_a_new_run():
+    shutil.move("stacked", "frames")
+    assert list(anyview.stack("frames", "frames/stacked", combine="median").matrices) == [
+        "a.png",
+        "b.png",
+        "c.png",
+    ]

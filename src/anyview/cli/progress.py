@@ -19,7 +19,8 @@ _LOG_SECONDS = 10
 @contextmanager
 def showing_progress() -> Iterator[Listener]:
     """Give a listener that draws bars on a terminal, and elsewhere writes a line now and then."""
-    console, tasks, logged = Console(stderr=True), dict[str, TaskID](), 0.0
+    console, tasks = Console(stderr=True), dict[str, TaskID]()
+    started = logged = time.monotonic()  # a short run says nothing, so that a refusal is its only line
     columns = BarColumn(), TextColumn("{task.description}", markup=False)
     # Results that are printed meanwhile must stay on standard output when that is a file or a pipe.
     with Bars(
@@ -32,8 +33,8 @@ def showing_progress() -> Iterator[Listener]:
                 tasks[progress.stage] = bars.add_task("", total=progress.total)
             task = tasks[progress.stage]
             bars.update(task, total=progress.total, completed=progress.done, description=printable(progress))
-            is_due = progress.done == progress.total or time.monotonic() > logged + _LOG_SECONDS
-            if is_due and not console.is_terminal:
+            since = started if progress.done == progress.total else logged
+            if time.monotonic() > since + _LOG_SECONDS and not console.is_terminal:
                 note(progress)
                 logged = time.monotonic()
 

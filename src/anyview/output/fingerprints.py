@@ -8,11 +8,18 @@ import numpy as np
 
 from anyview.errors import AnyviewError
 
+_SQLITE_MAGIC = b"SQLite format 3\0"
+_SQLITE_HEADER_BYTES = 100
+
 
 def file_hash(path: Path) -> str:
-    """The SHA-256 of a file's bytes, in hexadecimal."""
+    """The SHA-256 of a file's bytes, in hexadecimal.
+
+    A SQLite database's header is left out: COLMAP rewrites its counters merely by opening the file.
+    """
     try:
         with path.open("rb") as file:
+            file.seek(_SQLITE_HEADER_BYTES if file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC else 0)
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise AnyviewError(f"{path}: {error.strerror}") from error

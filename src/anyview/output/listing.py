@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from anyview.output.manifest import HIDDEN_FOLDER, Manifest, manifest_name
+from anyview.output.migration import results_of_earlier_releases
 
 _logger = logging.getLogger(__name__)
 
@@ -27,6 +28,8 @@ def without_results(paths: Sequence[Path], folder: Path, place: Path | None = No
     own = None if place is None else Path(os.path.realpath(place))
     if own is not None and root.is_relative_to(own):  # a part of the earlier result is the input
         own = None
+    has_no_manifest = own is not None and not (own / manifest_name(None)).exists()
+    unlisted_results = results_of_earlier_releases(own) if own and has_no_manifest else set()
     has_manifests = cache(lambda home: (home / HIDDEN_FOLDER).is_dir())
     read_manifest = cache(lambda home, name: Manifest.read(home / manifest_name(name)))
 
@@ -36,6 +39,8 @@ def without_results(paths: Sequence[Path], folder: Path, place: Path | None = No
         return any(source.exists() and source.resolve().is_relative_to(root) for source in sources)
 
     def is_result(path: Path) -> bool:
+        if path in unlisted_results:
+            return True
         for home, file_name in ((path.parent, path.name), *((parent, None) for parent in path.parents)):
             if not has_manifests(home):
                 continue

@@ -12,6 +12,7 @@ _HLOC_FILES = ["features.h5", "matches.h5", "pairs.txt", "images.txt", "report.h
 _FIRST_MODEL_FILES = ["database.db", "points.ply", "points-[0-9]*.ply", "sparse/[0-9]*/*.bin"]
 _TRAINING_FILES = ["checkpoint.safetensors", "validation.json", "model.safetensors"]
 _ACTION_FILES = [*_TRAINING_FILES, "model.json", "backbone/config.json", "backbone/model.safetensors"]
+_ACTION_DEMO_FILES = ["train.csv", "test.csv", "report.html", "clips/*-*-[0-9]*.mp4"]
 _DENSE_FILES = ["flow.npz", "flow.flo", "warped.png", "flow.png", "confidence.png"]
 _HEADER_BYTES = 1 << 22
 
@@ -24,6 +25,7 @@ _MARKED = {
     ],
     "dense": [("flow.npz", b"version.npy", _DENSE_FILES)],
     "track": [("tracks.json", b'"anyview-tracks"', ["tracks.json", "tracks.csv", "tracks.mp4"])],
+    "action demo": [("train.csv", b"clips/wave-front-0.mp4,wave,front,actor0", _ACTION_DEMO_FILES)],
     "descriptor training": [("checkpoint.safetensors", b'"anyview-checkpoint"', _TRAINING_FILES)],
     "action training": [
         ("checkpoint.safetensors", b'"anyview-checkpoint"', _ACTION_FILES),
@@ -46,6 +48,17 @@ _LISTED = {
 
 def files_of_earlier_releases(folder: Path, job: str) -> dict[str, Entry]:
     """What a release without manifests wrote into this folder for this job, as its own records tell."""
+    return {
+        path.relative_to(folder).as_posix(): Entry(file_hash(path), job) for path in _written(folder, job)
+    }
+
+
+def results_of_earlier_releases(folder: Path) -> set[Path]:
+    """The same for every job, as paths."""
+    return {path for job in {*_MARKED, *_LISTED} for path in _written(folder, job)}
+
+
+def _written(folder: Path, job: str) -> list[Path]:
     paths: list[Path] = []
     for marker, mark, patterns in _MARKED.get(job, []):
         with suppress(OSError), (folder / marker).open("rb") as file:
@@ -56,5 +69,4 @@ def files_of_earlier_releases(folder: Path, job: str) -> dict[str, Entry]:
             record = folder / name
             listed = read_record(record, format_name, 1).get(field, [])
             paths += [record, *(record.parent / one for one in listed if stays_inside(one))]
-    inside = (path for path in paths if path.is_file() and path.resolve().is_relative_to(folder.resolve()))
-    return {path.relative_to(folder).as_posix(): Entry(file_hash(path), job) for path in inside}
+    return [path for path in paths if path.is_file() and path.resolve().is_relative_to(folder.resolve())]
