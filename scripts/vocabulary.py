@@ -13,7 +13,7 @@ from scipy.cluster.vq import kmeans2
 import anyview
 from anyview.media.images import list_images
 from anyview.media.tensors import write_tensors
-from anyview.viewgraph.pairs.retrieval import VOCABULARY_FILE, VOCABULARY_FORMAT
+from anyview.viewgraph.retrieval import VOCABULARY_FILE, VOCABULARY_FORMAT
 
 WORDS, KEYPOINTS = 64, 100  # the keypoints are each photo's strongest
 

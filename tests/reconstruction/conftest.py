@@ -24,3 +24,10 @@ def built(room, tmp_path_factory):
 def copies(room, built, tmp_path):
     """The room's photos and their results, to change."""
     return shutil.copytree(room, tmp_path / "photos"), shutil.copytree(built.folder, tmp_path / "out")
+
+
+@pytest.fixture
+def cached(room, built, tmp_path):
+    """The room's photos, to change, and a folder of results that holds only their cache."""
+    shutil.copytree(built.folder / "cache", tmp_path / "out/cache")
+    return shutil.copytree(room, tmp_path / "photos"), tmp_path / "out"

@@ -7,7 +7,7 @@ from distributed import LocalCluster
 from results import contents
 
 import anyview
-from anyview.viewgraph import executors as workers
+from anyview.viewgraph import executors
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_result(room, built, tmp_path):
@@ -30,7 +30,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(room, built, tmp_p
 
 
 def test_an_address_without_a_scheduler_is_named(room, tmp_path, monkeypatch):
-    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 1)
+    monkeypatch.setattr(executors, "_CONNECT_SECONDS", 1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -38,11 +38,11 @@ def test_an_address_without_a_scheduler_is_named(room, tmp_path, monkeypatch):
             anyview.collect(room, tmp_path, scheduler=address)
 
 
-def test_a_scheduler_without_workers_is_named(room, tmp_path, monkeypatch):
-    monkeypatch.setattr(workers, "_WAIT_SECONDS", 1)
+def test_a_scheduler_without_workers_is_named(room, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(executors, "_WAIT_SECONDS", 1)
     with (
         LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
-        pytest.warns(UserWarning, match="no workers"),
         pytest.raises(anyview.AnyviewError, match="has no workers"),
     ):
         anyview.collect(room, tmp_path, scheduler=cluster.scheduler_address)
+    assert "has no workers; waiting for one" in caplog.text

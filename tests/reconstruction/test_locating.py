@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pycolmap
@@ -9,6 +10,7 @@ from rooms import FOCAL, centre, rotation, view
 from skimage import data
 
 import anyview
+from anyview.matching.features.model_files import save_model
 
 
 def centres(folder):
@@ -33,6 +35,47 @@ def test_a_new_photo_is_placed_a_stranger_is_not_and_the_model_stays(built, tmp_
     assert contents(built.folder) == before
     assert run("locate", built.folder, tmp_path / "other.png")[0] == 1
     assert run("locate", tmp_path, tmp_path / "other.png")[0] == 2
+
+
+def test_weights_that_have_changed_or_gone_are_never_compared(room, tmp_path, caplog):
+    model = tmp_path / "model.safetensors"
+    save_model(anyview.load_model("gift-polar-v1"), model)
+    anyview.reconstruct(room, tmp_path / "out", model=model, max_keypoints=800, workers=2)
+    view(2.5).save(tmp_path / "new.png")
+    (first,) = anyview.locate(tmp_path / "out", tmp_path / "new.png")
+    assert "described again" not in caplog.text
+    size = np.linalg.norm(centres(tmp_path / "out")["0.png"] - centres(tmp_path / "out")["4.png"])
+    for change in (lambda: save_model(anyview.load_model("gift-dense"), model), model.unlink):
+        change()
+        caplog.clear()
+        (again,) = anyview.locate(tmp_path / "out", tmp_path / "new.png")
+        assert f"{model}: has changed or gone" in caplog.text
+        np.testing.assert_allclose(again.centre, first.centre, atol=0.02 * size)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("reconstruction.json", b"[" * 200_000, "nested too deeply"),
+        (
+            "reconstruction.json",
+            b'{"format": "anyview-reconstruction", "version": 1, "models": [1]}',
+            "damaged",
+        ),
+        ("reconstruction.json", b'{"format": "anyview-reconstruction", "version": 99}', "newer anyview"),
+        ("sparse/0/images.bin", None, "missing or damaged"),
+        ("sparse/0/points3D.bin", b"\xff" * 100, "missing or damaged"),
+        ("cache", None, "its cache lacks"),
+    ],
+    ids=["deep", "mistyped", "newer", "no images", "garbage", "no cache"],
+)
+def test_a_damaged_run_is_refused_by_name(copies, name, content, cause):
+    photos, out = copies
+    shutil.move(out / name, out / "gone")
+    if content is not None:
+        (out / name).write_bytes(content)
+    with pytest.raises(anyview.AnyviewError, match=cause):
+        anyview.locate(out, photos / "0.png")
 
 
 def test_added_photos_extend_the_model_and_leave_it_in_place(copies, built):

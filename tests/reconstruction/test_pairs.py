@@ -3,31 +3,26 @@ from rooms import view
 
 import anyview
 from anyview.viewgraph.pairs.lists import read_pair_list
-from anyview.viewgraph.pairs.selection import second_neighbours
 
 NAMES = ["a.jpg", "b.jpg", "day 1/é.jpg"]
 
 
-def test_a_sequence_is_in_the_order_of_its_numbers(copies):
-    photos, out = copies
+def test_a_sequence_is_in_the_order_of_its_numbers(cached):
+    photos, out = cached
     for index in range(5):
         (photos / f"{index}.png").rename(photos / f"{index + 8}.png")
     result = anyview.collect(photos, out, pairs="sequential", neighbours=1, workers=2)
     assert list(result.pairs) == [(f"{index}.png", f"{index + 1}.png") for index in range(8, 12)]
 
 
-def test_retrieval_pairs_photos_of_one_scene_however_rotated(copies):
-    photos, out = copies
+def test_retrieval_pairs_photos_of_one_scene_however_rotated(cached):
+    photos, out = cached
     for index in range(3):
         other = view(index, ("camera", "gravel", "immunohistochemistry"))
         other.rotate(90 * index, expand=True).save(photos / f"{index}-other.png")
     result = anyview.collect(photos, out, pairs="retrieval", neighbours=2, workers=2)
     assert all(result.pairs.values())
     assert [len(group) for group in result.groups] == [5, 3]
-
-
-def test_a_neighbours_neighbour_is_tried_only_through_strong_links():
-    assert second_neighbours({(0, 1): 300, (1, 2): 200, (2, 3): 20, (3, 4): 0}, 5) == {(0, 2)}
 
 
 def test_a_users_list_is_followed(copies, tmp_path):

@@ -43,10 +43,10 @@ def work(photos, out, **options):
 def test_a_kill_in_each_stage_changes_nothing(room, built, tmp_path):
     for stage in ("features", "matches", "mapping", "refining"):
         assert python(KILL_AT, room, tmp_path, stage).returncode == -signal.SIGKILL
-    (tmp_path / ".half-written.partial").write_text("")
+    (tmp_path / "cache/.partial-half-written").write_text("")
     anyview.reconstruct(room, tmp_path, workers=2, reproducible=True)
     assert contents(tmp_path) == contents(built.folder)
-    assert not list(tmp_path.rglob("*.partial"))
+    assert not list(tmp_path.rglob(".partial-*"))
 
 
 @pytest.mark.parametrize("file", ["features.h5", "cache"])
@@ -62,8 +62,8 @@ def test_a_full_disk_is_one_line_and_keeps_the_old_results(file, copies, built):
     assert [len(names) for names in anyview.reconstruct(photos, out, workers=2).models] == [6]
 
 
-def test_added_and_changed_photos_cost_only_their_own_work(copies):
-    photos, out = copies
+def test_added_and_changed_photos_cost_only_their_own_work(cached):
+    photos, out = cached
     assert work(photos, out) == (0, 0)
     view(5).save(photos / "5.png")
     assert work(photos, out) == (1, 5)
@@ -73,18 +73,18 @@ def test_added_and_changed_photos_cost_only_their_own_work(copies):
     assert work(photos, out) == (1, 5)
 
 
-def test_changed_settings_and_weights_reuse_nothing_stale(copies, tmp_path):
-    assert work(*copies, seed=1) == (0, 10)
-    assert work(*copies, max_keypoints=300) == (5, 10)
+def test_changed_settings_and_weights_reuse_nothing_stale(cached, tmp_path):
+    assert work(*cached, seed=1) == (0, 10)
+    assert work(*cached, max_keypoints=300) == (5, 10)
     network = anyview.load_model()
     for _ in range(2):  # the same file name, with other weights
         with torch.no_grad():
             next(network.parameters()).mul_(1.01)
         save_model(network, tmp_path / "model")
-        assert work(*copies, model=tmp_path / "model") == (5, 10)
+        assert work(*cached, model=tmp_path / "model") == (5, 10)
 
 
-@pytest.mark.parametrize("damaged", ["cache/features/*/*", "cache/matches.sqlite", None])
+@pytest.mark.parametrize("damaged", ["cache/features/*/*", "cache/links.sqlite", None])
 def test_a_damaged_or_deleted_cache_is_made_again(damaged, copies, built):
     photos, out = copies
     if damaged:

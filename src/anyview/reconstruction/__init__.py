@@ -1,6 +1,7 @@
-"""Many photos: pairs -> cache -> execute -> export and mapping, run by `run.py`. Needs the collections extra.
+"""Many images: their view graph, hloc's files and COLMAP's models, run by `run.py`; and `locate`.
 
-In: a folder. Out: hloc's files, COLMAP's models and a `Collection`. May import `matching` and all below it.
+In: a folder or a video. Out: a folder of results and a `Collection`. Needs the collections extra. May import
+`viewgraph` and all below it.
 """
 
 import zlib  # noqa: F401  (pycolmap 4.2.1 makes later PNG writes hang unless zlib came first)

@@ -9,31 +9,35 @@ import numpy as np
 from anyview.progress import Listener
 from anyview.reconstruction.options import MappingOptions
 from anyview.reconstruction.pixel_frames import colmap_keypoints
-from anyview.viewgraph.executors import Workers
+from anyview.viewgraph.executors import Executor
 from anyview.viewgraph.graph import ViewGraph
 from anyview.viewgraph.store.features import ImageRecord
-from anyview.viewgraph.tasks import working_pixels
+
+_RECENT_IMAGES = 512  # whose keypoints stay in memory
 
 
 @dataclass
 class Job:
     graph: ViewGraph
+    image_folder: Path
     options: MappingOptions
-    workers: Workers
+    workers: Executor
     scratch: Path
     listener: Listener | None
 
     def __post_init__(self) -> None:
-        entries = self.entries
-        self.keypoints = lru_cache(maxsize=512)(lambda photo: colmap_keypoints(entries[photo]).astype(float))
+        images = self.entries
+        self.keypoints = lru_cache(_RECENT_IMAGES)(
+            lambda index: colmap_keypoints(images[index]).astype(float)
+        )
 
     @property
     def entries(self) -> list[ImageRecord]:
-        return self.graph.entries
+        return self.graph.images
 
     @property
     def names(self) -> list[str]:
-        return [entry.name for entry in self.entries]
+        return [image.name for image in self.entries]
 
     @property
     def seed(self) -> int:
@@ -41,6 +45,7 @@ class Job:
 
     @cached_property
     def pixel(self) -> np.ndarray:
-        """For each photo, a working pixel in full-size ones."""
-        ratios = [np.prod(one.size) / working_pixels(self.graph.settings, one.size) for one in self.entries]
+        """For each image, the side of a working pixel in full-size ones."""
+        working_pixels = self.graph.settings.working_pixels
+        ratios = [np.prod(image.size) / working_pixels(image.size) for image in self.entries]
         return np.sqrt(np.maximum(ratios, 1))

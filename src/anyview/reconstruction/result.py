@@ -8,7 +8,12 @@ import numpy as np
 
 @dataclass(frozen=True)
 class ControlPoint:
-    """Residuals are metres, and None where there is too little to compute them from."""
+    """One ground control point. Residuals are metres, and None where too little is known to compute them.
+
+    Example:
+        >>> for point in anyview.reconstruct("photos", "run", gcp="gcp_list.txt").control_points:
+        ...     print(point.name, point.used, point.left_out_residual)
+    """
 
     name: str
     used: bool
@@ -19,7 +24,12 @@ class ControlPoint:
 
 @dataclass(frozen=True, kw_only=True)
 class Collection:
-    """Photos are named by their POSIX paths, relative to the folder of photos."""
+    """What `collect` and `reconstruct` found. Photos are named by their POSIX paths in their folder.
+
+    Example:
+        >>> collection = anyview.reconstruct("photos", "run")
+        >>> print(len(collection.models[0]), collection.points, collection.left_out)
+    """
 
     folder: Path
     pairs: dict[tuple[str, str], int] = field(repr=False)
@@ -32,6 +42,8 @@ class Collection:
     """Why each photo is in no group or, after `reconstruct`, in no model."""
     warnings: list[str] = field(repr=False)
     """Names that hloc's files cannot hold, and GPS fixes, marks and EXIF that were not believed."""
+    is_saved: bool = True
+    """False when the run found no answer, and so left the folder's earlier result as it was."""
     points: int = 0
     """This and the rest are of sparse/0."""
     reprojection_error: float | None = None
@@ -44,7 +56,13 @@ class Collection:
 
 @dataclass(frozen=True, eq=False)
 class Location:
-    """A photo's pose in the frame of sparse/0, for the picture as a viewer shows it."""
+    """A photo's pose in the frame of sparse/0, for the image as a viewer shows it.
+
+    Example:
+        >>> (location,) = anyview.locate("run", "new.jpg")
+        >>> if location.located:
+        ...     print(location.centre, location.rotation[2])  # where the camera was, and the way it looked
+    """
 
     name: str
     located: bool
@@ -52,3 +70,4 @@ class Location:
     """3x3, from the world to the camera."""
     centre: np.ndarray | None = None
     inliers: int = 0
+    """How many of the model's points the pose rests on."""

@@ -1,174 +1,221 @@
-"""From a folder of photos to hloc's files and COLMAP's models: the stages in order."""
+"""From a folder of images to hloc's files and COLMAP's models: the stages in order, as one transaction."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from numbers import Integral
 from pathlib import Path
-from typing import Any
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import ModelSource, get_describer
-from anyview.matching.features.model_files import model_file
-from anyview.matching.matcher import checked_effort, checked_seed
-from anyview.matching.options import DEFAULT_KEYPOINTS, Effort
-from anyview.media.images import list_images, natural_order
-from anyview.progress import Listener
+from anyview.matching.features.describer import get_describer
+from anyview.output import Output, output
+from anyview.reconstruction.earlier import EarlierModels, is_undistorted
 from anyview.reconstruction.export import hloc, undistort
-from anyview.reconstruction.georeference.control_points import read_control_points
+from anyview.reconstruction.georeference.control_points import ControlList, read_control_points
 from anyview.reconstruction.job import Job
-from anyview.reconstruction.models import build_models, refuse_foreign_models
-from anyview.reconstruction.options import MappingOptions
-from anyview.reconstruction.result import Collection, ControlPoint
-from anyview.reconstruction.sfm.calibration import read_calibration
-from anyview.reconstruction.sfm.cameras import is_wide_angle, parse_camera_model
+from anyview.reconstruction.models import build_models, undistort_stored_model
+from anyview.reconstruction.record import CACHE, RECORD, Basis, Record, reporting_solver_errors
+from anyview.reconstruction.request import Request
+from anyview.reconstruction.result import Collection
+from anyview.reconstruction.sfm.cameras import is_wide_angle
 from anyview.reconstruction.video import FRAMES, extract_frames
-from anyview.storage import refuse_foreign, refuse_overwriting
-from anyview.viewgraph import build as gather
-from anyview.viewgraph.executors import start_workers
+from anyview.viewgraph.build import build_view_graph, portable_model
+from anyview.viewgraph.executors import Dask, Executor, Processes
 from anyview.viewgraph.graph import ViewGraph
-from anyview.viewgraph.pairs.lists import read_pair_list
-from anyview.viewgraph.pairs.selection import METHODS
-from anyview.viewgraph.settings import Settings
-from anyview.viewgraph.store.matches import CACHE, STORE, open_store
-from anyview.viewgraph.tasks import mask_file
-from anyview.weights import SHIPPED
+from anyview.viewgraph.images import ImageFile, image_names
+from anyview.viewgraph.store.folder import FolderStore
+from anyview.viewgraph.verification import TwoViewVerifier
 
+_logger = logging.getLogger(__name__)
 REPORT = "report.html"
-PathLike = str | os.PathLike[str]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """The keywords of `collect` and `reconstruct`."""
+@dataclass(frozen=True)
+class FinishedRun:
+    """A run whose files are staged, and which lacks only its report."""
 
-    pairs: PathLike = "auto"
-    neighbours: int = 10
-    effort: Effort = "auto"
-    max_keypoints: int = DEFAULT_KEYPOINTS
-    max_size: int | None = None
-    masks: PathLike | None = None
-    model: ModelSource | None = None
-    device: str | None = None
-    seed: int = 0
-    workers: int | None = None
-    scheduler: str | None = None
-    progress: Listener | None = None
-    camera_model: str | None = None
-    intrinsics: PathLike | None = None
-    single_camera: bool = False
-    gcp: PathLike | None = None
-    undistort: bool = False
-    reproducible: bool = False
-
-    def __post_init__(self) -> None:
-        for name in ("neighbours", "max_keypoints", "workers", "max_size"):
-            value = getattr(self, name)
-            if (value is not None or name in ("neighbours", "max_keypoints")) and not (
-                isinstance(value, Integral) and int(value) >= 1
-            ):
-                raise AnyviewError(f"{name} must be a whole number of at least 1, not {value!r}")
-
-
-def _mapping_options(request: Request, is_video: bool) -> MappingOptions:
-    model = parse_camera_model(request.camera_model) if request.camera_model else None
-    intrinsics = read_calibration(Path(request.intrinsics), model) if request.intrinsics else None
-    model = intrinsics.model_name if intrinsics else model
-    if request.undistort and model == "EQUIRECTANGULAR":
-        raise AnyviewError("--undistort: no pinhole picture can hold an equirectangular photo")
-    return MappingOptions(model, intrinsics, request.single_camera or is_video, request.reproducible)
-
-
-def _settings(photos: Path, out: Path, request: Request, lens: str | None) -> Settings:
-    model, options = request.model or SHIPPED, checked_effort(request.effort)
-    return Settings(
-        photos.resolve(),
-        out.resolve() / CACHE,
-        str(model if model_file(model) != Path(str(model)) else model_file(model).resolve()),
-        get_describer(model, "cpu" if request.scheduler else request.device).fingerprint,
-        None if request.device is None else str(request.device),
-        int(request.max_keypoints),
-        # Most pairs of a collection do not overlap, and its photos have nearer neighbours than a steep slant.
-        replace(options, tilts=options.tilts if options.exhaustive else ()),
-        checked_seed(request.seed),
-        request.max_size and int(request.max_size),
-        Path(request.masks).resolve() if request.masks else None,
-        lens is not None and is_wide_angle(lens),
-    )
-
-
-def _photo_names(photos: Path, out: Path, masks: Path | None) -> list[str]:
-    """Masks and our own pictures may lie among the photos."""
-    skipped = [out.resolve() / undistort.FOLDER, out.resolve() / FRAMES, *filter(None, [masks])]
-    skipped = [folder for folder in skipped if not photos.resolve().is_relative_to(folder)]
-    paths = (path for path in list_images(photos) if not any(map(path.resolve().is_relative_to, skipped)))
-    names = {path.relative_to(photos).as_posix() for path in paths}
-    if masks == photos.resolve():
-        names -= {f"{name}.png" for name in names}
-    if len(names) < 2:
-        raise AnyviewError(f"{photos}: needs at least 2 photos, and holds {len(names)}")
-    return sorted(names, key=lambda name: (natural_order(name), name))
-
-
-def _mask_warnings(masks: Path | None, names: list[str]) -> list[str]:
-    lacking = [name for name in names if masks and mask_file(masks, name) is None]
-    if len(lacking) == len(names):
-        raise AnyviewError(f"{masks}: holds no mask for any photo; that of {names[0]} is {names[0]}.png")
-    return [f"{len(lacking)} photos have no mask and are used whole, such as {lacking[0]}"] if lacking else []
-
-
-def _result(graph: ViewGraph, out: Path, ledger: dict[str, Any], warnings: list[str]) -> Collection:
-    names, models = [entry.name for entry in graph.entries], ledger.get("models", [])
-    first = models[0] if models else {}
-    return Collection(
-        folder=out,
-        pairs={(names[a], names[b]): count for (a, b), count in sorted(graph.counts.items())},
-        groups=[[names[index] for index in group] for group in graph.groups()],
-        models=[model["photos"] for model in models],
-        left_out=graph.left_out() | ledger.get("left_out", {}),
-        warnings=warnings + ledger.get("warnings", []),
-        control_points=tuple(ControlPoint(**point) for point in first.get("control_points", [])),
-        **{key: first[key] for key in ("points", "reprojection_error", "crs", "gps_rms") if first},
-    )
+    result: Collection
+    graph: ViewGraph
+    record: Record  # of the models that the folder will hold, which `collect` may have kept
+    models_folder: Path  # holds sparse/
+    report: Path | None  # where to write it; None when the run leaves the earlier result as it was
 
 
 @contextmanager
-def run_collection(
-    source: Path, out: Path, with_models: bool, request: Request
-) -> Iterator[tuple[Collection, ViewGraph, list[dict[str, Any]]]]:
-    """The result, its graph and its models' summaries. The folder stays locked meanwhile, for the report."""
-    is_video, listener = source.is_file(), request.progress
-    mapping = _mapping_options(request, is_video)
-    settings = _settings(out / FRAMES if is_video else source, out, request, mapping.camera_model)
-    names = [] if is_video else _photo_names(source, out, settings.masks)
-    own = (*hloc.FILES, REPORT)
-    refuse_overwriting([out / name for name in own], [request.pairs, request.gcp, request.intrinsics, source])
-    if not (out / STORE).exists() and not hloc.is_ours(out):
-        refuse_foreign(out, own)
-    if with_models:
-        refuse_foreign_models(out, request.undistort)
+def run_collection(source: Path, folder: Path, with_models: bool, request: Request) -> Iterator[FinishedRun]:
+    """Do the work of `collect` or `reconstruct`. All is committed when the caller's block ends."""
+    is_video = source.is_file()
+    mapping = request.mapping_options(is_video)
+    model, device = portable_model(request.model), request.device and str(request.device)
+    describer = get_describer(model, "cpu" if request.scheduler else device)
+    inputs = source, request.pairs, request.gcp, request.intrinsics, request.model
 
-    with open_store(out) as store:
-        names = extract_frames(source, out, listener) if is_video else names
-        choice = (
-            str(request.pairs) if request.pairs in METHODS else read_pair_list(Path(request.pairs), names)
-        )
+    with output(folder, inputs, job="collection") as out, ExitStack() as resources:
+        out.claim(*hloc.FILES, REPORT)
+        if is_video:
+            out.sources = [source]
+            image_folder, names = extract_frames(source, folder, out, request.progress)
+        else:
+            image_folder, names = source, _list_images(source, folder, out, request)
+        images = _image_files(image_folder.resolve(), names, request)
+        pairs = request.pair_selector(names, is_video, with_models)
         control = read_control_points(Path(request.gcp), names) if request.gcp else None
-        warnings = _mask_warnings(settings.masks, names) + (control.warnings if control else [])
-        # Each worker on a GPU holds a context of its own there.
-        on_gpu = not request.scheduler and settings.describer().device.type == "cuda"
-        with start_workers(request.workers or (1 if on_gpu else None), request.scheduler) as pool:
-            graph = ViewGraph(settings, store, *gather.describe_all(settings, names, pool, listener), {}, {})
-            gather.match_all(
-                graph,
-                "video" if is_video and choice == "auto" else choice,
-                int(request.neighbours),
-                pool,
-                listener,
-                with_models,
-            )
-            warnings = hloc.write_hloc(graph, out) + warnings
-            job = Job(graph, mapping, pool, settings.cache / "mapping", listener)
-            ledger = build_models(job, out, control, request.undistort) if with_models else {}
-        yield _result(graph, out, ledger, warnings), graph, ledger.get("models", [])
+        warnings = _mask_warnings(images, request) + (control.warnings if control else [])
+
+        basis = request.basis(images, describer.fingerprint, is_video)
+        earlier = EarlierModels(out, folder, basis)
+        if not with_models:
+            earlier.keep_or_refuse()
+        elif not earlier.are_reusable():
+            earlier.replace_or_refuse(images, request.undistort)
+        elif request.undistort and not earlier.has_undistorted():
+            earlier.claim_undistorted(images)
+
+        executor: Executor
+        if request.scheduler:
+            executor = resources.enter_context(Dask(request.scheduler))
+        else:  # each worker on a GPU holds a context of its own there
+            executor = Processes(request.workers or (1 if describer.device.type == "cuda" else None))
+        is_wide = mapping.camera_model is not None and is_wide_angle(mapping.camera_model)
+        graph = build_view_graph(
+            images,
+            pairs,
+            resources.enter_context(FolderStore(out.cache(CACHE))),
+            executor,
+            verifier=TwoViewVerifier(request.effort, is_wide),
+            max_keypoints=request.max_keypoints,
+            max_size=request.max_size,
+            model=model,
+            device=device,
+            seed=request.seed,
+            progress=request.progress,
+        )
+        warnings = hloc.stage_hloc_files(graph, out) + warnings
+
+        record, models_folder = Record(), folder
+        if with_models:
+            job = Job(graph, image_folder.resolve(), mapping, executor, out.scratch(), request.progress)
+            with reporting_solver_errors(source):
+                if earlier.are_reusable() and list(earlier.record.photos) == job.names:
+                    record = _reuse_models(job, out, folder, earlier, request)
+                else:
+                    record = _make_models(job, out, earlier, images, control, basis, request)
+                    models_folder = out.stage(RECORD).parent
+        elif earlier.has_same_features():
+            record = earlier.record
+        if with_models or earlier.has_same_features():
+            # The cache may have been made again under other keys, or the weights moved.
+            keys = {image.name: image.stored.key for image in graph.images}
+            replace(record, photos=keys, model=model).write(out.stage(RECORD))
+
+        has_answer = bool(record.models) if with_models else any(graph.counts.values())
+        is_saved = has_answer or not out.fail()
+        result = _collection(graph, folder, record if with_models else Record(), warnings, is_saved)
+        for warning in result.warnings:
+            _logger.warning("%s", warning)
+        shown = record if with_models or earlier.are_intact() else Record()
+        yield FinishedRun(result, graph, shown, models_folder, out.stage(REPORT) if is_saved else None)
+
+
+def _list_images(source: Path, folder: Path, out: Output, request: Request) -> list[str]:
+    """The images' names. Masks and earlier results may lie among them."""
+    root, results = source.resolve(), folder.resolve()
+    if root.is_relative_to(results / undistort.FOLDER):
+        raise AnyviewError(f"{source}: is part of the result in {folder}; choose another folder")
+    # Earlier releases wrote no manifest, by which the listing would know their results.
+    own = {results / name for name in out.earlier_files()}
+    is_own_frames = root == results / FRAMES
+    if is_own_frames:
+        out.keep(f"{FRAMES}/*")
+        own.clear()
+    masks = Path(request.masks).resolve() if request.masks else None
+    paths = {name: (root / name).resolve() for name in image_names(source, folder)}
+    if masks == root:
+        own.update(root / f"{name}.png" for name in paths)
+    elif masks is not None and not root.is_relative_to(masks):
+        own.update(path for path in paths.values() if path.is_relative_to(masks))
+    names = [name for name, path in paths.items() if path not in own and root / name not in own]
+    if len(names) < 2:
+        raise AnyviewError(f"{source}: needs at least 2 photos, and holds {len(names)}")
+    if not is_own_frames:
+        out.sources = [root / name for name in names]
+    return names
+
+
+def _image_files(folder: Path, names: Sequence[str], request: Request) -> list[ImageFile]:
+    def find_mask(name: str) -> Path | None:
+        """COLMAP's convention: the image's name with .png added or, failing that, in place of its ending."""
+        if not request.masks:
+            return None
+        path = Path(request.masks).resolve() / name
+        return next(filter(Path.is_file, (Path(f"{path}.png"), path.with_suffix(".png"))), None)
+
+    return [ImageFile(name, folder / name, find_mask(name)) for name in names]
+
+
+def _mask_warnings(images: Sequence[ImageFile], request: Request) -> list[str]:
+    lacking = [image.name for image in images if image.mask is None]
+    if not request.masks or not lacking:
+        return []
+    if len(lacking) == len(images):
+        raise AnyviewError(
+            f"{request.masks}: holds no mask for any photo; that of {lacking[0]} is {lacking[0]}.png"
+        )
+    return [f"{len(lacking)} photos have no mask and are used whole, such as {lacking[0]}"]
+
+
+def _staged_model_files(out: Output) -> list[str]:
+    staging = out.stage(RECORD).parent
+    names = (path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file())
+    return sorted(name for name in names if name not in hloc.FILES and not name.startswith(f"{FRAMES}/"))
+
+
+def _reuse_models(job: Job, out: Output, folder: Path, earlier: EarlierModels, request: Request) -> Record:
+    _logger.info("%s: its model was made from this same input, and is kept", folder)
+    kept = earlier.files
+    if request.undistort and not earlier.has_undistorted():
+        undistort_stored_model(job, out, folder / "sparse" / "0")
+        kept = [name for name in kept if not is_undistorted(name)]
+    out.keep(*kept)
+    return replace(earlier.record, files=sorted([*kept, *_staged_model_files(out)]))
+
+
+def _make_models(
+    job: Job,
+    out: Output,
+    earlier: EarlierModels,
+    images: Sequence[ImageFile],
+    control: ControlList | None,
+    basis: Basis,
+    request: Request,
+) -> Record:
+    if earlier.are_reusable():  # but other images have turned out to be usable, as after installing an extra
+        earlier.replace_or_refuse(images, request.undistort)
+    record = build_models(job, out, earlier, control, request.undistort)
+    return replace(record, files=_staged_model_files(out), basis=basis)
+
+
+def _collection(
+    graph: ViewGraph, folder: Path, record: Record, warnings: list[str], is_saved: bool
+) -> Collection:
+    names = [image.name for image in graph.images]
+    result = Collection(
+        folder=folder,
+        pairs={(names[a], names[b]): count for (a, b), count in sorted(graph.counts.items())},
+        groups=[[names[index] for index in group] for group in graph.groups()],
+        models=[model.photos for model in record.models],
+        left_out=graph.left_out() | record.left_out,
+        warnings=warnings + record.warnings,
+        is_saved=is_saved,
+    )
+    if not record.models:
+        return result
+    largest = record.models[0]
+    return replace(
+        result,
+        points=largest.points,
+        reprojection_error=largest.reprojection_error,
+        crs=largest.crs,
+        gps_rms=largest.gps_rms,
+        control_points=tuple(largest.control_points),
+    )

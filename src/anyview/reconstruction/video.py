@@ -1,8 +1,9 @@
-"""A video as a folder of photos: its sharpest frames, spaced by how far the view has moved."""
+"""Keyframe selection: a video's sharpest frames, spaced by how far the view has moved."""
 
-import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,77 +11,109 @@ import numpy as np
 from anyview.errors import AnyviewError
 from anyview.media.images import write_pixels
 from anyview.media.video import stream_frames
-from anyview.progress import Listener, Progress
-from anyview.storage import own_record, refuse_foreign, write_atomically
-from anyview.viewgraph.tasks import file_digest
+from anyview.output import Output, file_hash, read_record, write_record
+from anyview.progress import Listener, Meter
 
-FRAMES, _RECORD = "frames", "frames.json"
-_FORMAT, _VERSION = "anyview-frames", 1
-_SIDE = 480  # at which motion and sharpness are measured
-_SPACING = 0.05, 0.1  # of that side: the sharpest frame is taken among those that have moved so far
-_CORNERS, _FEWEST = 200, 12
+FRAMES = "frames"
+_RECORD = f"{FRAMES}/frames.json"
+_FORMAT = "anyview-frames"
+_VERSION = 1
+_GRID_SIDE = 3  # cells, in each of which motion is summed apart
 
 
-def _step(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Corners, and how each moved; None when the view is lost."""
-    corners = cv2.goodFeaturesToTrack(before, _CORNERS, 0.01, 10)
-    if corners is None:
+@dataclass(frozen=True)
+class KeyframeOptions:
+    analysis_side: int = 480  # pixels; the longer side at which motion and sharpness are measured
+    # The sharpest frame is taken among those that have moved between these shares of that side.
+    min_motion: float = 0.05
+    max_motion: float = 0.1
+    motion_quantile: float = 0.7  # of the grid's cells
+    max_corners: int = 200  # tracked by Lucas-Kanade
+    min_tracked_corners: int = 12  # with fewer, the view is lost
+    corner_quality: float = 0.01  # of the best corner's response
+    corner_spacing: int = 10  # pixels
+    blank_max_deviation: float = 1.0  # grey levels; a lost view counts as motion unless it is blank
+
+
+_OPTIONS = KeyframeOptions()
+
+
+class Keyframe(NamedTuple):
+    number: int
+    pixels: np.ndarray
+    sharpness: float  # the variance of the Laplacian
+    displacement: np.ndarray  # (cells, 2) since the video began
+
+
+def _cell_motion(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
+    """(cells, 2): the median optical flow of corners in each cell. None when the view is lost."""
+    corners = cv2.goodFeaturesToTrack(
+        before, _OPTIONS.max_corners, _OPTIONS.corner_quality, _OPTIONS.corner_spacing
+    )
+    if corners is None or before.shape != after.shape:
         return None
     moved, is_found, _ = cv2.calcOpticalFlowPyrLK(before, after, corners, corners.copy())
-    kept = is_found[:, 0] > 0
-    return (corners[kept, 0], (moved - corners)[kept, 0]) if kept.sum() >= _FEWEST else None
+    tracked = is_found[:, 0] > 0
+    if tracked.sum() < _OPTIONS.min_tracked_corners:
+        return None
+    flow = (moved - corners)[tracked, 0]
+    places = (_GRID_SIDE * corners[tracked, 0] / after.shape[::-1]).astype(int).clip(0, _GRID_SIDE - 1)
+    cells = places @ (1, _GRID_SIDE)
+    return np.array(
+        [np.median(flow[cells == cell] if cell in cells else flow, axis=0) for cell in range(_GRID_SIDE**2)]
+    )
 
 
-def pick_frames(video: Path) -> Iterator[tuple[int, np.ndarray]]:
-    """Each picked frame's number and pixels."""
-    before, travel, taken = None, np.zeros((9, 2)), None
-    best: tuple[float, int, np.ndarray, np.ndarray] | None = None
+def select_keyframes(video: Path) -> Iterator[Keyframe]:
+    # Motion is summed with its sign in each cell, so that a shake cancels and a walk ahead does not.
+    displacement = np.zeros((_GRID_SIDE**2, 2))
+    before, last, best = None, None, None
     for number, frame in enumerate(stream_frames(video, None)):
         pixels = frame.read()
-        zoom = min(1, _SIDE / max(pixels.shape))
-        grey = cv2.resize(
-            cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA
-        )
-        if before is not None and before.shape == grey.shape and (step := _step(before, grey)):
-            # Summed with signs, in each ninth of the picture: a shake cancels, and a walk ahead does not.
-            cells = (3 * step[0] / grey.shape[::-1]).astype(int).clip(0, 2) @ (1, 3)
-            travel = travel + [
-                np.median(step[1][cells == cell] if cell in cells else step[1], axis=0) for cell in range(9)
-            ]
-        elif before is not None and grey.std() > 1:
-            travel = travel + _SPACING[0] * max(grey.shape)
+        zoom = min(1, _OPTIONS.analysis_side / max(pixels.shape))
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        grey = cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        if before is not None and (flow := _cell_motion(before, grey)) is not None:
+            displacement = displacement + flow
+        elif before is not None and grey.std() > _OPTIONS.blank_max_deviation:
+            displacement = displacement + _OPTIONS.min_motion * max(grey.shape)
         before = grey
-        moved = np.quantile(np.linalg.norm(travel - (0 if taken is None else taken), axis=1), 0.7) / max(
-            grey.shape
-        )
-        moved += _SPACING[0] * (taken is None)
+
+        distances = np.linalg.norm(displacement - (0 if last is None else last.displacement), axis=1)
+        motion = np.quantile(distances, _OPTIONS.motion_quantile) / max(grey.shape)
+        if last is None:  # the very first frame may be taken
+            motion += _OPTIONS.min_motion
         sharpness = float(cv2.Laplacian(grey, cv2.CV_32F).var())
-        if moved >= _SPACING[0] and (best is None or sharpness > best[0]):
-            best = sharpness, number, pixels, travel
-        if moved >= _SPACING[1] and best is not None:
-            yield best[1:3]
-            taken, best = best[3], None
+        if motion >= _OPTIONS.min_motion and (best is None or sharpness > best.sharpness):
+            best = Keyframe(number, pixels, sharpness, displacement)
+        if motion >= _OPTIONS.max_motion and best is not None:
+            yield best
+            last, best = best, None
     if best is not None:
-        yield best[1:3]
+        yield best
 
 
-def extract_frames(video: Path, out: Path, listener: Listener | None) -> list[str]:
-    """The frames' names in `out`/frames. They are picked again only when the video has changed."""
-    folder, content = out / FRAMES, file_digest(video)
-    if not (record := own_record(folder / _RECORD, _FORMAT)):
-        refuse_foreign(folder, [path.name for path in folder.glob("[!.]*")])
-    elif record.get("video") == content and all((folder / name).exists() for name in record["names"]):
-        return record["names"]
-    about, names = {"format": _FORMAT, "version": _VERSION}, []
-    write_atomically(folder / _RECORD, json.dumps(about).encode())
-    for stale in folder.glob(f"frame-{'[0-9]' * 6}.jpg"):
-        stale.unlink()
-    for number, pixels in pick_frames(video):
-        names.append(f"frame-{number:06}.jpg")
-        write_pixels(folder / names[-1], pixels)
-        if listener:
-            listener(Progress("frames", len(names), len(names) + 1, None))
+def extract_frames(
+    video: Path, folder: Path, out: Output, listener: Listener | None
+) -> tuple[Path, list[str]]:
+    """The folder that holds the keyframes now, and their names. Those of this same video are kept."""
+    content = file_hash(video)
+    if out.is_intact(_RECORD):
+        record = read_record(folder / _RECORD, _FORMAT, _VERSION)
+        names = record.get("names", [])
+        if record.get("video") == content and all((folder / FRAMES / name).exists() for name in names):
+            out.keep(f"{FRAMES}/*")
+            return folder / FRAMES, names
+
+    out.claim(_RECORD)
+    out.supersede(f"{FRAMES}/*")
+    names, meter = [], Meter(listener, "frames", None)
+    for keyframe in select_keyframes(video):
+        names.append(f"frame-{keyframe.number:06}.jpg")
+        out.claim(f"{FRAMES}/{names[-1]}")
+        write_pixels(out.stage(f"{FRAMES}/{names[-1]}"), keyframe.pixels)
+        meter.advance(1)
     if len(names) < 2:
         raise AnyviewError(f"{video}: the camera did not move, so there is no baseline to give depth")
-    write_atomically(folder / _RECORD, json.dumps(about | {"video": content, "names": names}).encode())
-    return names
+    write_record(out.stage(_RECORD), _FORMAT, _VERSION, video=content, names=names)
+    return out.stage(_RECORD).parent, names

@@ -1,140 +1,209 @@
-"""Describing every photo and matching the chosen pairs, doing only what the cache lacks."""
+"""Describing every image and matching the chosen pairs, doing only what the store lacks."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 
-import numpy as np
-
+from anyview.devices import full_precision_inference
+from anyview.errors import AnyviewError
+from anyview.matching.features.describer import Describer, ModelSource, get_describer
+from anyview.matching.features.model_files import model_file
+from anyview.matching.matcher import checked_seed
+from anyview.matching.options import DEFAULT_KEYPOINTS, WORKING_PIXELS, FeatureOptions
+from anyview.output import digest
 from anyview.progress import Listener, Meter
-from anyview.viewgraph.executors import Workers
-from anyview.viewgraph.graph import ViewGraph
-from anyview.viewgraph.pairs.retrieval import similar_pairs
-from anyview.viewgraph.pairs.selection import (
-    MOST_FOR_ALL_PAIRS,
-    Pair,
-    most_alike,
-    nearby_pairs,
-    second_neighbours,
-    sequential_pairs,
-    still_needed,
-    worth_more_effort,
+from anyview.viewgraph.executors import Dask, Executor, Serial
+from anyview.viewgraph.graph import Pair, ViewGraph
+from anyview.viewgraph.images import ImageFile, Images, InputImage, input_images
+from anyview.viewgraph.pairs.selection import pairs_worth_retrying
+from anyview.viewgraph.pairs.selectors import PairSelector, Retrieval
+from anyview.viewgraph.retrieval import retrieval_fingerprint
+from anyview.viewgraph.settings import Settings
+from anyview.viewgraph.store.features import ImageRecord, StoredFeatures
+from anyview.viewgraph.store.memory import MemoryStore
+from anyview.viewgraph.store.protocol import Store
+from anyview.viewgraph.tasks import describe_image, runs_quantised, screen_pairs, verify_pairs
+from anyview.viewgraph.verification import PairVerifier, TwoViewVerifier, recent_features
+from anyview.weights import SHIPPED, SHIPPED_NAMES
+
+_FEATURES_REVISION = (
+    3  # raise it when the code, and not its options, changes what reading or extraction gives
 )
-from anyview.viewgraph.settings import MIN_MATCHES, Settings
-from anyview.viewgraph.store.features import ImageRecord
-from anyview.viewgraph.tasks import describe_photo, match_photos
-
-_TILE = 4  # photos a side
+_TILE_SIDE = 4  # images along each side of the block of pairs that one task takes
+_DEFAULT_PAIRS = Retrieval(10)
 
 
-def describe_all(
-    settings: Settings, names: Sequence[str], workers: Workers, listener: Listener | None
-) -> tuple[list[ImageRecord], dict[str, str]]:
-    """The usable photos in the order given, and why each of the others is not."""
-    skipped = {ascii(name)[1:-1]: "its name is not valid UTF-8" for name in names if not _is_text(name)}
-    names = [name for name in names if _is_text(name)]
-    meter, found = Meter(listener, "features", len(names)), {}
-    for (_, name), (entry, was_work) in workers.run(describe_photo, ((settings, name) for name in names)):
-        if isinstance(entry, str):
-            skipped[name] = entry
-        elif entry.keypoints < MIN_MATCHES:
-            skipped[name] = f"has too little detail ({entry.keypoints} keypoints)"
-        else:
-            found[name] = entry
-        meter.advance(1, was_work=was_work)
-    return [found[name] for name in names if name in found], skipped
+def build_view_graph(
+    images: Images,
+    pairs: PairSelector = _DEFAULT_PAIRS,
+    store: Store | None = None,
+    executor: Executor | None = None,
+    *,
+    verifier: PairVerifier | None = None,
+    max_keypoints: int = DEFAULT_KEYPOINTS,
+    max_size: int | None = None,
+    model: ModelSource | Describer | None = None,
+    device: str | None = None,
+    seed: int = 0,
+    progress: Listener | None = None,
+) -> ViewGraph:
+    """Describe a set of images, and find which of them overlap by matching and verifying chosen pairs.
 
+    An image that cannot be read is left out, and named in the graph's `skipped`.
 
-def _is_text(name: str) -> bool:
-    return name.encode(errors="replace").decode() == name
+    Args:
+        images: A folder; or files, arrays and PIL images, in a list or in a mapping from their names.
+        pairs: Which pairs to try: `Retrieval`, `AllPairs`, `Sequential`, `Screening` or `Listed`.
+        store: Where features and links are kept and reused. The default is a new `MemoryStore`.
+        executor: Where the work runs: `Serial`, which is the default, `Processes` or `Dask`.
+        verifier: How a pair is judged. The default is `TwoViewVerifier()`.
+        max_keypoints: The most that are described in each image.
+        max_size: The longer side at which images are read. The default is 2 megapixels.
+        model: As for `match`. Other processes can load only a name or a file.
+        device: As for `match`.
+        seed: As for `match`.
+        progress: Called with a `Progress` as work finishes.
 
+    Returns:
+        The usable images, and the links between them.
 
-def _candidates(
-    entries: Sequence[ImageRecord], choice: str | list[tuple[str, str]], neighbours: int
-) -> tuple[set[Pair], bool]:
-    """The pairs to try, and whether their partners' partners are to follow."""
-    count = len(entries)
-    if isinstance(choice, list):
-        places = {entry.name: index for index, entry in enumerate(entries)}
-        listed = ((places[a], places[b]) for a, b in choice if a in places and b in places and a != b)
-        return {(min(pair), max(pair)) for pair in listed}, False
-    if choice == "sequential":
-        return sequential_pairs(count, neighbours), False
-    if choice == "all" or count < 2 or (choice == "auto" and count <= MOST_FOR_ALL_PAIRS):
-        return sequential_pairs(count, count), False
-    vlads = (entry.read("vlad") for entry in entries)
-    if choice == "video":  # frames that look alike, however far apart in time, close loops
-        return sequential_pairs(count, neighbours // 2 + 1) | similar_pairs(vlads, 2 * neighbours), False
-    positions = np.array([(entry.exif.longitude, entry.exif.latitude) for entry in entries])
-    nearby = nearby_pairs(positions, neighbours) if choice == "auto" else set()
-    # A few by their looks too, since a fix may be wild.
-    has_gps = nearby and np.isfinite(positions).all()
-    return nearby | similar_pairs(vlads, neighbours // 3 + 1 if has_gps else neighbours), True
+    Raises:
+        AnyviewError: The model cannot be loaded, the store cannot be written, or the workers were lost.
 
-
-def match_all(
-    graph: ViewGraph,
-    choice: str | list[tuple[str, str]],
-    neighbours: int,
-    workers: Workers,
-    listener: Listener | None,
-    for_model: bool = False,
-) -> None:
-    """Fills the graph. `choice` is a method, "video", or pairs of names.
-
-    Every pair gets a cheap pass, except that a model needs no more pairs between well tied photos.
-    Only those that the graph still needs get the matcher's full effort.
+    Example:
+        >>> graph = build_view_graph("photos", pairs=Retrieval(10), store=MemoryStore(), executor=Serial())
+        >>> print([[graph.images[index].name for index in group] for group in graph.groups()])
     """
-    settings, cheap = graph.settings, graph.settings.cheap()
-    pairs, widens = _candidates(graph.entries, choice, neighbours)
-    if (
-        for_model
-        and choice == "auto"
-        and not settings.options.exhaustive
-        and len(graph.entries) <= MOST_FOR_ALL_PAIRS
-    ):
-        likely = most_alike(np.array([entry.read("vlad") for entry in graph.entries]))
-        _match(graph, cheap, likely, workers, listener, "matches")
-        _match(
-            graph,
-            cheap,
-            still_needed(pairs - likely, graph.counts, graph.groups()),
-            workers,
-            listener,
-            "more matches",
-        )
-    else:
-        _match(graph, cheap, pairs, workers, listener, "matches")
-    if widens:
-        _match(graph, cheap, second_neighbours(graph.counts, neighbours), workers, listener, "more matches")
-    if settings.options.escalates and not settings.options.exhaustive:
-        hints = {pair: graph.link(pair).hint for pair, count in graph.counts.items() if not count}
-        needed = worth_more_effort(graph.counts, hints, graph.groups())
-        _match(graph, settings, needed, workers, listener, "hard matches")
-
-
-def _match(
-    graph: ViewGraph,
-    settings: Settings,
-    pairs: set[Pair],
-    workers: Workers,
-    listener: Listener | None,
-    stage: str,
-) -> None:
-    entries = graph.entries
-    keys = {(a, b): settings.matches_key(entries[a].key, entries[b].key) for a, b in sorted(pairs)}
-    missing = [pair for pair, key in keys.items() if graph.store.count(key) is None]
-    meter = Meter(listener, stage, len(missing))
-
-    def tile(pair: Pair) -> Pair:
-        """A task's pairs share few photos, which cost more to load than a pair does to match."""
-        return pair[0] // _TILE, pair[1] // _TILE
-
-    jobs = (
-        (settings, [(entries[a], entries[b]) for a, b in its_pairs])
-        for _, its_pairs in groupby(sorted(missing, key=tile), tile)
+    store, executor = store or MemoryStore(), executor or Serial()
+    verifier = verifier or TwoViewVerifier()
+    # A cluster's GPUs are not the caller's.
+    own_device = "cpu" if isinstance(executor, Dask) else device
+    describer = model if isinstance(model, Describer) else get_describer(model, own_device)
+    settings = Settings(
+        portable_model(model) if isinstance(model, str | os.PathLike | None) else describer,
+        describer.fingerprint,
+        device,
+        max_keypoints,
+        max_size,
+        checked_seed(seed),
     )
-    for (_, tried), links in workers.run(match_photos, jobs):
-        graph.store.write(zip((settings.matches_key(a.key, b.key) for a, b in tried), links, strict=True))
-        meter.advance(len(tried))
-    graph.keys.update(keys)
-    graph.counts.update({pair: graph.store.count(key) or 0 for pair, key in keys.items()})
+    graph = ViewGraph(settings, store, [], {})
+    _describe_images(graph, input_images(images), executor, verifier.min_keypoints, progress)
+    if len(graph.images) < 2:
+        return graph
+    matcher = _Matcher(graph, verifier, executor, progress)
+    try:
+        with full_precision_inference():
+            pairs.select(matcher)
+        if verifier.retries_failed_pairs:
+            matcher.match(pairs_worth_retrying(graph), "hard matches", full_effort=True)
+    finally:
+        recent_features.cache_clear()
+    return graph
+
+
+def portable_model(model: object) -> str:
+    """The model's name or file, in a form that holds in any working folder."""
+    model = model or SHIPPED
+    return str(model if model in SHIPPED_NAMES else model_file(model).resolve())
+
+
+def _why_unreadable(image: InputImage, error: AnyviewError) -> str:
+    path: Path | None = image.path if isinstance(image, ImageFile) else None
+    return str(error).removeprefix(f"{path}: ")
+
+
+def _describe_images(
+    graph: ViewGraph,
+    images: Sequence[InputImage],
+    executor: Executor,
+    min_keypoints: int,
+    listener: Listener | None,
+) -> None:
+    """Fill the graph's `images` and `skipped`."""
+    settings, store = graph.settings, graph.store
+    meter = Meter(listener, "features", len(images))
+    ((_, is_quantised),) = executor.run(runs_quantised, [(settings,)])
+    network = settings.weights, is_quantised, retrieval_fingerprint()
+    options = FeatureOptions(), settings.max_keypoints, settings.max_size or WORKING_PIXELS
+    found: dict[str, StoredFeatures] = {}
+    missing = []
+    for image in images:
+        if image.name.encode(errors="replace").decode() != image.name:
+            graph.skipped[ascii(image.name)[1:-1]] = "its name is not valid UTF-8"
+        else:
+            try:
+                key = digest(_FEATURES_REVISION, image.fingerprint(), network, options)
+            except AnyviewError as error:
+                graph.skipped[image.name] = _why_unreadable(image, error)
+            else:
+                if (stored := store.find_features(key, settings.weights)) is None:
+                    missing.append((settings, store.feature_packer(), key, image))
+                    continue
+                found[image.name] = stored
+        meter.advance(1, was_work=False)
+
+    for (*_, image), result in executor.run(describe_image, missing):
+        if isinstance(result, AnyviewError):
+            graph.skipped[image.name] = _why_unreadable(image, result)
+        else:
+            store.add_features(result)
+            found[image.name] = result
+        meter.advance(1)
+
+    for record in (found[image.name].record(image.name) for image in images if image.name in found):
+        if record.keypoints < min_keypoints:
+            graph.skipped[record.name] = f"has too little detail ({record.keypoints} keypoints)"
+        else:
+            graph.images.append(record)
+
+
+def _tile(pair: Pair) -> Pair:
+    return pair[0] // _TILE_SIDE, pair[1] // _TILE_SIDE
+
+
+@dataclass(frozen=True)
+class _Matcher:
+    """The `PairMatcher` that a selector is given."""
+
+    graph: ViewGraph
+    verifier: PairVerifier
+    executor: Executor
+    listener: Listener | None
+
+    def _batches(self, pairs: Collection[Pair]) -> Iterator[list[tuple[ImageRecord, ImageRecord]]]:
+        """A task's pairs share few images, which cost more to load than a pair does to match."""
+        images = self.graph.images
+        for _, batch in groupby(sorted(sorted(pairs), key=_tile), _tile):
+            yield [(images[a], images[b]) for a, b in batch]
+
+    def _meter(self, stage: str | None, total: int) -> Meter:
+        return Meter(self.listener if stage else None, stage or "", total)
+
+    def screen(self, pairs: Collection[Pair], stage: str | None) -> dict[Pair, int]:
+        index = {image.name: index for index, image in enumerate(self.graph.images)}
+        scores, meter = {}, self._meter(stage, len(pairs))
+        jobs = ((self.graph.settings, self.verifier, batch) for batch in self._batches(pairs))
+        for (_, _, batch), batch_scores in self.executor.run(screen_pairs, jobs):
+            for (image0, image1), score in zip(batch, batch_scores, strict=True):
+                scores[index[image0.name], index[image1.name]] = score
+            meter.advance(len(batch))
+        return scores
+
+    def match(self, pairs: Collection[Pair], stage: str | None, *, full_effort: bool = False) -> None:
+        graph, method = self.graph, self.verifier.fingerprint(full_effort)
+
+        def link_key(image0: ImageRecord, image1: ImageRecord) -> str:
+            return digest(method, graph.settings.seed, image0.stored.key, image1.stored.key)
+
+        keys = {(a, b): link_key(graph.images[a], graph.images[b]) for a, b in sorted(pairs)}
+        missing = [pair for pair, key in keys.items() if graph.store.match_count(key) is None]
+        meter = self._meter(stage, len(missing))
+        jobs = ((graph.settings, self.verifier, batch, full_effort) for batch in self._batches(missing))
+        for (_, _, batch, _), links in self.executor.run(verify_pairs, jobs):
+            graph.store.add_links({link_key(*pair): link for pair, link in zip(batch, links, strict=True)})
+            meter.advance(len(batch))
+        graph.link_keys.update(keys)
+        graph.counts.update({pair: graph.store.match_count(key) or 0 for pair, key in keys.items()})

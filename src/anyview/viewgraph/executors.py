@@ -1,27 +1,154 @@
-"""Running tasks on local processes or on a Dask cluster, through one Executor interface."""
+"""Where a view graph's tasks run: in this process, in local processes, or on a Dask cluster."""
 
 import ctypes
+import logging
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import contextmanager
+from concurrent import futures
 from functools import cache
 from importlib import import_module
 from itertools import islice
-from typing import Any, NamedTuple
-
-import loky
+from typing import Any, Protocol, Self, TypeVar
 
 from anyview.errors import AnyviewError, require
 
-_CONNECT_SECONDS, _WAIT_SECONDS = 10, 60
-_IDLE_SECONDS = 45  # workers then leave their memory to the mapper
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_logger = logging.getLogger(__name__)
+T = TypeVar("T")
+Arguments = tuple[Any, ...]
+
+_CONNECT_SECONDS = 10
+_WAIT_SECONDS = 60  # for a cluster's first worker
+_IDLE_SECONDS = 45  # local workers then leave their memory to the mapper
+_QUEUED_PER_WORKER = 3  # tasks
+_M_TRIM_THRESHOLD = -1  # from malloc.h
+_M_MMAP_THRESHOLD = -3
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-# Kernel caches and recent photos level off near 500 MB, past where loky would report a leak.
+# Kernel caches and recent images level off near 500 MB, past where loky would report a leak.
 _ENVIRONMENT = {**_ONE_THREAD, "LOKY_MAX_MEMORY_LEAK_SIZE": "7e8"}
+
+
+class Executor(Protocol):
+    def run(self, task: Callable[..., T], jobs: Iterable[Arguments]) -> Iterator[tuple[Arguments, T]]:
+        """Call the task with each job's arguments, and give those with the result as each call finishes."""
+
+
+class Serial:
+    """Runs every task in this process, on the threads that torch and OpenCV already have.
+
+    Example:
+        >>> graph = build_view_graph("photos", executor=Serial())
+    """
+
+    def run(self, task: Callable[..., T], jobs: Iterable[Arguments]) -> Iterator[tuple[Arguments, T]]:
+        return ((job, _in_full_precision(task, *job)) for job in jobs)
+
+
+class Processes:
+    """Runs tasks in local processes of one thread each, which start at once. Needs the collections extra.
+
+    Args:
+        count: How many. The default is one a core.
+
+    Example:
+        >>> graph = build_view_graph("photos", executor=Processes(4))
+    """
+
+    def __init__(self, count: int | None = None) -> None:
+        require("collections", "loky")
+        import loky
+
+        # Unlike multiprocessing, loky needs no __main__ guard, and its idle workers leave by themselves.
+        self._count = count or loky.cpu_count()
+        self._pool = loky.get_reusable_executor(
+            self._count, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_import_tasks
+        )
+        self._pool.submit(int)  # so that the workers import torch while the caller does
+
+    def run(self, task: Callable[..., T], jobs: Iterable[Arguments]) -> Iterator[tuple[Arguments, T]]:
+        return _run_on_pool(self._pool, task, jobs, lambda: self._count, (futures.BrokenExecutor,))
+
+
+class Dask:
+    """Runs tasks on a Dask cluster, which repeats those of a lost worker. Needs the cluster extra.
+
+    Every worker must see the images, a folder store and any model file at the same paths as the caller.
+
+    Args:
+        address: The scheduler's.
+
+    Raises:
+        AnyviewError: No scheduler answers there.
+
+    Example:
+        >>> with Dask("tcp://localhost:8786") as cluster, FolderStore("/data/cache") as store:
+        ...     groups = build_view_graph("/data/photos", store=store, executor=cluster).groups()
+    """
+
+    def __init__(self, address: str) -> None:
+        require("cluster", "distributed")
+        import distributed
+
+        try:
+            self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise AnyviewError(f"{address}: no Dask scheduler answers there ({error})") from error
+        self._address = address
+        self._deaths = distributed.KilledWorker, futures.CancelledError, OSError
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def run(self, task: Callable[..., T], jobs: Iterable[Arguments]) -> Iterator[tuple[Arguments, T]]:
+        pool = self._client.get_executor(pure=False)
+        return _run_on_pool(pool, task, jobs, self._wait_for_workers, self._deaths)
+
+    def _wait_for_workers(self) -> int:
+        """The number of threads that the cluster has now, once it has any."""
+        deadline = None
+        while not (count := sum(self._client.nthreads().values())):
+            if deadline is None:
+                _logger.warning("%s: the Dask scheduler has no workers; waiting for one", self._address)
+                deadline = time.monotonic() + _WAIT_SECONDS
+            elif time.monotonic() > deadline:
+                raise AnyviewError(
+                    f"{self._address}: the Dask scheduler has no workers; start some, and run again"
+                )
+            time.sleep(0.5)
+        return count
+
+
+def _run_on_pool(
+    pool: futures.Executor,
+    task: Callable[..., T],
+    jobs: Iterable[Arguments],
+    worker_count: Callable[[], int],
+    deaths: tuple[type[BaseException], ...],
+) -> Iterator[tuple[Arguments, T]]:
+    """Few jobs are queued at a time, whatever their number. `deaths` are the errors for lost workers."""
+    jobs, running = iter(jobs), dict[futures.Future[T], Arguments]()
+    try:
+        while True:
+            for job in islice(jobs, max(0, _QUEUED_PER_WORKER * worker_count() - len(running))):
+                running[pool.submit(_on_one_thread, task, *job)] = job
+            if not running:
+                return
+            for future in futures.wait(running, _CONNECT_SECONDS, futures.FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
+    except deaths as error:
+        raise AnyviewError(
+            "the workers died or were cut off, perhaps for lack of memory; run again to carry on"
+        ) from error
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _import_tasks() -> None:
+    import_module("anyview.viewgraph.tasks")
 
 
 @cache
@@ -33,94 +160,19 @@ def _keep_freed_memory() -> None:
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
 
 
-def _import_tasks() -> None:
-    import_module("anyview.viewgraph.tasks")
-
-
-def _local(count: int | None) -> tuple[Executor, int]:
-    # Unlike multiprocessing, loky needs no __main__ guard, and its idle workers leave by themselves.
-    size = count or loky.cpu_count()
-    return loky.get_reusable_executor(
-        size, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_import_tasks
-    ), size
-
-
-def warm_up(count: int | None) -> None:
-    """Let local workers import torch while the caller does."""
-    if count is None or (isinstance(count, int) and count > 0):
-        _local(count)[0].submit(int)
-
-
-def _on_one_thread(task: Callable[..., Any], *arguments: Any) -> Any:
-    """So that a result does not depend on which worker gave it."""
-    import cv2
-    import torch
-
+def _in_full_precision(task: Callable[..., T], *arguments: Any) -> T:
     from anyview.devices import full_precision_inference
 
-    _keep_freed_memory()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
     with full_precision_inference():
         return task(*arguments)
 
 
-class Workers(NamedTuple):
-    executor: Executor
-    slots: Callable[[], int]  # a cluster's size changes
-    deaths: tuple[type[Exception], ...]
-    address: str = ""
+def _on_one_thread(task: Callable[..., T], *arguments: Any) -> T:
+    """So that a result does not depend on which worker gave it."""
+    import cv2
+    import torch
 
-    def run(self, task: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]) -> Iterator[tuple[Any, Any]]:
-        """Each job's arguments and result, as they finish. Few wait at a time, whatever their number."""
-        jobs, running = iter(jobs), dict[Future[Any], Any]()
-        try:
-            while True:
-                for job in islice(jobs, max(0, 3 * max(1, self.slots()) - len(running))):
-                    running[self.executor.submit(_on_one_thread, task, *job)] = job
-                if not running:
-                    return
-                self._wait_for_a_worker()
-                for future in wait(running, _CONNECT_SECONDS, FIRST_COMPLETED).done:
-                    yield running.pop(future), future.result()
-        except self.deaths as error:
-            raise AnyviewError(
-                "the workers died or were cut off, perhaps for lack of memory; run again to carry on"
-            ) from error
-        finally:
-            for future in running:
-                future.cancel()
-
-    def _wait_for_a_worker(self) -> None:
-        if self.slots():
-            return
-        warnings.warn(f"{self.address}: the Dask scheduler has no workers; waiting for one", stacklevel=1)
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while not self.slots():
-            if time.monotonic() > deadline:
-                raise AnyviewError(
-                    f"{self.address}: the Dask scheduler has no workers; start some, and run again"
-                )
-            time.sleep(0.5)
-
-
-@contextmanager
-def start_workers(count: int | None, scheduler: str | None) -> Iterator[Workers]:
-    if scheduler is None:
-        executor, size = _local(count)
-        yield Workers(executor, lambda: size, (BrokenExecutor,))
-        return
-    require("cluster", "distributed")
-    from concurrent.futures import CancelledError
-
-    import distributed
-
-    try:
-        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise AnyviewError(f"{scheduler}: no Dask scheduler answers there ({error})") from error
-    with client:
-        deaths = distributed.KilledWorker, CancelledError, OSError
-        yield Workers(
-            client.get_executor(pure=False), lambda: sum(client.nthreads().values()), deaths, scheduler
-        )
+    _keep_freed_memory()
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    return _in_full_precision(task, *arguments)

@@ -5,16 +5,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from anyview.errors import require
+from anyview.errors import AnyviewError, require
 from anyview.matching.options import Effort
-from anyview.progress import Listener
+from anyview.output import without_results
+from anyview.progress import Listener, metered
 from anyview.reconstruction.result import Collection, Location
+from anyview.viewgraph.executors import Processes
 
 PathLike = str | os.PathLike[str]
-_COLLECTIONS = "collections", "faiss", "filelock", "h5py", "jinja2", "laspy", "loky", "pycolmap", "pyproj"
+_NEEDED_MODULES = ("h5py", "jinja2", "laspy", "loky", "pycolmap", "pyproj")
 
 
-class Options(TypedDict, total=False):
+class CollectOptions(TypedDict, total=False):
     pairs: PathLike
     neighbours: int
     effort: Effort
@@ -29,7 +31,7 @@ class Options(TypedDict, total=False):
     progress: Listener | None
 
 
-class ModelOptions(Options, total=False):
+class ReconstructOptions(CollectOptions, total=False):
     camera_model: str | None
     intrinsics: PathLike | None
     single_camera: bool
@@ -38,56 +40,125 @@ class ModelOptions(Options, total=False):
     reproducible: bool
 
 
-def collect(photos: PathLike, out: PathLike, **options: Unpack[Options]) -> Collection:
-    """Describe and match a folder's photos, or a video's frames; write hloc's files and report.html.
+def collect(photos: PathLike, out: PathLike, **options: Unpack[CollectOptions]) -> Collection:
+    """Describe and match a folder's photos, or a video's frames, and write hloc's files and report.html.
 
-    Work already in `out` is reused, so after a kill or new photos, call it again.
+    Work already in `out` is reused, so after a kill or new photos, call it again. A call that fails, or
+    finds no two photos that overlap, leaves an earlier result as it was.
 
-    `pairs`: "auto", "all", "retrieval", "sequential", or a file with two names a line.
-    `neighbours`: partners for each photo, in retrieval and in sequence.
-    `max_size`: the longer side at which photos are read. `masks`: a folder of masks, named as for COLMAP.
-    `workers`: local processes. `scheduler`: a Dask scheduler's address, in their place.
-    `progress`: called with a `Progress` as work finishes; `print` will do.
-    `effort`, `max_keypoints`, `model`, `device` and `seed` are those of `match` and `extract`.
+    Args:
+        photos: A folder, whose subfolders are included, or a video.
+        out: The folder of results.
+        pairs: "auto", "all", "retrieval", "sequential", or a file with two names a line.
+        neighbours: Partners for each photo, by GPS, by retrieval and in sequence.
+        effort: As for `match`.
+        max_keypoints: The most that are described in each photo.
+        max_size: The longer side at which photos are read. The default is 2 megapixels.
+        masks: A folder of masks, named as for COLMAP.
+        model: A shipped model's name, or a file from `anyview train`.
+        device: As for `match`.
+        seed: As for `match`.
+        workers: The number of local processes. The default is one a core.
+        scheduler: A Dask scheduler's address, to work there in their place.
+        progress: Called with a `Progress` as work finishes; `print` will do.
+
+    Returns:
+        The pairs that were tried, the groups of connected photos, and what was left out.
+
+    Raises:
+        AnyviewError: The input cannot be read, or `out` cannot be written, is in use, holds somebody else's
+            files, or holds a model that would be left stale.
+
+    Example:
+        >>> collection = anyview.collect("photos", "run", pairs="sequential")
+        >>> print(collection.groups)
     """
-    return _run(Path(photos), Path(out), False, ModelOptions(**options))
+    return _run(Path(photos), Path(out), False, ReconstructOptions(**options))
 
 
-def reconstruct(photos: PathLike, out: PathLike, **options: Unpack[ModelOptions]) -> Collection:
-    """`collect`, with the same options, and then database.db, sparse/0 and points.ply.
+def reconstruct(photos: PathLike, out: PathLike, **options: Unpack[ReconstructOptions]) -> Collection:
+    """Run `collect`, and then incremental structure from motion: database.db, sparse/0 and points.ply.
 
-    `camera_model`: one of COLMAP's, or "fisheye". `intrinsics`: OpenCV's or COLMAP's calibration file.
-    `single_camera`: photos of one size share a camera. `gcp`: OpenDroneMap's gcp_list.txt.
-    `undistort`: also write undistorted/. `reproducible`: map on one thread, to get the same model each time.
+    A model of the same input in `out` is kept, and added photos extend it. A call that fails, or builds no
+    model, leaves an earlier result as it was. All the options of `collect` apply too.
+
+    Args:
+        photos: A folder, whose subfolders are included, or a video.
+        out: The folder of results.
+        camera_model: One of COLMAP's, or "fisheye".
+        intrinsics: OpenCV's or COLMAP's calibration file.
+        single_camera: Whether photos of one size share a camera.
+        gcp: Ground control points, as OpenDroneMap's gcp_list.txt.
+        undistort: Whether to write undistorted/ too.
+        reproducible: Whether to map on one thread, to get the same model each time.
+
+    Returns:
+        What `collect` returns, with the models and the figures of the largest. `models` may be empty.
+
+    Raises:
+        AnyviewError: As for `collect`; or the solver failed; or the model must be made again, and this call
+            lacks the `gcp` or `undistort` that the results in `out` were made with.
+
+    Example:
+        >>> collection = anyview.reconstruct("photos", "run", progress=print)
+        >>> print(collection.points, collection.reprojection_error)
     """
     return _run(Path(photos), Path(out), True, options)
 
 
-def _run(photos: Path, out: Path, with_models: bool, options: ModelOptions) -> Collection:
-    require(*_COLLECTIONS)
-    from anyview.viewgraph.executors import warm_up
-
-    if not options.get("scheduler") and photos.exists():
-        warm_up(options.get("workers"))
-    from anyview.reconstruction.run import REPORT, Request, run_collection
+def _run(photos: Path, out: Path, with_models: bool, options: ReconstructOptions) -> Collection:
+    require("collections", *_NEEDED_MODULES)
+    workers = options.get("workers")
+    is_valid = photos.exists() and (workers is None or (isinstance(workers, int) and workers > 0))
+    if is_valid and not options.get("scheduler"):
+        Processes(workers)  # they import torch while this process does, and the run then finds them ready
+    from anyview.reconstruction.request import Request
+    from anyview.reconstruction.run import run_collection
     from anyview.report.collection import overview
     from anyview.report.pages import write_page
 
-    with run_collection(photos, out, with_models, Request(**options)) as (result, graph, models):
-        write_page("collection.html", out / REPORT, data=overview(graph, result, models))
-    return result
+    with run_collection(photos, out, with_models, Request(**options)) as run:
+        if run.report is not None:
+            write_page("collection.html", run.report, data=overview(run))
+    return run.result
 
 
 def locate(
-    run: PathLike, photos: PathLike | Iterable[PathLike], *, device: str | None = None, seed: int = 0
+    run: PathLike,
+    photos: PathLike | Iterable[PathLike],
+    *,
+    device: str | None = None,
+    seed: int = 0,
+    progress: Listener | None = None,
 ) -> list[Location]:
-    """Each photo's pose in the model that `reconstruct` left in the folder `run`, which is not changed.
+    """Find new photos' poses in a finished model, by retrieval, matching and absolute pose estimation.
 
-    `photos` is a file, a folder, or several of either.
+    Args:
+        run: A folder that `reconstruct` wrote, with its cache. It is not changed.
+        photos: A file, a folder, or several of either.
+        device: As for `match`.
+        seed: As for `match`.
+        progress: Called with a `Progress` as each photo is done.
+
+    Returns:
+        A `Location` for each photo, in the frame of sparse/0. One that is not in the scene is not `located`.
+
+    Raises:
+        AnyviewError: A photo cannot be read, or the folder's model or cache is missing or damaged.
+
+    Example:
+        >>> for location in anyview.locate("run", ["new.jpg"]):
+        ...     print(location.name, location.located, location.centre)
     """
-    require(*_COLLECTIONS)
+    require("collections", *_NEEDED_MODULES)
     from anyview.media.images import expand_folders
     from anyview.reconstruction.locate.locator import Locator
 
-    paths, locator = expand_folders(photos), Locator(Path(run), device, seed)
-    return [locator.locate(path) for path in paths]
+    paths: list[Path] = []
+    for source in map(Path, [photos] if isinstance(photos, str | os.PathLike) else photos):
+        listed = without_results(expand_folders(source), source) if source.is_dir() else [source]
+        if not listed:
+            raise AnyviewError(f"{source}: holds no pictures but anyview's own results")
+        paths += listed
+    locator = Locator(Path(run), device, seed)
+    return [locator.locate(path) for path in metered(paths, progress, "locating")]

@@ -1,12 +1,17 @@
-import json
+"""`anyview locate`"""
+
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import anyview
 from anyview.cli.options import Device, Json, Seed
-from anyview.cli.output import NO_OVERLAP, plain
+from anyview.cli.progress import showing_progress
+from anyview.cli.terminal import NO_OVERLAP, say, say_json
+
+if TYPE_CHECKING:
+    from anyview.reconstruction.result import Location
 
 
 def locate(
@@ -17,16 +22,19 @@ def locate(
     seed: Seed = 0,
 ) -> None:
     """Find where photos were taken, in a finished model. Exits with 1 when none is there."""
-    locations = anyview.locate(run, photos, device=device, seed=seed)
+    with showing_progress() as show:
+        locations = anyview.locate(run, photos, device=device, seed=seed, progress=show)
     if as_json:
-        print(json.dumps({"photos": [vars(one) for one in locations]}, default=plain))
-    for one in () if as_json else locations:
-        if one.centre is None or one.rotation is None:
-            print(f"{one.name}: is not in this model")
-        else:
-            place, way = (
-                " ".join(f"{value:.3f}" for value in vector) for vector in (one.centre, one.rotation[2])
-            )
-            print(f"{one.name}: at {place}, looking along {way}, on {one.inliers} points")
-    if not any(one.located for one in locations):
+        say_json({"photos": [vars(location) for location in locations]})
+    else:
+        say(*map(_summary, locations))
+    if not any(location.located for location in locations):
         raise typer.Exit(NO_OVERLAP)
+
+
+def _summary(location: "Location") -> str:
+    if location.centre is None or location.rotation is None:
+        return f"{location.name}: is not in this model"
+    centre = " ".join(f"{value:.3f}" for value in location.centre)
+    direction = " ".join(f"{value:.3f}" for value in location.rotation[2])
+    return f"{location.name}: at {centre}, looking along {direction}, on {location.inliers} points"

@@ -1,16 +1,17 @@
-"""A new photo's pose in a finished model."""
+"""Visual localisation: retrieval, matching, alignment of the model's patches, and then absolute pose."""
 
-from dataclasses import replace
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import pycolmap
 from scipy.spatial import KDTree
 
 from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
-from anyview.matching.attempts import Attempts
-from anyview.matching.features.describer import get_describer
+from anyview.matching.features.describer import Describer, get_describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.matcher import checked_seed
 from anyview.matching.matches import Matches
@@ -18,103 +19,224 @@ from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, WORKING_PIXELS
 from anyview.matching.refine.subpixel import refine
 from anyview.matching.search import search
 from anyview.media.images import read_grey
-from anyview.reconstruction.ledger import read_ledger
+from anyview.output import digest, undo_interrupted_commit
 from anyview.reconstruction.locate.resection import estimate_absolute_pose
-from anyview.reconstruction.models import colmap_errors
 from anyview.reconstruction.pixel_frames import colmap_from_shown, from_colmap
+from anyview.reconstruction.record import CACHE, RECORD, Record, read_sparse_model, reporting_solver_errors
 from anyview.reconstruction.result import Location
 from anyview.reconstruction.sparse import SparseModel
-from anyview.viewgraph.pairs.retrieval import vlad
-from anyview.viewgraph.store.features import load_entry, load_photo
-from anyview.viewgraph.store.matches import CACHE
+from anyview.viewgraph.build import build_view_graph
+from anyview.viewgraph.images import OpenedImage
+from anyview.viewgraph.pairs.selectors import PairMatcher
+from anyview.viewgraph.retrieval import compute_vlad, most_similar, retrieval_weights
+from anyview.viewgraph.settings import Settings
+from anyview.viewgraph.store.feature_files import FeatureFile
+from anyview.viewgraph.store.features import ImageRecord
+from anyview.viewgraph.store.links import PairGeometry
+from anyview.viewgraph.verification import count_consistent_matches, recent_features
 from anyview.weights import SHIPPED
 
-_RETRIEVED, _MATCHED, _HARD_TRIES = 20, 4, 2  # photos of the model, at each step
-_SCREENED_KEYPOINTS = 1024
-_GUIDE_REACH = 0.08  # of the longer side
-_CORRELATION = 0.8
-_ENOUGH = 60  # aligned patches; with fewer, the matches' own predictions are used too
+_logger = logging.getLogger(__name__)
+_QUERY = "/query"  # no image of a model has a name that starts so
+
+
+@dataclass(frozen=True)
+class LocalisationOptions:
+    retrieved_images: int = 20  # of the model, which are screened against the query
+    matched_images: int = 4  # the best of those
+    full_effort_images: int = 2  # the very best, when none of them has matched
+    keypoints: int = 2048  # in each image, for retrieval and the first attempt
+    screened_query_keypoints: int = 1024
+    # A point of the model is sought this near to a match, as a share of the image's longer side.
+    max_guide_distance: float = 0.08
+    max_unaligned_guide_distance: float = 0.01  # likewise, for the match's prediction to be used as it is
+    min_correlation: float = 0.8  # the NCC of an aligned patch
+    enough_aligned_points: int = 60  # with fewer, the matches' predictions are used too
+
+
+_OPTIONS = LocalisationOptions()
+
+
+class _QueryPairs:
+    """Pairs the last image, which is the query, with the others that screen best against it."""
+
+    def select(self, matcher: PairMatcher) -> None:
+        query = len(matcher.graph.images) - 1
+        pairs = [(index, query) for index in range(query)]
+        ranked = sorted(pairs, key=matcher.screen(pairs, None).__getitem__, reverse=True)
+        for pair in ranked[: _OPTIONS.matched_images]:  # one at a time, so that the graph keeps this order
+            matcher.match([pair], None)
+        if not any(matcher.graph.counts.values()):
+            matcher.match(ranked[: _OPTIONS.full_effort_images], None, full_effort=True)
+
+
+class _QueryVerifier:
+    """Its links hold the inliers in working pixels, each with its local affine matrix."""
+
+    min_keypoints = 1
+    retries_failed_pairs = False
+
+    def fingerprint(self, full_effort: bool) -> str:
+        return digest(_OPTIONS, full_effort)
+
+    def screen(self, settings: Settings, image0: ImageRecord, image1: ImageRecord) -> int:
+        keypoints = _OPTIONS.keypoints, _OPTIONS.screened_query_keypoints
+        features = _features(settings, image0), _features(settings, image1)
+        return count_consistent_matches(features, keypoints, EFFORTS["fast"], settings.seed)
+
+    def verify(
+        self, settings: Settings, image0: ImageRecord, image1: ImageRecord, full_effort: bool
+    ) -> PairGeometry:
+        options = replace(EFFORTS["fast"], first_keypoints=_OPTIONS.keypoints)
+        if full_effort:
+            options = replace(EFFORTS["auto"], tilts=())
+        features = _features(settings, image0), _features(settings, image1)
+        outcome = search(*features, (DEFAULT_KEYPOINTS, DEFAULT_KEYPOINTS), options, settings.seed)
+        if outcome.fit is None or outcome.mirrored:
+            return PairGeometry()
+        inliers = outcome.fit.inliers
+        return PairGeometry(
+            len(inliers), points=np.stack([inliers.points0, inliers.points1], 1), affines=inliers.maps
+        )
+
+
+def _features(settings: Settings, image: ImageRecord) -> LazyFeatures:
+    return recent_features(image.stored, settings.describer())
+
+
+class _ModelImage(NamedTuple):
+    index: int  # in the sparse model
+    record: ImageRecord
+    file: FeatureFile
+
+
+class _Correspondences(NamedTuple):
+    """2-D to 3-D."""
+
+    points: np.ndarray  # (N,) rows of the model's points
+    pixels: np.ndarray  # (N, 2) in the query, at its working size
+    correlations: np.ndarray  # (N,)
 
 
 class Locator:
+    """The largest model of a run folder, in which new images are located."""
+
     def __init__(self, run: Path, device: str | None, seed: int) -> None:
-        ledger, self.seed = read_ledger(run), checked_seed(seed)
-        if not ledger.get("models"):
+        self._seed = checked_seed(seed)
+        undo_interrupted_commit(run)
+        record = Record.read(run) if (run / RECORD).exists() else Record()
+        if not record.models:
             raise AnyviewError(f"{run}: holds no model of this version; run `anyview reconstruct` into it")
-        with colmap_errors(run):
-            stored = pycolmap.Reconstruction(run / "sparse/0")
-        self.model, self.entries = SparseModel.from_colmap(stored), {}
-        for photo in self.model.poses:
-            key = ledger["photos"].get(name := stored.image(photo + 1).name, "")
-            if not (file := run / CACHE / "features" / key[:2] / f"{key}.npz").exists():
-                raise AnyviewError(f"{run}: its cache lacks {name}; run `anyview reconstruct` again")
-            self.entries[photo] = load_entry(name, file)
-        self.describer, self.shipped = get_describer(ledger["model"], device), get_describer(SHIPPED, device)
-        self.vlads = np.array([entry.read("vlad") for entry in self.entries.values()])
+        stored = read_sparse_model(run / "sparse" / "0")
+        self._model = SparseModel.from_colmap(stored)
+        if not self._model.poses:
+            raise AnyviewError(f"{run / 'sparse' / '0'}: COLMAP's model there holds no photos")
+        self._images = [
+            _open_model_image(run, record, index, stored.image(index + 1).name) for index in self._model.poses
+        ]
+        self._describer = _choose_describer(record.model, self._images, device)
+        self._vlads = [self._vlad(image) for image in self._images]
+
+    @full_precision_inference()
+    def _vlad(self, image: _ModelImage) -> np.ndarray:
+        if image.file.vlad_weights == retrieval_weights():
+            return image.record.read("vlad")
+        return compute_vlad(self._features(image), _OPTIONS.keypoints)
+
+    def _features(self, image: _ModelImage) -> LazyFeatures:
+        """Descriptors of other weights than the query's are never used: the image is described again."""
+        if image.file.weights == self._describer.fingerprint:
+            return image.file.load(self._describer)
+        return LazyFeatures(image.file.grey(), self._describer)
 
     @full_precision_inference()
     def locate(self, path: Path) -> Location:
-        query = LazyFeatures(read_grey(path, WORKING_PIXELS), self.describer)
-        if not (overlapping := self._overlapping(query)):
+        query = LazyFeatures(read_grey(path, WORKING_PIXELS), self._describer)
+        links = self._links(query)
+        if not links:
             return Location(str(path), False)
-        found = [self._sightings(*one, query) for one in overlapping]
-        points, pixels, scores = map(np.concatenate, zip(*found, strict=True))
-        is_aligned = scores > _CORRELATION
-        order = np.argsort(-scores, kind="stable")[
-            : is_aligned.sum() if is_aligned.sum() >= _ENOUGH else None
-        ]
+        found = (self._correspondences(image, link, query) for image, link in links)
+        points, pixels, correlations = map(np.concatenate, zip(*found, strict=True))
+        order = np.argsort(-correlations, kind="stable")
+        aligned_count = (correlations > _OPTIONS.min_correlation).sum()
+        if aligned_count >= _OPTIONS.enough_aligned_points:
+            order = order[:aligned_count]
         best = order[np.unique(points[order], return_index=True)[1]]
-        (photo, _, inliers), picture = overlapping[0], query.picture
-        x, y = inliers.maps.mean(0) @ colmap_from_shown(self.entries[photo])[0, :2]
-        lens = self.model.cameras[photo], float(np.arctan2(y, x))
-        with colmap_errors(path):
+
+        nearest, link = links[0]
+        x, y = link.affines.mean(0) @ colmap_from_shown(nearest.record)[0, :2]
+        with reporting_solver_errors(path):
             pose = estimate_absolute_pose(
-                picture.full_size(pixels[best]), self.model.xyz[points[best]], picture, *lens, self.seed
+                query.picture.full_size(pixels[best]),
+                self._model.xyz[points[best]],
+                query.picture,
+                self._model.cameras[nearest.index],
+                float(np.arctan2(y, x)),
+                self._seed,
             )
         return Location(str(path), False) if pose is None else Location(str(path), True, *pose)
 
-    def _overlapping(self, query: LazyFeatures) -> list[tuple[int, LazyFeatures, Matches]]:
-        """A few of the model's photos, with their verified matches to the query."""
-        retrieved = query if self.shipped is self.describer else LazyFeatures(query.picture, self.shipped)
-        descriptors = retrieved.strongest(2 * _SCREENED_KEYPOINTS).descriptors.cpu().numpy()
-        if not len(descriptors):
+    def _links(self, query: LazyFeatures) -> list[tuple[_ModelImage, PairGeometry]]:
+        """A few of the model's images that overlap the query, the likeliest first."""
+        if not len(query.strongest(_OPTIONS.keypoints).points):
             return []
-        alike = np.array(list(self.entries))[np.argsort(-(self.vlads @ vlad(descriptors)))[:_RETRIEVED]]
-        photos = {photo: load_photo(self.entries[photo].file, self.describer) for photo in alike.tolist()}
-        fast, full = EFFORTS["fast"], replace(EFFORTS["auto"], tilts=())
+        (rows,) = most_similar(
+            [compute_vlad(query, _OPTIONS.keypoints)], self._vlads, _OPTIONS.retrieved_images
+        )
+        retrieved = {self._images[row].record.name: self._images[row] for row in rows}
+        opened = [OpenedImage(name, self._features(image)) for name, image in retrieved.items()]
+        graph = build_view_graph(
+            [*opened, OpenedImage(_QUERY, query)],
+            _QueryPairs(),
+            verifier=_QueryVerifier(),
+            max_keypoints=_OPTIONS.keypoints,
+            model=self._describer,
+            seed=self._seed,
+        )
+        linked = (pair for pair, count in graph.counts.items() if count)
+        return [(retrieved[graph.images[pair[0]].name], graph.link(pair)) for pair in linked]
 
-        def promise(photo: int) -> int:
-            attempts = Attempts((photos[photo], query), fast, self.seed)
-            return len(
-                attempts.consistent(
-                    attempts.match(attempts.strongest((2 * _SCREENED_KEYPOINTS, _SCREENED_KEYPOINTS)))
-                )
-            )
+    def _correspondences(
+        self, image: _ModelImage, link: PairGeometry, query: LazyFeatures
+    ) -> _Correspondences:
+        """Predict each of the image's points by the nearest match, and align its patch in the query."""
+        reference = LazyFeatures(image.file.grey(), self._describer)
+        observations = self._model.observations[self._model.observations["image"] == image.index]
+        points = reference.picture.working_size(from_colmap(observations["xy"], image.record))
+        distances, nearest = KDTree(link.points[:, 0]).query(points)
+        guides, affines = link.points[nearest], link.affines[nearest]
+        predicted = guides[:, 1] + np.einsum("nij,nj->ni", affines, points - guides[:, 0])
+        relative_distances = distances / max(reference.picture.pixels.shape)
+        kept = (relative_distances < _OPTIONS.max_guide_distance) & query.picture.shows(predicted)
 
-        ranked, found = sorted(photos, key=promise, reverse=True), list[tuple[int, LazyFeatures, Matches]]()
-        for options, tries in (
-            (replace(fast, first_keypoints=2 * _SCREENED_KEYPOINTS), _MATCHED),
-            (full, _HARD_TRIES),
-        ):
-            for photo in () if found else ranked[:tries]:
-                limits = self.entries[photo].keypoints, DEFAULT_KEYPOINTS
-                outcome = search(photos[photo], query, limits, options, self.seed)
-                if outcome.fit is not None and not outcome.mirrored:
-                    found.append((photo, photos[photo], outcome.fit.inliers))
-        return found
+        guesses = Matches(points, predicted, affines, np.ones(len(points), np.float32), distances)[kept]
+        found = refine(guesses, reference.view, query.view, EFFORTS["auto"].refine)
+        is_aligned = found.scores > _OPTIONS.min_correlation
+        pixels = np.where(is_aligned[:, None], found.points1, guesses.points1)
+        usable = is_aligned | (relative_distances[kept] < _OPTIONS.max_unaligned_guide_distance)
+        return _Correspondences(observations["point"][kept][usable], pixels[usable], found.scores[usable])
 
-    def _sightings(
-        self, photo: int, features: LazyFeatures, inliers: Matches, query: LazyFeatures
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The model's points in one photo, where the query shows them, and how well they correlate."""
-        seen, picture = self.model.observations[self.model.observations["image"] == photo], features.picture
-        points = picture.working_size(from_colmap(seen["xy"], self.entries[photo]))
-        gaps, nearest = KDTree(inliers.points0).query(points)
-        guides = inliers[nearest]
-        guesses = Matches(points, guides.predict(points), guides.maps, np.ones(len(points), np.float32), gaps)
-        kept = (gaps < _GUIDE_REACH * max(picture.pixels.shape)) & query.picture.shows(guesses.points1)
-        found = refine(guesses[kept], features.view, query.view, EFFORTS["auto"].refine)
-        is_aligned = found.scores > _CORRELATION
-        pixels = np.where(is_aligned[:, None], found.points1, guesses.points1[kept])
-        is_usable = is_aligned | (gaps[kept] < _GUIDE_REACH / 8 * max(picture.pixels.shape))
-        return seen["point"][kept][is_usable], pixels[is_usable], found.scores[is_usable]
+
+def _open_model_image(run: Path, record: Record, index: int, name: str) -> _ModelImage:
+    key = record.photos.get(name, "")
+    try:
+        file = FeatureFile.open(run / CACHE, key if key.isalnum() else "")
+        return _ModelImage(index, file.record(name), file)
+    except AnyviewError as error:
+        raise AnyviewError(f"{run}: its cache lacks {name}; run `anyview reconstruct` again") from error
+
+
+def _choose_describer(model: str, images: Sequence[_ModelImage], device: str | None) -> Describer:
+    """The run's own weights or, if their file has changed or gone, the shipped ones."""
+    shipped = get_describer(SHIPPED, device)
+    try:
+        describer = get_describer(model, device)
+    except AnyviewError:
+        describer = shipped
+    for candidate in (describer, shipped):
+        if all(image.file.weights == candidate.fingerprint for image in images):
+            return candidate
+    _logger.warning(
+        "%s: has changed or gone since the run, so its photos are described again with %s", model, SHIPPED
+    )
+    return shipped

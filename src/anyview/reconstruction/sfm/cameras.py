@@ -64,7 +64,7 @@ def prior_focal_length(job: Job, image: int) -> float:
     if record.exif.camera and not focal_length_35mm:
         # COLMAP knows the sensors' sizes, but cannot read every format that we can.
         with suppress(ValueError, RuntimeError):
-            inferred = pycolmap.infer_camera_from_image(job.graph.settings.photos / record.name)
+            inferred = pycolmap.infer_camera_from_image(job.image_folder / record.name)
             if inferred.has_prior_focal_length:
                 focal_length_35mm = inferred.mean_focal_length() * _FILM_DIAGONAL_MM / diagonal
     if not options.min_focal_length_35mm <= focal_length_35mm <= options.max_focal_length_35mm:

@@ -11,7 +11,7 @@ from anyview.errors import WriteError
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.pixel_frames import colmap_from_shown
 from anyview.reconstruction.sparse import Cameras
-from anyview.viewgraph.pairs.selection import Pair
+from anyview.viewgraph.graph import Pair
 
 # pycolmap raises RuntimeError for most things, so only its words tell the disk's failures from the others.
 _DISK_FAILURES = {

@@ -19,7 +19,7 @@ from anyview.reconstruction.sfm.pairs import (
     strongest_pairs,
 )
 from anyview.reconstruction.sparse import Cameras, SparseModel
-from anyview.viewgraph.pairs.selection import Pair
+from anyview.viewgraph.graph import Pair
 from anyview.viewgraph.settings import MIN_MATCHES
 
 
@@ -50,7 +50,7 @@ def map_incrementally(
     with database_write_errors(database):
         reconstructions = pycolmap.incremental_mapping(
             database,
-            job.graph.settings.photos,
+            job.image_folder,
             _empty_folder(job.scratch / "poses"),  # COLMAP needs it, but it is never read
             _pipeline_options(job, cameras),
             input_path,
@@ -94,9 +94,7 @@ def _triangulate(
     posed = without_points.to_colmap(job.names, {image: job.keypoints(image) for image in model.poses})
     unread = _empty_folder(job.scratch / "points")
     with database_write_errors(database):
-        return pycolmap.triangulate_points(
-            posed, database, job.graph.settings.photos, unread, options=options
-        )
+        return pycolmap.triangulate_points(posed, database, job.image_folder, unread, options=options)
 
 
 def _pipeline_options(job: Job, cameras: Cameras) -> pycolmap.IncrementalPipelineOptions:

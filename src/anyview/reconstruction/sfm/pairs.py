@@ -14,7 +14,7 @@ from anyview.reconstruction.job import Job
 from anyview.reconstruction.pixel_frames import stored_size
 from anyview.reconstruction.sfm.cameras import DEFAULT_CAMERA_MODEL, new_camera, prior_focal_length
 from anyview.reconstruction.sparse import Cameras, SparseModel, pixels_per_radian
-from anyview.viewgraph.pairs.selection import Pair
+from anyview.viewgraph.graph import Pair
 from anyview.viewgraph.settings import MIN_MATCHES
 
 # The first steps of the Nelder-Mead search: a factor on the focal length, and a radial distortion.

@@ -35,7 +35,7 @@ from anyview.reconstruction.sfm.validation import (
     find_weak_registrations,
 )
 from anyview.reconstruction.sparse import Cameras, SparseModel
-from anyview.viewgraph.pairs.selection import Pair
+from anyview.viewgraph.graph import Pair
 
 NOT_REGISTERED = "matches other photos, but could not be placed in a model"
 _NO_INITIAL_PAIR = (

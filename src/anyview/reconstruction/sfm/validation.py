@@ -10,7 +10,7 @@ from anyview.reconstruction.sfm.bundle import median_error_px
 from anyview.reconstruction.sfm.intrinsics import count_images_per_camera
 from anyview.reconstruction.sfm.pairs import matched_points, moving_matches, registered_pairs, strongest_pairs
 from anyview.reconstruction.sparse import SparseModel, group_rows, pixels_per_radian
-from anyview.viewgraph.pairs.selection import Pair
+from anyview.viewgraph.graph import Pair
 
 _FINITE_DIFFERENCE_STEP = 1e-5
 _HESSIAN_DAMPING = 1e-9

@@ -1,4 +1,4 @@
 """Which pairs to try.
 
-In: a count of photos, their descriptors or a user's list. Out: pairs. Imports no other part of `collection`.
+In: the graph so far, or a user's list. Out: pairs, handed to a `PairMatcher` in one round or several.
 """

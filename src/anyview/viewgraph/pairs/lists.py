@@ -7,20 +7,18 @@ from pathlib import Path
 
 from anyview.errors import AnyviewError
 from anyview.media.tables import read_text
-from anyview.viewgraph.pairs.selection import METHODS
 
-_MAX_LINE = 2000
+_MAX_LINE = 2000  # characters in which a cut is sought
 _QUOTES = " \t\"'"
 
 
 def as_typed(name: str) -> str:
+    """A name in the form that is the same however a person or their system wrote it."""
     return unicodedata.normalize("NFC", name).strip(_QUOTES).replace("\\", "/").removeprefix("./")
 
 
 def read_pair_list(path: Path, names: Sequence[str]) -> list[tuple[str, str]]:
     """Two names a line. Names may hold spaces, so a line is cut wherever that leaves two known names."""
-    if not path.exists():
-        raise AnyviewError(f"{path}: neither one of {', '.join(METHODS)} nor a list")
     text = read_text(path)
     known, pairs = {as_typed(name): name for name in names}, []
     for number, line in enumerate(text.splitlines(), 1):

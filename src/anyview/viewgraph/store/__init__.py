@@ -1,4 +1,4 @@
-"""The work done so far, safe against a kill.
+"""The work done so far, in memory or in a folder.
 
-In: features and matches, under their keys. Out: the same. Imports no other part of `collection`.
+In: features and links, under keys that hash their input, the weights and the settings. Out: the same.
 """

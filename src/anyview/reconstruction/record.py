@@ -1,0 +1,118 @@
+"""A run folder's models: reconstruction.json, which says what they were made from, and reading them back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pycolmap
+
+from anyview.errors import AnyviewError, WriteError
+from anyview.output import read_record, write_record
+from anyview.reconstruction.result import ControlPoint
+
+RECORD = "reconstruction.json"
+CACHE = "cache"
+_FORMAT = "anyview-reconstruction"
+_VERSION = 1
+# pycolmap gives these the same types as a failure of the solver.
+_SQLITE_DISK_ERRORS = ("disk is full", "disk I/O error", "unable to open database", "readonly database")
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a model was made from: hashes of the input's content, and of the user's choices."""
+
+    images: dict[str, str]  # each readable image with its mask, by name
+    features: str  # the weights, and the choices that decide the keypoints
+    matching: str  # the choices that decide the links
+    cameras: str | None  # the choices about lenses; None if the user made none
+    control_points: str | None
+    is_reproducible: bool
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    """The figures of one folder in sparse/."""
+
+    photos: list[str]  # the names of its images
+    points: int
+    reprojection_error: float  # the mean, in full-size pixels
+    up: list[float]
+    crs: str | None
+    origin: tuple[float, float, float] | None  # longitude, latitude and height
+    gps_rms: float | None  # metres
+    control_points: list[ControlPoint]
+
+
+@dataclass(frozen=True)
+class Record:
+    """The fields of reconstruction.json. It outlives the cache."""
+
+    models: list[ModelSummary] = field(default_factory=list)  # largest first
+    left_out: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    photos: dict[str, str] = field(default_factory=dict)  # each image's key in the cache, in COLMAP's order
+    model: str = ""  # the descriptor's name or file
+    basis: Basis | None = None  # which the first releases did not store
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        stored = read_record(folder / RECORD, _FORMAT, _VERSION)
+        try:
+            basis = stored.get("basis")
+            return cls(
+                [_parse_summary(**summary) for summary in stored.get("models", [])],
+                _text_mapping(stored.get("left_out", {})),
+                [str(warning) for warning in stored.get("warnings", [])],
+                [str(name) for name in stored["files"]],
+                _text_mapping(stored.get("photos", {})),
+                str(stored.get("model", "")),
+                None if basis is None else Basis(**basis | {"images": _text_mapping(basis["images"])}),
+            )
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise AnyviewError(f"{folder / RECORD}: is damaged ({error!r})") from error
+
+    def write(self, path: Path) -> None:
+        write_record(path, _FORMAT, _VERSION, **asdict(self))
+
+
+def _text_mapping(stored: Any) -> dict[str, str]:
+    return {name: str(value) for name, value in stored.items()}
+
+
+def _parse_summary(control_points: list[dict[str, Any]], **figures: Any) -> ModelSummary:
+    return ModelSummary(**figures, control_points=[ControlPoint(**point) for point in control_points])
+
+
+@contextmanager
+def _without_colmap_log() -> Iterator[None]:
+    level = pycolmap.logging.minloglevel
+    pycolmap.logging.minloglevel = pycolmap.logging.FATAL
+    try:
+        yield
+    finally:
+        pycolmap.logging.minloglevel = level
+
+
+@contextmanager
+def reporting_solver_errors(subject: object) -> Iterator[None]:
+    """Tell a failure of pycolmap or Ceres from one of the disk. An `OSError` is left to `output`."""
+    try:
+        with _without_colmap_log():
+            yield
+    except (RuntimeError, ValueError, IndexError) as error:
+        cause = " ".join(str(error).split())
+        if any(words in cause for words in _SQLITE_DISK_ERRORS):
+            raise WriteError(f"{subject}: COLMAP's database cannot be written ({cause})") from error
+        raise AnyviewError(f"{subject}: the solver failed ({cause})") from error
+
+
+def read_sparse_model(folder: Path) -> pycolmap.Reconstruction:
+    try:
+        with _without_colmap_log():
+            return pycolmap.Reconstruction(folder)
+    except (RuntimeError, ValueError, IndexError, MemoryError) as error:
+        raise AnyviewError(f"{folder}: COLMAP's model there is missing or damaged ({error})") from error
