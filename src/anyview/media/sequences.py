@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anyview.errors import AnyviewError
-from anyview.media.images.decode import list_images
+from anyview.media.images import list_images
 
 # The homography's name, with the two pictures' numbers, and what comes before a picture's number.
 _LAYOUTS = {r"h_(\d+)_(\d+)(?:\.txt)?": "", r"h(\d+)to(\d+)p(?:\.txt)?": "img"}

@@ -1,41 +1,61 @@
-"""Image files, PIL images and arrays, with their metadata."""
+"""Image files, PIL images and arrays, with named axes and typed metadata.
 
-from anyview.media.images.decode import (
-    MAX_PIXELS,
-    check_size,
-    expand_folders,
-    is_tiff,
-    list_files,
-    list_images,
-    natural_order,
-    upright,
-)
-from anyview.media.images.encode import check_writable, write_pixels
-from anyview.media.images.exif import Exif, read_exif
+`open_image` is the one reader and `write_image` the one writer. `read_grey` is matching's view of an image.
+"""
+
+from anyview.media.images.exif import Exif
+from anyview.media.images.formats.arrays import has_bands_first
+from anyview.media.images.formats.common import is_tiff, upright
+from anyview.media.images.grey import GreyImage, read_grey, read_pixels, read_preview, shrunk_grey
 from anyview.media.images.hot_pixels import sky, without_hot_pixels
+from anyview.media.images.image import Image
+from anyview.media.images.limits import MAX_PIXELS, check_size
+from anyview.media.images.listing import expand_folders, list_files, list_images, natural_order
 from anyview.media.images.masks import masked
-from anyview.media.images.pictures import (
-    GreyImage,
-    ImageSource,
-    read_grey,
-    read_pixels,
-    read_preview,
-    shrunk_grey,
+from anyview.media.images.metadata import (
+    Axis,
+    BandScale,
+    Georeferencing,
+    Grid,
+    GroundControlPoint,
+    Metadata,
+    PixelSize,
+    Quantity,
+    StagePosition,
 )
+from anyview.media.images.opening import ImageSource, open_image, read_exif
+from anyview.media.images.windows import Tile, Window, assembled
+from anyview.media.images.writing import check_image_writable, check_writable, write_image, write_pixels
 
 __all__ = [
     "MAX_PIXELS",
+    "Axis",
+    "BandScale",
     "Exif",
+    "Georeferencing",
     "GreyImage",
+    "Grid",
+    "GroundControlPoint",
+    "Image",
     "ImageSource",
+    "Metadata",
+    "PixelSize",
+    "Quantity",
+    "StagePosition",
+    "Tile",
+    "Window",
+    "assembled",
+    "check_image_writable",
     "check_size",
     "check_writable",
     "expand_folders",
+    "has_bands_first",
     "is_tiff",
     "list_files",
     "list_images",
     "masked",
     "natural_order",
+    "open_image",
     "read_exif",
     "read_grey",
     "read_pixels",
@@ -44,5 +64,6 @@ __all__ = [
     "sky",
     "upright",
     "without_hot_pixels",
+    "write_image",
     "write_pixels",
 ]

@@ -3,20 +3,21 @@
 import math
 import re
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
+import PIL.Image
 from PIL import ExifTags
 
-from anyview.errors import AnyviewError
-from anyview.media.images.decode import opened_image, orientation_tag
-
-_TAG, _GPS = ExifTags.Base, ExifTags.GPS
+_TAG = ExifTags.Base
+_GPS = ExifTags.GPS
 _GIMBAL_PITCH = re.compile(rb'GimbalPitchDegree(?:="|>)([-+]?\d+\.?\d*)')
-_SAME_SHAPE = 0.01
+_MAX_ASPECT_CHANGE = 0.01  # past this share, a photo has been cropped since it was taken
+_BELOW_ZERO = (1, 3, b"\x01", b"\x03")  # EXIF 3 has 0 and 1 for the ellipsoid, and 2 and 3 for sea level
 
 
 class Exif(NamedTuple):
+    """What the camera recorded. A number that it did not record is NaN, or 0 for the focal length."""
+
     orientation: int = 1  # from the stored pixels to what a viewer shows
     camera: str = ""  # the same for photos from one camera at one focal length and zoom
     focal_35mm: float = 0  # digital zoom included
@@ -45,28 +46,23 @@ def _position(gps: Mapping[int, Any]) -> tuple[float, float, float]:
     latitude = _degrees(gps.get(_GPS.GPSLatitude), gps.get(_GPS.GPSLatitudeRef), 90)
     if not abs(longitude) + abs(latitude) > 0:  # receivers without a fix write zeros
         return math.nan, math.nan, math.nan
-    is_below_sea = gps.get(_GPS.GPSAltitudeRef) in (1, b"\x01")
-    return longitude, latitude, _number(gps.get(_GPS.GPSAltitude)) * (-1 if is_below_sea else 1)
+    is_below = gps.get(_GPS.GPSAltitudeRef) in _BELOW_ZERO
+    return longitude, latitude, _number(gps.get(_GPS.GPSAltitude)) * (-1 if is_below else 1)
 
 
 def _is_cropped(tags: Mapping[int, Any], size: tuple[int, int]) -> bool:
     taken = [_number(tags.get(tag)) for tag in (_TAG.ExifImageWidth, _TAG.ExifImageHeight)]
-    return min(taken) > 0 and abs(max(taken) / min(taken) * min(size) / max(size) - 1) > _SAME_SHAPE
+    return min(taken) > 0 and abs(max(taken) / min(taken) * min(size) / max(size) - 1) > _MAX_ASPECT_CHANGE
 
 
-def read_exif(path: Path) -> Exif:
-    """For a file that has decoded. Only JPEG, PNG and WebP have a stored frame apart from the one shown."""
-    try:
-        with opened_image(path) as image:
-            orientation, exif, size = orientation_tag(image), image.getexif(), image.size
-            tags, gps = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}, exif.get_ifd(ExifTags.IFD.GPSInfo)
-            xmp = image.info.get("xmp")
-    except AnyviewError:  # a format that Pillow does not read
-        return Exif()
+def parse_exif(exif: PIL.Image.Exif, size: tuple[int, int] | None, xmp: object) -> Exif:
+    """`size` is the image's present size, or None if it cannot have been cropped."""
+    tags, gps = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}, exif.get_ifd(ExifTags.IFD.GPSInfo)
+    orientation = exif.get(_TAG.Orientation, 1)
     zoom, focal_35mm = _number(tags.get(_TAG.DigitalZoomRatio)), _number(tags.get(_TAG.FocalLengthIn35mmFilm))
     zoom = zoom if zoom > 1 else 1.0
     lens = [tags.get(tag) for tag in (_TAG.FocalLength, _TAG.FocalLengthIn35mmFilm)]
-    is_known = any(lens) and not _is_cropped(tags, size)
+    is_known = any(lens) and not (size and _is_cropped(tags, size))
     pitch = _GIMBAL_PITCH.search(xmp) if isinstance(xmp, bytes) else None
     return Exif(
         orientation if orientation in range(1, 9) else 1,
@@ -75,3 +71,20 @@ def read_exif(path: Path) -> Exif:
         *_position(gps),
         float(pitch[1]) if pitch else math.nan,
     )
+
+
+def exif_block(exif: PIL.Image.Exif) -> bytes:
+    """The tags as a TIFF structure, for a file whose pixels are upright."""
+    if not exif:
+        return b""
+    copy = PIL.Image.Exif()
+    copy.load(exif.tobytes())
+    copy.pop(_TAG.Orientation, None)
+    return copy.tobytes().removeprefix(b"Exif\0\0")
+
+
+def read_tiff_tags(file: BinaryIO) -> PIL.Image.Exif:
+    """The first directory of a TIFF structure, whatever its pixels are. The file must stay open."""
+    exif = PIL.Image.Exif()
+    exif.load_from_fp(file)
+    return exif

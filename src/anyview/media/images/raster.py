@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from anyview.media.images.pictures import resamplable
+from anyview.media.images.windows import resamplable
 
 Window = tuple[int, int, int, int]  # left, top, right and bottom; the last two lie just outside
 

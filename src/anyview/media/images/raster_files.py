@@ -12,10 +12,11 @@ from PIL import Image
 
 from anyview.errors import AnyviewError, require
 from anyview.media.images import decode
-from anyview.media.images.encode import check_writable, write_pixels
-from anyview.media.images.pictures import ImageSource, read_pixels, source_name
+from anyview.media.images.grey import read_pixels
+from anyview.media.images.opening import ImageSource, source_name
 from anyview.media.images.raster import ArrayRaster, Grid, Raster, Tile, assembled
 from anyview.media.images.tiff_pages import read_tiff, write_tiff
+from anyview.media.images.writing import check_writable, write_pixels
 
 _LARGE = 100_000_000  # samples, past which a plain TIFF is read by windows too
 _NO_RASTERIO = (

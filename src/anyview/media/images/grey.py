@@ -1,21 +1,16 @@
-"""Any picture that users pass, in the three forms the package needs: whole, grey, and for the eye."""
+"""An image's first plane in the three forms that matching needs: whole, grey, and for the eye."""
 
 import math
-import os
-from pathlib import Path
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image
 
-from anyview.errors import AnyviewError
-from anyview.media.arrays import Tensor, as_array, is_tensor
-from anyview.media.images.decode import check_size, decode_file, decode_pil
 from anyview.media.images.hot_pixels import cleaned_sky
+from anyview.media.images.opening import ImageSource, open_first_plane
+from anyview.media.images.windows import resamplable
 
-ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor
-_NATIVE_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 _OUTLIER_PERCENT = 0.1
 
 
@@ -34,7 +29,7 @@ class GreyImage(NamedTuple):
 
     @property
     def to_full_size(self) -> np.ndarray:
-        """3x3. Resizing keeps the picture's outer edges in place, half a pixel outside (0, 0)."""
+        """3x3. Resizing keeps the image's outer edges in place, half a pixel outside (0, 0)."""
         x, y = self.enlargement
         return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
@@ -45,7 +40,7 @@ class GreyImage(NamedTuple):
         return ((points + 0.5) / self.enlargement - 0.5).astype(np.float32)
 
     def flipped(self, points: np.ndarray) -> np.ndarray:
-        """Where (N, 2) points go when the picture is mirrored left to right."""
+        """Where (N, 2) points go when the image is mirrored left to right."""
         return np.column_stack([self.pixels.shape[1] - 1 - points[:, 0], points[:, 1]])
 
     def shows(self, points: np.ndarray) -> np.ndarray:
@@ -63,48 +58,27 @@ class Preview(NamedTuple):
     size: tuple[int, int]
 
 
-def source_name(source: object, otherwise: str = "the image") -> str:
-    if isinstance(source, str | os.PathLike):
-        return str(source)
-    return getattr(source, "filename", "") or otherwise
-
-
 def read_pixels(source: ImageSource) -> np.ndarray:
-    """(H, W, C) at full size and its own depth, upright: grey or RGB, then alpha if it has any."""
-    name = source_name(source)
-    if isinstance(source, str | os.PathLike):
-        pixels = decode_file(Path(source))
-    elif isinstance(source, Image.Image):
-        pixels = decode_pil(source, name)
-    elif is_tensor(source):
-        pixels = _channels_last(as_array(source), first=True)
-    elif isinstance(source, np.ndarray):
-        pixels = _channels_last(source, first=False)
-    else:
-        raise AnyviewError(f"expected a path, PIL image, array or tensor, not {type(source).__name__}")
-    check_size(name, *pixels.shape[1::-1])
-    if pixels.dtype.kind not in "biuf":
-        raise AnyviewError(f"{name}: pixels must be real numbers, not {pixels.dtype}")
-    return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+    """(H, W, C) of the first plane, at full size and its own depth: grey or RGB, then alpha if it has any.
 
-
-def resamplable(pixels: np.ndarray) -> np.ndarray:
-    """The same values in a type that OpenCV can resize and warp."""
-    return pixels if pixels.dtype in _NATIVE_TYPES else pixels.astype(np.float32)
-
-
-def _channels_last(array: np.ndarray, *, first: bool) -> np.ndarray:
-    """`first` says which layout to assume when both fit."""
-    shape = array.shape
-    if array.ndim == 4 and len(array) == 1:
-        array = array[0]
-    if array.ndim == 2:
-        return array[..., None]
-    if array.ndim == 3 and 1 <= array.shape[0] <= 4 and (first or array.shape[2] > 4):
-        return np.moveaxis(array, 0, 2)
-    if array.ndim == 3 and 1 <= array.shape[2] <= 4:
-        return array
-    raise AnyviewError(f"an image must be (H, W), (H, W, C) or (C, H, W) with 1 to 4 channels, not {shape}")
+    Missing data is transparent.
+    """
+    image = open_first_plane(source)
+    if image.metadata.tiff.display_table:
+        image = replace(image, metadata=replace(image.metadata, palette=image.metadata.tiff.display_table))
+    image = image.shown()
+    values, has_data = image.read_values(), image.source.read_mask(image.whole)
+    bands, alpha = (values[..., :-1], values[..., -1]) if image.metadata.has_alpha else (values, None)
+    if image.metadata.nodata is not None:
+        is_stated = (bands != image.metadata.nodata).any(2)
+        has_data = is_stated if has_data is None else has_data & is_stated
+    colour = bands[..., : 3 if bands.shape[2] >= 3 else 1]
+    if has_data is not None and not has_data.all():
+        opaque = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
+        alpha = np.where(has_data, values.dtype.type(opaque) if alpha is None else alpha, 0)
+    elif colour.shape == bands.shape:
+        return np.ascontiguousarray(values)
+    return np.ascontiguousarray(colour if alpha is None else np.dstack([colour, alpha]))
 
 
 def _split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -143,7 +117,7 @@ def _shrunk(
 
 
 def _stretched(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Deep pictures use any part of their range, and a few hot pixels must not set the contrast."""
+    """Deep images use any part of their range, and a few hot pixels must not set the contrast."""
     if not valid.size:
         return np.zeros(values.shape, np.float32)
     low, high = np.percentile(valid, [_OUTLIER_PERCENT, 100 - _OUTLIER_PERCENT]).tolist()
@@ -165,10 +139,10 @@ def read_grey(source: ImageSource, max_pixels: int) -> GreyImage:
     return GreyImage(grey[..., 0], opaque, (width, height))
 
 
-def shrunk_grey(picture: GreyImage, factor: float) -> GreyImage:
-    """Smaller by `factor`; its full size is the given picture's working size."""
-    height, width = picture.pixels.shape
-    grey, opaque = _shrunk(picture.pixels[..., None], picture.opaque, factor)
+def shrunk_grey(image: GreyImage, factor: float) -> GreyImage:
+    """Smaller by `factor`; its full size is the given image's working size."""
+    height, width = image.pixels.shape
+    grey, opaque = _shrunk(image.pixels[..., None], image.opaque, factor)
     return GreyImage(grey[..., 0], opaque, (width, height))
 
 

@@ -1,0 +1,1 @@
+"""One module for each family of image files. Only `opening` and `writing` choose among them."""

@@ -1,0 +1,183 @@
+"""Georeferencing through rasterio: read from a file or from beside it, and written into a GeoTIFF."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+import rasterio.control
+from rasterio.enums import ColorInterp
+
+from anyview.errors import AnyviewError, WriteError
+from anyview.media.images.formats.common import to_stored_frame
+from anyview.media.images.formats.tiff.reading import usable_nodata
+from anyview.media.images.image import Image
+from anyview.media.images.metadata import BandScale, Georeferencing, GroundControlPoint, Metadata
+from anyview.media.images.windows import Tile
+
+_CACHE_BYTES = 384 << 20
+_UNSCALED = BandScale(1, 0, "")
+# rasterio passes some of GDAL's errors on in a private class.
+GDAL_ERRORS = (rasterio.errors.RasterioError, rasterio.errors.CRSError, rasterio._err.CPLE_BaseError)
+
+
+@contextmanager
+def _gdal(**settings: object) -> Iterator[None]:
+    with warnings.catch_warnings(), rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, **settings):
+        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+        yield
+
+
+def with_gdal_metadata(image: Image, path: Path, driver: str, orientation: int) -> Image:
+    """Add what GDAL knows. Its driver is named, so that no file is taken for a list of other files."""
+    about = image.metadata
+    try:
+        # The path is absolute, so that it is never taken for an address.
+        with _gdal(), rasterio.open(path.absolute(), driver=driver) as dataset:
+            about = replace(about, georeferencing=_georeferencing(dataset, orientation, image.size))
+            if about.nodata is None and dataset.nodata is not None:
+                about = replace(about, nodata=usable_nodata(dataset.nodata, image.dtype))
+            if dataset.count == image.length("channel"):
+                about = _with_band_notes(about, dataset)
+    except (*GDAL_ERRORS, UnicodeError) as error:
+        warning = f"{path}: its georeferencing cannot be read ({error})"
+        return replace(image, warnings=(*image.warnings, warning))
+    return replace(image, metadata=about)
+
+
+def _with_band_notes(about: Metadata, dataset: Any) -> Metadata:
+    units = (unit or "" for unit in dataset.units)
+    scales = tuple(map(BandScale, dataset.scales, dataset.offsets, units))
+    if any(dataset.descriptions):
+        about = replace(about, channel_names=tuple(name or "" for name in dataset.descriptions))
+    return about if set(scales) == {_UNSCALED} else replace(about, band_scales=scales)
+
+
+def _georeferencing(dataset: Any, orientation: int, size: tuple[int, int]) -> Georeferencing | None:
+    """GDAL's numbers are for the stored pixels, and ours for the upright ones."""
+    to_stored = rasterio.Affine(*to_stored_frame(orientation, size)[:2].ravel().tolist())
+    points, points_crs = dataset.gcps
+    crs = dataset.crs or points_crs
+    geotransform = (dataset.transform * to_stored).to_gdal()
+    is_placed = not (dataset.transform.is_identity or dataset.transform.is_degenerate)
+    place = Georeferencing(
+        crs.to_wkt() if crs else None,
+        geotransform if is_placed and all(map(math.isfinite, geotransform)) else None,
+        tuple(
+            GroundControlPoint(*~to_stored * (one.col, one.row), one.x, one.y, one.z or 0.0) for one in points
+        ),
+        (dataset.tags(ns="RPC") or None) if to_stored.is_identity else None,
+    )
+    return None if place == Georeferencing() else place
+
+
+class _WatchedFile(io.FileIO):
+    """GDAL prints some failed writes and swallows others, so it is told of none, and they are kept here."""
+
+    failures: list[OSError]
+
+    def write(self, content: Any) -> int:
+        rest = memoryview(content).cast("B")
+        length = len(rest)
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failures.append(error)
+            self.seek(len(rest), io.SEEK_CUR)
+        return length
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failures.append(error)
+            return size or 0
+
+
+def write_geotiff(
+    path: Path, about: Metadata, size: tuple[int, int], bands: int, dtype: np.dtype, tiles: Iterable[Tile]
+) -> None:
+    """Write a tiled GeoTIFF. Where it has no no-data value and no alpha, a mask says what the tiles cover."""
+    failures: list[OSError] = []
+
+    def opener(name: str, mode: str = "r") -> _WatchedFile:
+        file = _WatchedFile(name, mode.replace("b", "").replace("t", ""))
+        file.failures = failures
+        return file
+
+    layout = {
+        "tiled": True,
+        "compress": "deflate",
+        "zlevel": 1,
+        "bigtiff": "if_safer",
+        "alpha": "UNSPECIFIED",
+    }
+    path.write_bytes(b"")  # so that GDAL does not look into an earlier file, or delete what lies beside it
+    try:
+        with (
+            _gdal(GDAL_TIFF_INTERNAL_MASK=True, GDAL_PAM_ENABLED=False),
+            rasterio.open(
+                path.absolute(),
+                "w",
+                "GTiff",
+                *size,
+                bands,
+                dtype=dtype,
+                opener=opener,
+                **layout,
+                **_profile(about),
+            ) as file,
+        ):
+            _describe_bands(file, about)
+            for tile in tiles:
+                window = tuple((part.start, part.stop) for part in tile.window.slices)
+                file.write(np.moveaxis(tile.pixels, 2, 0), window=window)
+                if about.nodata is None and not about.has_alpha:
+                    file.write_mask(tile.covered, window=window)
+                if failures:
+                    break
+    except GDAL_ERRORS as error:
+        if not failures:
+            raise AnyviewError(f"{path}: GDAL refuses to write it ({error.__cause__ or error})") from error
+    if failures:
+        raise WriteError.from_os_error(path, failures[0]) from failures[0]
+
+
+def _profile(about: Metadata) -> dict[str, Any]:
+    place = about.georeferencing or Georeferencing()
+    grey = "MINISWHITE" if about.is_white_zero else "MINISBLACK"
+    profile = {
+        "crs": rasterio.CRS.from_wkt(place.crs) if place.crs else rasterio.CRS(),
+        "nodata": about.nodata,
+        "photometric": "PALETTE" if about.palette else "RGB" if about.is_colour else grey,
+        "rpcs": place.rpcs and dict(place.rpcs),
+    }
+    if place.geotransform:
+        profile["transform"] = rasterio.Affine.from_gdal(*place.geotransform)
+    elif place.control_points:
+        make = rasterio.control.GroundControlPoint
+        points = enumerate(place.control_points, 1)
+        profile["gcps"] = [
+            make(one.row, one.column, one.x, one.y, one.z, str(number)) for number, one in points
+        ]
+    return profile
+
+
+def _describe_bands(file: Any, about: Metadata) -> None:
+    if about.has_alpha:
+        file.colorinterp = *file.colorinterp[:-1], ColorInterp.alpha
+    if about.palette:
+        file.write_colormap(1, dict(enumerate(about.palette)))
+    repeats = file.count // max(1, len(about.channel_names))
+    if about.channel_names:
+        file.descriptions = about.channel_names * repeats
+    if about.band_scales:
+        scales = about.band_scales * (file.count // len(about.band_scales))
+        file.scales, file.offsets, file.units = zip(*scales, strict=True)
