@@ -8,6 +8,7 @@ import PIL.Image
 import pytest
 import tifffile
 
+from anyview import AnyviewError
 from anyview.media.images import Georeferencing, Grid, Tile, open_image, read_pixels, write_image
 from anyview.media.maps import claimed_pixels, shift_in_metres
 
@@ -37,6 +38,7 @@ def passed_on(path):
 def test_world_files(tmp_path, name, beside):
     PIL.Image.fromarray(PIXELS).save(tmp_path / name)
     (tmp_path / beside).write_text(WORLD_FILE)
+    assert open_image(tmp_path / name).files == (tmp_path / name, tmp_path / beside)
     with passed_on(tmp_path / name) as file:
         assert file.transform.to_gdal() == PLACE and not file.crs
 
@@ -136,10 +138,17 @@ def test_maps_that_do_not_lead_to_each_other_claim_nothing(crs):
     assert shift_in_metres(moving, fixed, point, point) is None
 
 
+def test_a_crs_that_is_no_wkt_is_refused(tmp_path):
+    with pytest.raises(AnyviewError, match="WKT"):
+        grid = Grid((50, 40), Georeferencing("nonsense", PLACE))
+        write_image(tmp_path / "a.tif", open_image(PIXELS), grid=grid)
+
+
 WRITE_WITH_A_LIMIT = """
 import resource, sys
 from pathlib import Path
 from anyview.errors import WriteError
+from anyview import AnyviewError
 from anyview.media.images import open_image, write_image
 
 image, path = open_image(sys.argv[1]), Path(sys.argv[2])

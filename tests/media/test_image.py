@@ -94,7 +94,7 @@ def test_any_axes_and_type_written_and_read_again_keep_values_axes_and_units(tmp
 
 
 @pytest.mark.parametrize("name", ["a.ome.tif", "a.tif"])
-@pytest.mark.parametrize("order", itertools.permutations(["time", "z", "channel"]), ids="-".join)
+@pytest.mark.parametrize("order", list(itertools.permutations(["time", "z", "channel"])), ids="-".join)
 def test_other_programs_axis_orders_are_read_by_name_and_written_back(tmp_path, order, name):
     axes, values = (*order, "y", "x"), noise((2, 3, 4, 6, 7))
     letters = "".join(LETTERS[axis] for axis in axes)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -61,6 +62,7 @@ class Image:
         name: What messages call the image, which is its path if it has one.
         dtype: The type of its values.
         metadata: Its pixel size, georeferencing, channel names and the like.
+        files: Every file that it is read from, such as a world file beside its own.
         warnings: What of the file could not be read, in whole sentences that name it.
 
     Example:
@@ -73,6 +75,7 @@ class Image:
     name: str
     dtype: np.dtype
     metadata: Metadata
+    files: tuple[Path, ...] = ()
     warnings: tuple[str, ...] = ()
     source: PixelSource = field(repr=False)
     band_numbers: np.ndarray = field(repr=False)  # the source's, with one dimension for each of BAND_AXES

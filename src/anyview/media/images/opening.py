@@ -84,22 +84,25 @@ def _open(source: ImageSource, *, is_whole: bool) -> Image:
 
 def _open_file(path: Path, is_whole: bool) -> Image:
     if is_raw(path):
-        return open_raw(path, with_exif=is_whole)
-    if not is_tiff(path):
-        image = open_pillow_file(path, with_exif=is_whole)
-        driver = _driver_if_georeferenced(path) if is_whole else None
-        return (
-            image if driver is None else _georeferenced(image, path, driver, image.metadata.exif.orientation)
-        )
+        return replace(open_raw(path, with_exif=is_whole), files=(path,))
+    if is_tiff(path):
+        return _open_tiff(path, is_whole)
+    image = replace(open_pillow_file(path, with_exif=is_whole), files=(path,))
+    driver = _driver_if_georeferenced(path) if is_whole else None
+    return image if driver is None else _georeferenced(image, path, driver, image.metadata.exif.orientation)
+
+
+def _open_tiff(path: Path, is_whole: bool) -> Image:
     from anyview.media.images.formats.tiff.reading import TiffReader, tiff_exif
 
     reader = TiffReader(path)
     if reader.is_raw:
-        return open_raw(path, with_exif=is_whole)
+        return replace(open_raw(path, with_exif=is_whole), files=(path,))
     if not is_whole:
         return reader.first_plane()
     image = reader.whole_file()
-    image = replace(image, metadata=replace(image.metadata, exif=tiff_exif(path, image.size)))
+    about = replace(image.metadata, exif=tiff_exif(path, image.size))
+    image = replace(image, metadata=about, files=image.files or (path,))
     if reader.is_georeferenced or _has_sidecar(path) or (reader.has_gdal_tags and find_spec("rasterio")):
         return _georeferenced(image, path, "GTiff", reader.orientation)
     return image

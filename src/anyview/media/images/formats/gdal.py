@@ -1,11 +1,11 @@
 """Georeferencing through rasterio: read from a file or from beside it, and written into a GeoTIFF."""
 
 import io
-import math
+import os
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +37,12 @@ def _gdal(**settings: object) -> Iterator[None]:
 def with_gdal_metadata(image: Image, path: Path, driver: str, orientation: int) -> Image:
     """Add what GDAL knows. Its driver is named, so that no file is taken for a list of other files."""
     about = image.metadata
+    files = image.files
     try:
         # The path is absolute, so that it is never taken for an address.
         with _gdal(), rasterio.open(path.absolute(), driver=driver) as dataset:
             about = replace(about, georeferencing=_georeferencing(dataset, orientation, image.size))
+            files += tuple(path.with_name(Path(name).name) for name in dataset.files[1:])
             if about.nodata is None and dataset.nodata is not None:
                 about = replace(about, nodata=usable_nodata(dataset.nodata, image.dtype))
             if dataset.count == image.length("channel"):
@@ -48,7 +50,7 @@ def with_gdal_metadata(image: Image, path: Path, driver: str, orientation: int) 
     except (*GDAL_ERRORS, UnicodeError) as error:
         warning = f"{path}: its georeferencing cannot be read ({error})"
         return replace(image, warnings=(*image.warnings, warning))
-    return replace(image, metadata=about)
+    return replace(image, metadata=about, files=tuple(dict.fromkeys(files)))
 
 
 def _with_band_notes(about: Metadata, dataset: Any) -> Metadata:
@@ -61,55 +63,85 @@ def _with_band_notes(about: Metadata, dataset: Any) -> Metadata:
 
 def _georeferencing(dataset: Any, orientation: int, size: tuple[int, int]) -> Georeferencing | None:
     """GDAL's numbers are for the stored pixels, and ours for the upright ones."""
-    to_stored = rasterio.Affine(*to_stored_frame(orientation, size)[:2].ravel().tolist())
+    to_stored = to_stored_frame(orientation, size)
+    to_upright = np.linalg.inv(to_stored)[:2]
+    to_map = np.reshape(dataset.transform, (3, 3))[:2] @ to_stored
+    is_placed = not (dataset.transform.is_identity or dataset.transform.is_degenerate)
     points, points_crs = dataset.gcps
     crs = dataset.crs or points_crs
-    geotransform = (dataset.transform * to_stored).to_gdal()
-    is_placed = not (dataset.transform.is_identity or dataset.transform.is_degenerate)
     place = Georeferencing(
         crs.to_wkt() if crs else None,
-        geotransform if is_placed and all(map(math.isfinite, geotransform)) else None,
+        tuple(to_map[:, [2, 0, 1]].ravel().tolist()) if is_placed and np.isfinite(to_map).all() else None,
         tuple(
-            GroundControlPoint(*~to_stored * (one.col, one.row), one.x, one.y, one.z or 0.0) for one in points
+            GroundControlPoint(*(to_upright @ (one.col, one.row, 1)).tolist(), one.x, one.y, one.z or 0.0)
+            for one in points
         ),
-        (dataset.tags(ns="RPC") or None) if to_stored.is_identity else None,
+        (dataset.tags(ns="RPC") or None) if (to_stored == np.eye(3)).all() else None,
     )
     return None if place == Georeferencing() else place
 
 
-class _WatchedFile(io.FileIO):
-    """GDAL prints some failed writes and swallows others, so it is told of none, and they are kept here."""
+@dataclass
+class _Overflow:
+    """The first failed write, and all that GDAL has written since, by its offset."""
 
-    failures: list[OSError]
+    error: OSError | None = None
+    blocks: list[tuple[int, bytes]] = field(default_factory=list)
+
+
+class _WatchedFile(io.FileIO):
+    """GDAL prints some failed writes and swallows others, so it is told of none, and its caller is.
+
+    What the disk did not take stays in memory until the file is closed, since GDAL reads its own
+    directories back, and crashes if they are not what it wrote.
+    """
+
+    overflow: _Overflow
 
     def write(self, content: Any) -> int:
-        rest = memoryview(content).cast("B")
-        length = len(rest)
+        start, block = self.tell(), bytes(content)
         try:
-            while rest:
-                rest = rest[super().write(rest) :]
+            while self.overflow.error is None and (done := self.tell() - start) < len(block):
+                super().write(block[done:])
         except OSError as error:
-            self.failures.append(error)
-            self.seek(len(rest), io.SEEK_CUR)
-        return length
+            self.overflow.error = error
+        if self.overflow.error is not None:
+            self.overflow.blocks.append((start, block))
+            self.seek(start + len(block))
+        return len(block)
 
-    def truncate(self, size: int | None = None) -> int:
-        try:
-            return super().truncate(size)
-        except OSError as error:
-            self.failures.append(error)
-            return size or 0
+    def read(self, size: int | None = -1) -> bytes:
+        if self.overflow.error is None:
+            return super().read(size)
+        start, length = self.tell(), self._length()
+        end = max(start, length if size is None or size < 0 else min(length, start + size))
+        content = bytearray(super().read(end - start).ljust(end - start, b"\0"))
+        for offset, block in self.overflow.blocks:
+            first, last = max(start, offset), min(end, offset + len(block))
+            if first < last:
+                content[first - start : last - start] = block[first - offset : last - offset]
+        self.seek(end)
+        return bytes(content)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return (
+            super().seek(self._length() + offset) if whence == io.SEEK_END else super().seek(offset, whence)
+        )
+
+    def _length(self) -> int:
+        ends = (offset + len(block) for offset, block in self.overflow.blocks)
+        return max([os.fstat(self.fileno()).st_size, *ends])
 
 
 def write_geotiff(
     path: Path, about: Metadata, size: tuple[int, int], bands: int, dtype: np.dtype, tiles: Iterable[Tile]
 ) -> None:
     """Write a tiled GeoTIFF. Where it has no no-data value and no alpha, a mask says what the tiles cover."""
-    failures: list[OSError] = []
+    overflow = _Overflow()
 
     def opener(name: str, mode: str = "r") -> _WatchedFile:
         file = _WatchedFile(name, mode.replace("b", "").replace("t", ""))
-        file.failures = failures
+        file.overflow = overflow
         return file
 
     layout = {
@@ -141,13 +173,13 @@ def write_geotiff(
                 file.write(np.moveaxis(tile.pixels, 2, 0), window=window)
                 if about.nodata is None and not about.has_alpha:
                     file.write_mask(tile.covered, window=window)
-                if failures:
+                if overflow.error is not None:
                     break
     except GDAL_ERRORS as error:
-        if not failures:
+        if overflow.error is None:
             raise AnyviewError(f"{path}: GDAL refuses to write it ({error.__cause__ or error})") from error
-    if failures:
-        raise WriteError.from_os_error(path, failures[0]) from failures[0]
+    if overflow.error is not None:
+        raise WriteError.from_os_error(path, overflow.error) from overflow.error
 
 
 def _profile(about: Metadata) -> dict[str, Any]:

@@ -142,8 +142,15 @@ class TiffReader:
             has_alpha=metadata.has_alpha and planes.shape[-1] == 1,
             tiff=replace(metadata.tiff, samples=source.samples, axis_order=series.axis_order),
         )
+        stored = [*series.planes, *(source.mask.planes if source.mask else ())]
+        files = tuple(dict.fromkeys(plane.path for plane in stored))
         return Image(
-            name=str(path), dtype=source.dtype, metadata=metadata, source=source, band_numbers=numbers
+            name=str(path),
+            files=files,
+            dtype=source.dtype,
+            metadata=metadata,
+            source=source,
+            band_numbers=numbers,
         )
 
     def _mask(self, source: TiffPlanes) -> TiffPlanes | None:
