@@ -90,7 +90,7 @@ def test_two_people_keep_their_numbers_through_a_pan(run, tmp_path):
     scene = np.hstack([person, person[:, ::-1, ::-1]])
     write_video(tmp_path / "a.mp4", np.array([scene[:, n : n + 480] for n in range(20)]), 10)
     status, out, err = run("action", "track", tmp_path / "a.mp4", "--out", tmp_path / "o", "--json")
-    assert (status, err) == (0, "")
+    assert (status, [line for line in err.splitlines() if "seconds tracked" not in line]) == (0, [])
     assert [(one["id"], one["end"]) for one in json.loads(out)["people"]] == [(1, 2), (2, 2)]
     with (tmp_path / "o/tracks.csv").open() as file:
         noses = [

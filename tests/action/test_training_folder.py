@@ -15,6 +15,7 @@ from anyview.action.options import Options
 from anyview.action.train.recipe import train
 from anyview.media.tensors import write_tensors
 from anyview.runs.checkpoints import read_stored_run
+from anyview.runs.folders import run_folder
 from anyview.runs.hardware import Hardware
 
 OPTIONS = Options(whole_frames=True, steps=4, batch_size=2, width=4, frames=4)
@@ -88,6 +89,16 @@ def test_a_full_disk_at_the_end_of_a_new_training_keeps_both_runs(clips, finishe
     assert stored() == finished
     assert steps_trained() == []
     assert stored()["model.safetensors"] != finished["model.safetensors"]
+
+
+def test_a_new_model_replaces_every_part_of_the_earlier_one(clips):
+    with run_folder(Path("model"), [], [], Hardware(torch.device("cpu")), job="action training") as folder:
+        folder.inside("pixels").stage("model.json").write_text("{}")
+        folder.commit()
+    Path("model/notes.txt").write_text("mine")
+    fill(Path("clips"), clips, 1)
+    steps_trained()
+    assert (Path("model/pixels").exists(), Path("model/notes.txt").read_text()) == (False, "mine")
 
 
 def test_another_list_of_clips_is_refused(clips, finished):
