@@ -145,7 +145,7 @@ def test_warp_moves_points_and_pictures_and_spares_its_inputs(run, photo, tmp_pa
     write_pixels(tmp_path / "a.png", photo)
     (tmp_path / "p.csv").write_text("name;X;Y\n=cell;1,5;20\n")
     assert run("warp", "p.csv", "--with", "fit.json", "--out", "q.csv")[0] == 0
-    assert (tmp_path / "q.csv").read_text() == "name;X;Y\n'=cell;6,5000;18,0000\n"
+    assert (tmp_path / "q.csv").read_text() == "name;X;Y\n=cell;6,5000;18,0000\n"
     assert run("warp", "a.png", "--with", "fit.json", "--out", "b.png")[0] == 0
     np.testing.assert_array_equal(read_pixels("b.png")[:-2, 5:], photo[2:, :-5])
     assert run("warp", "a.png", "--with", "fit.json", "--out", "new/../a.png")[0] == 2

@@ -37,11 +37,11 @@ def read_clip_list(path: Path) -> list[Clip]:
     table = read_table(path, lambda cells: "path" in cells and "label" in cells)
     if table is None:
         raise AnyviewError(f"{path}: no header row names the columns path and label")
-    header = [cell.strip().casefold() for cell in table.rows[0][1]]
+    header = [cell.strip().casefold() for cell in table.rows[0].cells]
     if repeated := [name for name in _COLUMNS if header.count(name) > 1]:
         raise AnyviewError(f"{path}: has two columns named {repeated[0]}")
     clips: dict[object, Clip] = {}
-    for line, row in table.rows:
+    for line, row, _ in table.rows:
         where, names = f"{path}, line {line}", [cell.strip().casefold() for cell in row]
         if not any(names) or names == header:
             continue
