@@ -8,8 +8,7 @@ import tifffile
 from scenes import similarity, warped
 
 import anyview
-from anyview.media.images import read_pixels, write_pixels
-from anyview.media.images.raster import Grid
+from anyview.media.images import Grid, read_pixels, write_pixels
 from anyview.registration.geometry.transforms import transform_points
 
 GRID = np.mgrid[150:450:30, 100:300:30].reshape(2, -1).T.astype(float)
@@ -55,7 +54,7 @@ def test_elastic_follows_a_bend_and_is_saved_whole(photo, tmp_path):
     np.testing.assert_allclose(fit.map(fit.unmap(GRID)), GRID, atol=0.01)
     fit.save(tmp_path / "fit.json")
     np.testing.assert_array_equal(anyview.load_alignment(tmp_path / "fit.json").warp(photo), fit.warp(photo))
-    (tmp_path / "fit.json").write_text(json.dumps({"format": "anyview-alignment", "version": 2}))
+    (tmp_path / "fit.json").write_text(json.dumps({"format": "anyview-alignment", "version": 99}))
     with pytest.raises(anyview.AnyviewError, match="newer anyview"):
         anyview.load_alignment(tmp_path / "fit.json")
 

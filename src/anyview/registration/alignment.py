@@ -7,20 +7,29 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from anyview.errors import AnyviewError
-from anyview.media.images import ImageSource, check_size
-from anyview.media.images.raster import Grid, Raster, Tile, assembled
-from anyview.media.images.raster_files import has_bands_first, open_raster, write_raster
+from anyview.media.arrays import is_array
+from anyview.media.images import (
+    Grid,
+    Image,
+    ImageSource,
+    Tile,
+    assembled,
+    check_size,
+    has_bands_first,
+    open_image,
+    write_image,
+)
 from anyview.media.tables import move_points
 from anyview.output import output
 from anyview.progress import Listener, Meter
 from anyview.registration.alignment_file import read_alignment_fields, write_alignment_fields
 from anyview.registration.geometry.spline import DisplacementField
 from anyview.registration.geometry.transforms import transform_points
-from anyview.registration.sampling.warp import looks_like_labels, tile_windows, warp_tiles
+from anyview.registration.sampling.labels import looks_like_labels
+from anyview.registration.sampling.warp import tile_windows, warp_tiles
 
 _logger = logging.getLogger(__name__)
 _MIN_METERED_TILES = 5  # fewer are warped too soon for progress to matter
@@ -110,8 +119,9 @@ class Alignment:
 
         Args:
             picture: A file, a PIL image or an array.
-            nearest: Take the nearest pixel, so that labels do not blend. By default that is done for whole
-                numbers in flat patches.
+            nearest: Take the nearest pixel, so that labels do not blend. By default that is done for a
+                palette's indices and for whole numbers in flat patches. With False, a palette gives
+                its colours.
 
         Returns:
             An array of the fixed image's height and width, with the type and bands of `picture`.
@@ -124,12 +134,16 @@ class Alignment:
         """
         verified_matrix(self)
         check_size("the warped array", *self.fixed_grid.size)
-        raster = open_raster(picture)
-        pixels = assembled(aligned_tiles(self, raster, nearest), self.fixed_grid.size, raster)
-        shape = tuple(picture.shape) if isinstance(picture, np.ndarray | torch.Tensor) else ()
+        image = open_image(picture)
+        if nearest is False or not image.metadata.palette:
+            image = image.shown()
+        pixels = assembled(
+            aligned_tiles(self, image, nearest), self.fixed_grid.size, image.bands, image.dtype
+        )
+        shape = tuple(picture.shape) if is_array(picture) else ()
         if has_bands_first(shape):
             return np.moveaxis(pixels, 2, 0)
-        return pixels[..., 0] if raster.bands == 1 and len(shape) < 3 else pixels
+        return pixels[..., 0] if image.bands == 1 and len(shape) < 3 else pixels
 
     def warp_file(
         self,
@@ -234,19 +248,20 @@ def _size_text(size: tuple[int, int]) -> str:
 
 
 def aligned_tiles(
-    alignment: Alignment, raster: Raster, nearest: bool | None, progress: Listener | None = None
+    alignment: Alignment, image: Image, nearest: bool | None, progress: Listener | None = None
 ) -> Iterator[Tile]:
     """Warp an image of the moving one's size onto the fixed one's grid, a tile at a time."""
     matrix, size = verified_matrix(alignment), alignment.fixed_grid.size
-    if raster.grid.size != alignment.moving_size:
+    if image.size != alignment.moving_size:
         raise AnyviewError(
-            f"{raster.name}: is {_size_text(raster.grid.size)}, "
+            f"{image.name}: is {_size_text(image.size)}, "
             f"but the alignment is for a picture of {_size_text(alignment.moving_size)}"
         )
-    nearest = looks_like_labels(raster) if nearest is None else nearest or bool(raster.palette)
+    if nearest is None:
+        nearest = looks_like_labels(image)
     count = len(tile_windows(size))
     meter = Meter(progress if count >= _MIN_METERED_TILES else None, "warping", count)
-    for tile in warp_tiles(raster, matrix, alignment.displacements, size, alignment.scale, nearest):
+    for tile in warp_tiles(image, matrix, alignment.displacements, size, alignment.scale, nearest):
         yield tile
         meter.advance(1)
 
@@ -262,8 +277,13 @@ def write_warped_image(
 ) -> None:
     """Do what `Alignment.warp_file` does, to a path that an `Output` gave."""
     verified_matrix(alignment)
-    raster = open_raster(source, keep_palette=nearest is not False)
-    write_raster(staged, raster, alignment.fixed_grid, aligned_tiles(alignment, raster, nearest, progress))
+    image = open_image(source)
+    for warning in image.warnings:
+        _logger.warning("%s", warning)
+    if nearest is False and image.metadata.palette:
+        image = image.shown()
+    tiles = aligned_tiles(alignment, image, nearest, progress)
+    write_image(staged, image, grid=alignment.fixed_grid, tiles=tiles)
 
 
 def write_warped_table(alignment: Alignment, source: Path, staged: Path, inverse: bool) -> int:

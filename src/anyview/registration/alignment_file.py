@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from anyview.errors import AnyviewError
-from anyview.media.images.raster import Grid
+from anyview.media.images import Grid
+from anyview.media.images.limits import MAX_TILED_PIXELS
 from anyview.output import read_record, write_record
 from anyview.registration.geometry.spline import DisplacementField
 from anyview.registration.geometry.transforms import GLOBAL_TRANSFORMS
 
 _FORMAT = "anyview-alignment"
-_VERSION = 1
+_VERSION = 2  # which added control points, RPCs and the pixel size's unit to "fixed"
 _REPORTED_FIELDS = ("transform", "error", "support", "mirrored", "shift_metres", "warnings")
 
 
@@ -25,7 +26,7 @@ class AlignmentLimits:
 
     max_bytes: int = 100_000_000  # the finest field has a million nodes, which take under half of this
     max_side_pixels: int = 5_000_000
-    max_pixels: int = 20_000_000_000  # as for a GeoTIFF
+    max_pixels: int = MAX_TILED_PIXELS
     max_scale: float = 1e4  # by which one image is magnified in the other
     max_condition_number: float = 1e10  # of the matrix, between images that are scaled to unit size
     min_node_spacing_pixels: float = 0.01
@@ -43,7 +44,7 @@ class _DamagedError(Exception):
 def write_alignment_fields(path: Path, fields: Mapping[str, Any]) -> None:
     """Write the attributes of a verified `Alignment` to a staged path."""
     record = {name: fields[name] for name in ("matrix", *_REPORTED_FIELDS, "moving_size")}
-    record |= {"fixed": fields["fixed_grid"]._asdict(), "zoom": fields["scale"]}
+    record |= {"fixed": fields["fixed_grid"].to_record(), "zoom": fields["scale"]}
     if (field := fields["displacements"]) is not None:
         record["field"] = {"spacing": field.spacing, "nodes": field.nodes}
     write_record(path, _FORMAT, _VERSION, **record)
@@ -109,15 +110,11 @@ def _size(value: Any, name: str) -> tuple[int, int]:
 
 def _grid(fixed: Any) -> Grid:
     _require(isinstance(fixed, dict), "fixed must describe the fixed image")
-    _require(isinstance(fixed.get("crs"), str | None), "fixed.crs must be text")
-    pixel_size = _optional_tuple(fixed.get("pixel_size"), "fixed.pixel_size", 2)
-    _require(pixel_size is None or min(pixel_size) > 0, "fixed.pixel_size must be positive")
-    return Grid(
-        size=_size(fixed.get("size"), "fixed.size"),
-        crs=fixed.get("crs"),
-        geotransform=_optional_tuple(fixed.get("geotransform"), "fixed.geotransform", 6),
-        pixel_size=pixel_size,
-    )
+    _size(fixed.get("size"), "fixed.size")
+    try:
+        return Grid.from_record(fixed)
+    except ValueError as error:
+        raise _DamagedError(f"fixed holds a damaged georeferencing or pixel size ({error})") from error
 
 
 def _matrix(value: object, moving_size: tuple[int, int], fixed_size: tuple[int, int]) -> np.ndarray:

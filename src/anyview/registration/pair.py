@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 from anyview.devices import full_precision_inference
 from anyview.matching.features.describer import ModelSource
 from anyview.matching.options import Effort
-from anyview.media.images import ImageSource
-from anyview.media.images.raster_files import open_raster
+from anyview.media.images import ImageSource, open_image
+from anyview.media.maps import shift_in_metres
 from anyview.progress import Listener, Meter
 from anyview.registration.alignment import Alignment
 from anyview.registration.direct.elastic import fit_displacement_field
@@ -30,7 +30,6 @@ from anyview.registration.settings import RegistrationSettings
 from anyview.registration.sparse.correspondences import (
     Correspondences,
     NotAlignedError,
-    are_georeferenced,
     find_correspondences,
 )
 
@@ -102,16 +101,6 @@ def _advice(transform: str, kind: str, selection: ModelSelection, matches: Corre
     return []
 
 
-def _shift_metres(
-    moving: WorkingImage, fixed: WorkingImage, alignment: Alignment, point: np.ndarray
-) -> tuple[float, float] | None:
-    if not are_georeferenced(moving, fixed):
-        return None
-    from anyview.media.images.geotiff import shift_in_metres
-
-    return shift_in_metres(moving.raster.grid, fixed.raster.grid, point, alignment.map([point])[0])
-
-
 def fit_alignment(
     moving: WorkingImage, fixed: WorkingImage, matches: Correspondences, transform: str
 ) -> Alignment:
@@ -120,7 +109,7 @@ def fit_alignment(
     Raises:
         NotAlignedError: The matches contradict the kind of transform that was asked for.
     """
-    warnings = [*moving.raster.warnings, *fixed.raster.warnings]
+    warnings = [*moving.original.warnings, *fixed.original.warnings]
     is_elastic = transform == "elastic"
     if (on_plane := matches.on_plane) is not None and not is_elastic:
         matches = matches._replace(source=matches.source[on_plane], target=matches.target[on_plane])
@@ -155,12 +144,12 @@ def fit_alignment(
         mirrored=matches.mirrored,
         warnings=tuple(warnings),
         moving_size=moving.size,
-        fixed_grid=fixed.raster.grid,
+        fixed_grid=fixed.original.grid,
         scale=local_scale(matrix, centroid),
         displacements=field,
     )
     residuals = np.nan_to_num(np.linalg.norm(alignment.map(source) - target, axis=1), nan=np.inf)
-    shift = _shift_metres(moving, fixed, alignment, centroid)
+    shift = shift_in_metres(moving.original.grid, fixed.original.grid, centroid, alignment.map([centroid])[0])
     return _with_support(replace(alignment, error=float(np.median(residuals)), shift_metres=shift), target)
 
 
@@ -168,11 +157,11 @@ def open_pair(
     moving: ImageSource, fixed: ImageSource, settings: RegistrationSettings
 ) -> tuple[WorkingImage, WorkingImage]:
     """Open the moving and the fixed image for registration."""
-    moving_raster, fixed_raster = open_raster(moving), open_raster(fixed)
-    check_band(settings.band, moving_raster, fixed_raster)
+    moving_image, fixed_image = open_image(moving), open_image(fixed)
+    check_band(settings.band, moving_image, fixed_image)
     return (
-        WorkingImage(moving_raster, settings.band, settings.describer),
-        WorkingImage(fixed_raster, settings.band, settings.describer),
+        WorkingImage(moving_image, settings.band, settings.describer),
+        WorkingImage(fixed_image, settings.band, settings.describer),
     )
 
 

@@ -34,7 +34,7 @@ def _eight_bit(pixels: np.ndarray) -> np.ndarray:
 def _on_one_grid(moving: WorkingImage, alignment: Alignment, fixed: WorkingImage, side: int) -> _GreyPair:
     matrix = verified_matrix(alignment)
     step = max(fixed.step, max(fixed.size) / side)
-    pair = read_patch_pair(moving, fixed, matrix, fixed.raster.whole, step)
+    pair = read_patch_pair(moving, fixed, matrix, fixed.original.whole, step)
     if pair is None:
         return _GreyPair(np.full_like(fixed.overview.pixels, np.nan), fixed.overview.pixels)
     return _GreyPair(pair.warped(matrix, alignment.displacements), pair.fixed.pixels)

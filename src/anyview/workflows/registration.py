@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from anyview.errors import AnyviewError
 from anyview.matching.features.describer import ModelSource
 from anyview.matching.options import Effort
-from anyview.media.images import check_writable, write_pixels
-from anyview.media.images.raster_files import check_raster_writable, write_raster
+from anyview.media.image_sets import ImageSet, ImageSetSource
+from anyview.media.images import check_image_writable, check_writable, write_image, write_pixels
 from anyview.output import output
 from anyview.progress import Listener
 from anyview.registration.alignment import (
@@ -25,8 +25,8 @@ from anyview.registration.geometry.transforms import Transform
 from anyview.registration.joined import MIN_JOINED_IMAGES, Joined, placed_count
 from anyview.registration.mosaicking.run import make_mosaic
 from anyview.registration.pair import align_working_images, open_pair
+from anyview.registration.sampling.labels import is_clearly_labels
 from anyview.registration.settings import RegistrationSettings
-from anyview.registration.sources import Pictures, Sources
 from anyview.registration.stacking.run import CHECK_FILE, StackRequest, stack_frames
 from anyview.report.overlay import StackCheck, draw_mosaic_layout, draw_overlay
 
@@ -61,14 +61,13 @@ def align_files(
         staged_alignment = files.named(save) if save else None
         settings = RegistrationSettings.checked(band, effort, model, device, seed)
         moving_image, fixed_image = open_pair(moving, fixed, settings)
-        raster = moving_image.raster
-        check_raster_writable(out, raster)
+        image = moving_image.original
+        check_image_writable(out, image, fixed_image.original.grid)
         alignment = align_working_images(moving_image, fixed_image, transform, settings)
         if not alignment.verified:
             return AlignedFiles(alignment, None)
-        write_raster(
-            staged_image, raster, alignment.fixed_grid, aligned_tiles(alignment, raster, False, progress)
-        )
+        tiles = aligned_tiles(alignment, image, is_clearly_labels(image), progress)
+        write_image(staged_image, image, grid=alignment.fixed_grid, tiles=tiles)
         if staged_alignment:
             write_alignment(alignment, staged_alignment)
         overlay, staged_overlay = files.beside(out, "overlay")
@@ -99,7 +98,7 @@ def _log_problems(joined: Joined) -> None:
 
 
 def stack(
-    frames: Pictures,
+    frames: ImageSetSource,
     out: str | os.PathLike[str],
     *,
     reference: str | int | None = None,
@@ -118,7 +117,8 @@ def stack(
     the folder stays as it was.
 
     Args:
-        frames: A folder, a multi-page TIFF, a video, or several files, PIL images or arrays.
+        frames: A folder, a video, several files, PIL images or arrays, or a TIFF of many planes. The frames
+            of that run along its time axis, or else along z, and never along its channels.
         out: The folder for frames/, check.jpg, stack.json and the combined image.
         reference: A file's name, or a frame's number from 0. By default the first frame with any detail.
         transform: The kind of transform, as for `align`.
@@ -143,7 +143,7 @@ def stack(
     """
     request = StackRequest(Path(out), reference, transform, combine)
     settings = RegistrationSettings.checked(band, effort, model, device, seed)
-    sources, check = Sources(frames, request.folder), StackCheck()
+    sources, check = ImageSet(frames, ("time", "z"), request.folder), StackCheck()
     with output(request.folder, [*sources.inputs, model], job="stack") as files:
         files.sources = sources.inputs
         joined = stack_frames(sources, files, request, settings, progress, check.add)
@@ -156,7 +156,7 @@ def stack(
 
 
 def mosaic(
-    photos: Pictures,
+    photos: ImageSetSource,
     out: str | os.PathLike[str],
     *,
     band: int | None = None,
@@ -172,7 +172,8 @@ def mosaic(
     every matrix is None.
 
     Args:
-        photos: A folder, a TIFF of tiles, or several files, PIL images or arrays, in any order.
+        photos: A folder, a TIFF with a stage position or a page for each tile, or several files, PIL
+            images or arrays, in any order.
         out: The file to write, in the format that its name says.
         band: The band to match, from 1. All are joined.
         effort: "fast", "auto" or "thorough", as for `match`.
@@ -194,7 +195,7 @@ def mosaic(
     path = Path(out)
     check_writable(path, None)
     settings = RegistrationSettings.checked(band, effort, model, device, seed)
-    sources = Sources(photos, path)
+    sources = ImageSet(photos, ("position",), path)
     with output(None, [*sources.inputs, model], job="mosaic") as files:
         files.sources = sources.inputs
         joined, pixels, outlines = make_mosaic(sources, path, files.named(path), settings, progress)

@@ -62,7 +62,7 @@ def fit_displacement_field(
     field = field.fit(target, np.nan_to_num(displacements), options.match_stiffness)
     finest = find_overlap(moving, fixed, matrix).step_for(options.overlap_samples)
     for factor in options.level_factors:
-        pair = read_patch_pair(moving, fixed, matrix, fixed.raster.whole, max(factor * finest, fixed.step))
+        pair = read_patch_pair(moving, fixed, matrix, fixed.original.whole, max(factor * finest, fixed.step))
         if pair is not None:
             field = _refine_level(pair, matrix, field, options)
     residuals = np.linalg.norm(displacements - field.at(target), axis=1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import expm
 
-from anyview.media.images.raster import Window
+from anyview.media.images import Window
 from anyview.registration.direct.comparison import (
     PixelEquations,
     Polarity,
@@ -163,7 +163,7 @@ def refine_transform(
             step = float(int(step / options.level_ratio))
         radius = options.window_side_samples / 2 * step
         boxes = np.hstack([(centres - radius).clip(0), centres + radius]).astype(int).tolist()
-        candidates = (read_patch_pair(moving, fixed, matrix, tuple(box), step) for box in boxes)
+        candidates = (read_patch_pair(moving, fixed, matrix, Window(*box), step) for box in boxes)
         pairs = [pair for pair in candidates if pair is not None]
         if pairs:
             matrix = _gauss_newton(pairs, matrix, kind, polarity, options)

@@ -1,4 +1,4 @@
-"""Overlapping pictures joined into one: links -> layout -> blend.
+"""Overlapping images joined into one: links, a layout by bundle adjustment, a canvas, and blending.
 
-In: pictures. Out: one raster, and where each lies in it. May import the rest of `registration`.
+In: images. Out: one image, and where each lies in it. It may import the rest of `registration`.
 """

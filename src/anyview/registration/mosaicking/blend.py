@@ -4,20 +4,20 @@ OpenCV finds the gains and seams on grey thumbnails. They are then applied to ev
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from anyview.media.images.raster import Raster, Tile
+from anyview.media.images import Image, Tile, Window
 from anyview.progress import Listener, Meter
 from anyview.registration.geometry.transforms import transform_points, upsampling_matrix
 from anyview.registration.mosaicking.canvas import Canvas
 from anyview.registration.sampling.warp import resample, saturate_cast
 from anyview.registration.sampling.windows import bounding_window, pixel_coordinates, sample_grey
-from anyview.registration.sampling.working_image import WorkingImage
+from anyview.registration.sampling.working_image import Patch, WorkingImage
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,14 @@ class _Thumbnail(NamedTuple):
     mask: np.ndarray  # 255 where it has data
 
 
+class _Strip(NamedTuple):
+    """Some rows of one image, warped onto the canvas."""
+
+    window: Window
+    values: np.ndarray  # (height, width, bands), without alpha
+    weights: np.ndarray  # (height, width)
+
+
 def _thumbnail(image: WorkingImage, canvas: Canvas, index: int, step: float) -> _Thumbnail:
     to_canvas = upsampling_matrix(step)
     size = math.ceil(canvas.size[0] / step), math.ceil(canvas.size[1] / step)
@@ -56,8 +64,7 @@ def _thumbnail(image: WorkingImage, canvas: Canvas, index: int, step: float) -> 
     kernel_side = max(1, round(step / canvas.scale / image.step)) | 1
     smooth = cv2.GaussianBlur(image.overview.pixels, (kernel_side, kernel_side), 0)
     grey = sample_grey(smooth, in_overview, cv2.INTER_LINEAR)
-    left, top, _, _ = window
-    return _Thumbnail((left, top), grey, np.isfinite(grey) * np.uint8(255))
+    return _Thumbnail((window.left, window.top), grey, np.isfinite(grey) * np.uint8(255))
 
 
 def _as_three_channels(thumbnails: Sequence[_Thumbnail]) -> list[np.ndarray]:
@@ -99,41 +106,63 @@ def _feathered(thumbnail: _Thumbnail, seam_mask: np.ndarray) -> np.ndarray:
     return (across_seams + _OPTIONS.min_seam_weight) * (to_border.clip(0, 1) + _OPTIONS.min_border_weight)
 
 
-def blend(images: Sequence[WorkingImage], canvas: Canvas, like: Raster, listener: Listener | None) -> Tile:
-    """Draw the images that the canvas places as one weighted mean, with the bands and type of `like`."""
+def _weighted_strips(
+    image: Image, canvas: Canvas, index: int, weights: Patch, nearest: bool
+) -> Iterator[_Strip]:
+    """Warp an image onto the canvas, with its weights, which are zero where it has no data."""
+    to_weights = np.linalg.inv(weights.to_full)
+    footprint = bounding_window(canvas.outline(index, image.size), 1, canvas.size)
+    has_alpha = image.metadata.has_alpha
+    for top in range(footprint.top, footprint.bottom, _OPTIONS.strip_rows):
+        window = footprint._replace(top=top, bottom=min(footprint.bottom, top + _OPTIONS.strip_rows))
+        points = pixel_coordinates(window)
+        pixels, has_data = resample(image, canvas.to_image(index, points), canvas.scale, nearest)
+        x, y = np.ascontiguousarray(np.moveaxis(transform_points(to_weights, points), 2, 0), np.float32)
+        strip_weights = cv2.remap(weights.pixels, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        values = image.masked(pixels)
+        if has_alpha:
+            strip_weights *= pixels[..., -1] > pixels[..., -1].max() / 2
+            values = values[..., np.arange(1, image.bands + 1) % image.length("channel") > 0]
+        strip_weights *= has_data & ~np.ma.getmaskarray(values).any(2)
+        yield _Strip(window, values.filled(0), strip_weights)
+
+
+def blend(
+    images: Sequence[WorkingImage], canvas: Canvas, like: Image, are_labels: bool, listener: Listener | None
+) -> Tile:
+    """Draw the images that the canvas places as one weighted mean, with the bands and type of `like`.
+
+    Labels get no gain and no mean: each pixel takes the stored value of the image that weighs most there.
+    """
     indices = list(canvas.matrices)
     median_area = np.median([math.prod(images[index].size) for index in indices])
     step = max(1, canvas.scale * math.sqrt(median_area / _OPTIONS.thumbnail_samples))
     thumbnails = [_thumbnail(images[index], canvas, index, step) for index in indices]
     scaled = _as_three_channels(thumbnails)
-    gains = _gains(thumbnails, scaled, like.dtype)
+    gains = np.ones(len(indices)) if are_labels else _gains(thumbnails, scaled, like.dtype)
     seam_masks = _seam_masks(thumbnails, [gain * one for gain, one in zip(gains, scaled, strict=True)])
 
     width, height = canvas.size
-    bands = like.bands - like.has_alpha
-    sums = np.zeros((height, width, bands), np.float32)
-    total_weights = np.zeros((height, width), np.float32)
-    to_thumbnails = np.linalg.inv(upsampling_matrix(step))
+    values = np.zeros((height, width, like.bands), like.dtype if are_labels else np.float32)
+    weights = np.zeros((height, width), np.float32)  # their sum, or for labels the greatest
     meter = Meter(listener, "blending", len(indices))
     for index, thumbnail, gain, seam_mask in zip(indices, thumbnails, gains, seam_masks, strict=True):
-        raster = images[index].raster
-        coarse_weights = _feathered(thumbnail, seam_mask)
-        left, top, right, bottom = bounding_window(canvas.outline(index, images[index].size), 1, canvas.size)
-        for start in range(top, bottom, _OPTIONS.strip_rows):
-            stop = min(bottom, start + _OPTIONS.strip_rows)
-            points = pixel_coordinates((left, start, right, stop))
-            pixels, has_data = resample(raster, canvas.to_image(index, points), canvas.scale, nearest=False)
-            in_thumbnail = transform_points(to_thumbnails, points) - thumbnail.corner
-            x, y = np.ascontiguousarray(np.moveaxis(in_thumbnail, 2, 0), np.float32)
-            weights = cv2.remap(coarse_weights, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            values = raster.masked(pixels[..., :bands])
-            weights *= has_data & ~np.ma.getmaskarray(values).any(2)
-            if raster.has_alpha:
-                weights *= pixels[..., -1] > pixels[..., -1].max() / 2
-            sums[start:stop, left:right] += (np.float32(gain) * weights)[..., None] * values.filled(0)
-            total_weights[start:stop, left:right] += weights
+        image = images[index].original if are_labels else images[index].shown
+        left, top = thumbnail.corner
+        feathered = Patch(_feathered(thumbnail, seam_mask), upsampling_matrix(step, step * left, step * top))
+        for strip in _weighted_strips(image, canvas, index, feathered, nearest=are_labels):
+            part = strip.window.slices
+            if are_labels:
+                np.copyto(values[part], strip.values, where=(strip.weights > weights[part])[..., None])
+                weights[part] = np.maximum(weights[part], strip.weights)
+            else:
+                values[part] += (np.float32(gain) * strip.weights)[..., None] * strip.values
+                weights[part] += strip.weights
         meter.advance(1)
-    sums /= np.maximum(total_weights, 1e-20)[..., None]
-    pixels = np.dstack([saturate_cast(sums[..., band], like.dtype, like.nodata) for band in range(bands)])
-    pixels[total_weights == 0] = like.nodata or 0
-    return Tile(0, 0, pixels, total_weights > 0)
+    if not are_labels:
+        values /= np.maximum(weights, 1e-20)[..., None]
+        values = np.dstack(
+            [saturate_cast(band, like.dtype, like.nodata) for band in np.moveaxis(values, 2, 0)]
+        )
+    values[weights == 0] = like.nodata or 0
+    return Tile(0, 0, values, weights > 0)

@@ -10,17 +10,18 @@ import numpy as np
 
 from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
-from anyview.media.images.raster import Grid
-from anyview.media.images.raster_files import check_raster_writable, write_raster
+from anyview.media.image_sets import ImageSet
+from anyview.media.images import Grid, Image, PixelSize, check_image_writable, write_image
 from anyview.progress import Listener, Meter
 from anyview.registration.joined import MIN_JOINED_IMAGES, Joined
+from anyview.registration.members import check_same_bands, describe_bands, reason_left_out
 from anyview.registration.mosaicking.blend import blend
 from anyview.registration.mosaicking.canvas import Canvas, canvas_for
 from anyview.registration.mosaicking.layout import MosaicLayout, lay_out
 from anyview.registration.mosaicking.links import find_links
+from anyview.registration.sampling.labels import is_clearly_labels
 from anyview.registration.sampling.working_image import WorkingImage, check_band
 from anyview.registration.settings import RegistrationSettings
-from anyview.registration.sources import Sources, check_same_bands
 
 MAX_IMAGES = 300
 _PREPARED_KEYPOINTS = 2048  # of each image, which are described while its pyramid is at hand
@@ -30,41 +31,53 @@ class Mosaic(NamedTuple):
     """A mosaic, with what its illustration needs. There are no pixels if no two images fit together."""
 
     joined: Joined
-    pixels: np.ndarray | None
+    pixels: np.ndarray | None  # as a viewer shows them
     outlines: dict[str, np.ndarray]  # (N, 2) points along each image's border
 
 
 def _open_images(
-    sources: Sources, settings: RegistrationSettings, left_out: dict[str, str], listener: Listener | None
+    sources: ImageSet, settings: RegistrationSettings, left_out: dict[str, str], listener: Listener | None
 ) -> dict[str, WorkingImage]:
     """Open the images that can be read and have the usual bands, and add the others to `left_out`."""
-    count = sum(1 for _ in sources)
+    count = len(sources)
     if not MIN_JOINED_IMAGES <= count <= MAX_IMAGES:
         raise AnyviewError(f"a mosaic takes from {MIN_JOINED_IMAGES} to {MAX_IMAGES} pictures, not {count}")
     images = {}
     meter = Meter(listener, "features", count)
-    for name, read in sources:
+    for member in sources:
         try:
-            image = WorkingImage(read(), settings.band, settings.describer)
+            image = WorkingImage(member.open(), settings.band, settings.describer)
             image.features.strongest(_PREPARED_KEYPOINTS)
             image.release_pyramids()
-            images[name] = image
+            images[member.name] = image
         except AnyviewError as error:
-            left_out[name] = sources.reason(name, error)
+            left_out[member.name] = reason_left_out(member, error)
         meter.advance(1)
     if not images:
         raise AnyviewError("{}: {}".format(*next(iter(left_out.items()))))
 
-    rasters = [image.raster for image in images.values()]
-    ((usual, _),) = Counter((raster.bands, raster.dtype) for raster in rasters).most_common(1)
-    like = next(raster for raster in rasters if (raster.bands, raster.dtype) == usual)
+    ((usual, _),) = Counter(describe_bands(image.original) for image in images.values()).most_common(1)
+    like = next(image.original for image in images.values() if describe_bands(image.original) == usual)
     check_band(settings.band, like)
     for name, image in images.items():
         try:
-            check_same_bands(image.raster, like)
+            check_same_bands(image.original, like)
         except AnyviewError as error:
             left_out[name] = str(error)
     return {name: image for name, image in images.items() if name not in left_out}
+
+
+def _are_labels(images: Sequence[Image]) -> bool:
+    """Tell whether all hold labels with one meaning. Photos that were each reduced to a palette do not."""
+    meanings = {(image.metadata.palette, image.metadata.is_white_zero, image.dtype) for image in images}
+    return len(meanings) == 1 and all(map(is_clearly_labels, images))
+
+
+def _pixel_size(central: Image, canvas: Canvas) -> PixelSize | None:
+    size = central.metadata.pixel_size
+    if size is None or canvas.sphere is not None:
+        return None
+    return PixelSize(size.x / canvas.scale, size.y / canvas.scale, size.unit)
 
 
 def _warnings(names: Sequence[str], layout: MosaicLayout, canvas: Canvas) -> list[str]:
@@ -79,15 +92,15 @@ def _warnings(names: Sequence[str], layout: MosaicLayout, canvas: Canvas) -> lis
 
 @full_precision_inference()
 def make_mosaic(
-    sources: Sources, path: Path, staged: Path, settings: RegistrationSettings, listener: Listener | None
+    sources: ImageSet, path: Path, staged: Path, settings: RegistrationSettings, listener: Listener | None
 ) -> Mosaic:
     """Join the images, and write the mosaic for `path` at `staged`, unless no two of them fit together."""
     left_out: dict[str, str] = {}
     opened = _open_images(sources, settings, left_out, listener)
     names, images = list(opened), list(opened.values())
-    first = images[0].raster
-    like = replace(first, bands=first.bands - first.has_alpha, has_alpha=False)
-    check_raster_writable(path, like)
+    are_labels = _are_labels([image.original for image in images])
+    like = (images[0].original if are_labels else images[0].shown).without_alpha()
+    check_image_writable(path, like)
 
     options = settings.match_options
     if not options.exhaustive:  # neighbours in a mosaic are seen from much the same side
@@ -97,8 +110,10 @@ def make_mosaic(
     left_out |= {
         name: "overlaps none of the others" for index, name in enumerate(names) if index not in linked
     }
-    matrices: dict[str, np.ndarray | None] = dict.fromkeys(source.name for source in sources)
-    nothing = Mosaic(Joined(out=path, matrices=matrices, left_out=left_out, warnings=[]), None, {})
+    matrices: dict[str, np.ndarray | None] = dict.fromkeys(sources.names)
+    nothing = Mosaic(
+        Joined(out=path, matrices=matrices, left_out=left_out, warnings=sources.warnings), None, {}
+    )
     if not links:
         return nothing
 
@@ -114,17 +129,17 @@ def make_mosaic(
         left_out |= {names[index]: "overlaps only pictures that are left out" for index in canvas.matrices}
         return nothing
 
-    tile = blend(images, canvas, like, listener)
-    keeps_scale = canvas.sphere is None and canvas.scale == 1
-    pixel_size = images[layout.centre].raster.grid.pixel_size if keeps_scale else None
-    write_raster(staged, like, Grid(canvas.size, pixel_size=pixel_size), [tile])
+    tile = blend(images, canvas, like, are_labels, listener)
+    grid = Grid(canvas.size, pixel_size=_pixel_size(images[layout.centre].original, canvas))
+    write_image(staged, like, grid=grid, tiles=[tile])
     joined = Joined(
         out=path,
         matrices=matrices | {names[index]: matrix for index, matrix in canvas.matrices.items()},
         left_out=left_out,
-        warnings=_warnings(names, layout, canvas),
+        warnings=[*sources.warnings, *_warnings(names, layout, canvas)],
         error=float(np.median(layout.errors)),
         projection="plane" if canvas.sphere is None else "sphere",
     )
     outlines = {names[index]: canvas.outline(index, sizes[index]) for index in canvas.matrices}
-    return Mosaic(joined, tile.pixels, outlines)
+    shown = Image.from_array(tile.pixels, ("y", "x", "channel"), like.metadata).shown()
+    return Mosaic(joined, shown.read_values(), outlines)

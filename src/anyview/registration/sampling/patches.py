@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from anyview.media.images.raster import Window
+from anyview.media.images import Window
 from anyview.registration.geometry.spline import DisplacementField
 from anyview.registration.geometry.transforms import (
     image_corners,
@@ -55,8 +55,7 @@ class Overlap(NamedTuple):
 
     def step_for(self, samples: float) -> float:
         """Give the step at which the overlap holds at most so many samples."""
-        left, top, right, bottom = self.window
-        return max(self.finest_step, math.sqrt((right - left) * (bottom - top) / samples))
+        return max(self.finest_step, math.sqrt(self.window.width * self.window.height / samples))
 
 
 def find_overlap(moving: WorkingImage, fixed: WorkingImage, matrix: np.ndarray) -> Overlap:
@@ -94,8 +93,7 @@ def read_patch_pair(
     moving: WorkingImage, fixed: WorkingImage, matrix: np.ndarray, window: Window, step: float
 ) -> PatchPair | None:
     """Read both images over a window of the fixed one, at a step in its pixels, if enough is left."""
-    left, top, right, bottom = window
-    outline = image_corners((right - left, bottom - top)) + np.array([left, top])
+    outline = image_corners(window.size) + np.array([window.left, window.top])
     inverse = np.linalg.inv(matrix)
     moving_step = max(1, step * local_scale(inverse, outline.mean(0)))
     margin = _OPTIONS.margin_samples * moving_step

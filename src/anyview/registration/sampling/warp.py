@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from anyview.media.images.raster import Raster, Tile, Window
+from anyview.media.images import Image, Tile, Window
 from anyview.registration.geometry.spline import DisplacementField
 from anyview.registration.geometry.transforms import transform_points, upsampling_matrix
 from anyview.registration.sampling.windows import ANTIALIAS_SIGMA, bounding_window
@@ -16,13 +16,11 @@ from anyview.registration.sampling.windows import ANTIALIAS_SIGMA, bounding_wind
 
 @dataclass(frozen=True)
 class WarpOptions:
-    """How an image is resampled, and when it is taken for labels."""
+    """How an image is resampled."""
 
     tile_side_pixels: int = 1024
     margin_samples: int = 8  # read round a tile's footprint, for the blur and the interpolation
     min_antialiased_downsampling: float = 1.4  # source pixels to one of the result
-    label_probe_side_pixels: int = 2048  # of the central square that is examined
-    label_min_flat_share: float = 0.8  # of the non-zero pixels, which equal their left neighbour
 
 
 _OPTIONS = WarpOptions()
@@ -33,20 +31,6 @@ class Samples(NamedTuple):
 
     pixels: np.ndarray  # (height, width, bands)
     has_data: np.ndarray  # (height, width) bool
-
-
-def looks_like_labels(raster: Raster) -> bool:
-    """Tell whether an image holds whole numbers in flat patches, which must not be interpolated."""
-    if raster.palette or raster.dtype == bool:
-        return True
-    width, height = raster.grid.size
-    left, top = (max(0, (side // 2) - _OPTIONS.label_probe_side_pixels // 2) for side in (width, height))
-    pixels = raster.read((left, top, width - left, height - top)).data
-    if raster.dtype.kind == "f" and not np.array_equal(pixels, np.rint(pixels)):
-        return False
-    is_flat = (pixels[:, 1:] == pixels[:, :-1]).all(2)
-    is_foreground = pixels[:, 1:].any(2)
-    return bool(is_flat.sum(where=is_foreground) >= _OPTIONS.label_min_flat_share * is_foreground.sum())
 
 
 def saturate_cast(values: np.ndarray, dtype: np.dtype, nodata: float | None) -> np.ndarray:
@@ -89,19 +73,19 @@ def _interpolate(band: np.ma.MaskedArray, x: np.ndarray, y: np.ndarray, blur_sig
     )
 
 
-def resample(raster: Raster, coordinates: np.ndarray, scale: float, nearest: bool) -> Samples:
+def resample(image: Image, coordinates: np.ndarray, scale: float, nearest: bool) -> Samples:
     """Sample all bands at (height, width, 2) coordinates, with antialiasing where the image shrinks.
 
     Args:
-        raster: The source.
+        image: The source.
         coordinates: Places in its pixels. They may be NaN, or lie outside it.
         scale: The result's pixels to one of the source's.
         nearest: Take the nearest pixel, and do not interpolate.
     """
-    width, height = raster.grid.size
+    width, height = image.size
     x, y = coordinates[..., 0], coordinates[..., 1]
     is_inside = (x >= -0.5) & (x < width - 0.5) & (y >= -0.5) & (y < height - 0.5)
-    pixels = np.full((*is_inside.shape, raster.bands), raster.nodata or 0, raster.dtype)
+    pixels = np.full((*is_inside.shape, image.bands), image.nodata or 0, image.dtype)
     if not is_inside.any():
         return Samples(pixels, is_inside)
 
@@ -113,7 +97,7 @@ def resample(raster: Raster, coordinates: np.ndarray, scale: float, nearest: boo
     highest = [axis.max(where=is_inside, initial=-np.inf) for axis in (x, y)]
     footprint = bounding_window(np.array([lowest, highest]), _OPTIONS.margin_samples * step, (width, height))
     left, top, right, bottom = (edge // step * step for edge in footprint)
-    source = raster.read((left, top, right, bottom), step)
+    source = image.read(Window(left, top, right, bottom), step)
     origin_x, origin_y = upsampling_matrix(step, left, top)[:2, 2]
     x = np.where(is_inside, (x - origin_x) / step, 0).astype(np.float32)
     y = np.where(is_inside, (y - origin_y) / step, 0).astype(np.float32)
@@ -122,12 +106,12 @@ def resample(raster: Raster, coordinates: np.ndarray, scale: float, nearest: boo
         columns = np.rint(x).astype(int).clip(0, source.shape[1] - 1)
 
     has_data = np.zeros_like(is_inside)
-    for index in range(raster.bands):
+    for index in range(image.bands):
         band = source[..., index]
         if nearest:
             values = band.data[rows, columns]
         else:
-            values = saturate_cast(_interpolate(band, x, y, blur_sigma), raster.dtype, raster.nodata)
+            values = saturate_cast(_interpolate(band, x, y, blur_sigma), image.dtype, image.nodata)
         is_valid = is_inside
         if np.ma.is_masked(band):
             is_valid = is_inside & ~np.ma.getmaskarray(band)[rows, columns]
@@ -151,14 +135,14 @@ def tile_windows(size: tuple[int, int]) -> list[Window]:
     width, height = size
     side = _OPTIONS.tile_side_pixels
     return [
-        (left, top, min(width, left + side), min(height, top + side))
+        Window(left, top, min(width, left + side), min(height, top + side))
         for top in range(0, height, side)
         for left in range(0, width, side)
     ]
 
 
 def warp_tiles(
-    raster: Raster,
+    image: Image,
     matrix: np.ndarray,
     field: DisplacementField | None,
     size: tuple[int, int],
@@ -168,5 +152,8 @@ def warp_tiles(
     """Warp an image by a matrix and a displacement field onto a grid of this size."""
     inverse = np.linalg.inv(matrix)
     for window in tile_windows(size):
-        left, top, _, _ = window
-        yield Tile(left, top, *resample(raster, _source_coordinates(inverse, field, window), scale, nearest))
+        yield Tile(
+            window.left,
+            window.top,
+            *resample(image, _source_coordinates(inverse, field, window), scale, nearest),
+        )

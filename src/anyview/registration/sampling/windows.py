@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from anyview.media.images.raster import Window
+from anyview.media.images import Window
 
 _BEFORE_IMAGE = -9  # a coordinate that no interpolation kernel reaches from
 _PAST_IMAGE = 3e4  # cv2.remap holds coordinates in 16 bits
@@ -15,10 +15,10 @@ ANTIALIAS_SIGMA = 0.45  # the blur that a sampled image is taken to have, in its
 def bounding_window(points: np.ndarray, margin: float, size: tuple[int, int]) -> Window:
     """Bound (N, 2) points, with a margin, inside an image. A point past the horizon could be anywhere."""
     if not np.isfinite(points).all():
-        return 0, 0, *size
+        return Window(0, 0, *size)
     left, top = np.floor(points.min(0) - margin).clip(0, size)
     right, bottom = np.ceil(points.max(0) + margin + 1).clip(0, size)
-    return int(left), int(top), int(right), int(bottom)
+    return Window(int(left), int(top), int(right), int(bottom))
 
 
 def pixel_coordinates(window: Window) -> np.ndarray:

@@ -11,8 +11,7 @@ from anyview.errors import AnyviewError
 from anyview.matching.features.describer import Describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.options import WORKING_PIXELS
-from anyview.media.images import read_grey
-from anyview.media.images.raster import Raster, Window
+from anyview.media.images import Image, Window, read_grey
 from anyview.registration.geometry.transforms import upsampling_matrix
 from anyview.registration.sampling.star_detection import detect_stars
 
@@ -37,24 +36,27 @@ class Patch(NamedTuple):
         return left + self.step * np.arange(width), top + self.step * np.arange(height)
 
 
-def check_band(band: int | None, *rasters: Raster) -> None:
+def check_band(band: int | None, *images: Image) -> None:
     """Refuse a band's number that none of the images has."""
-    count = max(raster.bands for raster in rasters)
+    count = max(image.shown().bands for image in images)
     if band is not None and not (isinstance(band, Integral) and 1 <= band <= count):
         raise AnyviewError(f"band must be from 1 to {count}, not {band!r}")
 
 
-def _grey_weights(raster: Raster, band: int | None) -> np.ndarray:
-    weights = np.zeros(raster.bands, np.float32)
-    if band is not None and band <= raster.bands:
+def _grey_weights(image: Image, band: int | None) -> np.ndarray:
+    """Give each band's weight in the grey image."""
+    about, channels = image.metadata, image.length("channel")
+    weights = np.zeros(image.bands, np.float32)
+    if band is not None and band <= image.bands:
         weights[band - 1] = 1
-    elif raster.is_colour:
+    elif about.is_colour:
         weights[:3] = _LUMA
     else:
-        count = raster.bands - raster.has_alpha
-        if not raster.pages:  # a fourth band is often infrared, whose contrast would cancel the others'
-            count = min(count, 3)
-        weights[:count] = 1 / count
+        used = np.flatnonzero(np.arange(image.bands) % channels < channels - about.has_alpha)
+        is_from_microscope = about.tiff.dialect or image.bands > (about.tiff.samples or channels)
+        if not is_from_microscope:  # a fourth band is often infrared, whose contrast would cancel the others'
+            used = used[:3]
+        weights[used] = 1 / len(used)
     return weights
 
 
@@ -62,47 +64,49 @@ class WorkingImage:
     """An image in grey, with the overview, keypoints and stars that are computed from it once.
 
     Attributes:
-        raster: All of its bands.
+        original: All of its bands, as they are stored.
+        shown: The same as a viewer shows them, with colours in place of a palette's indices.
         size: Its width and height.
         step: The factor by which the overview is downsampled.
     """
 
-    def __init__(self, raster: Raster, band: int | None, describer: Describer) -> None:
-        self.raster = raster
-        self.size = raster.grid.size
+    def __init__(self, image: Image, band: int | None, describer: Describer) -> None:
+        if (positions := image.length("position")) > 1:
+            raise AnyviewError(
+                f"{image.name}: holds {positions} stage positions, which no one transform can align; "
+                "give one position at a time"
+            )
+        self.original = image
+        self.shown = image.shown()
+        self.size = image.size
         self.describer = describer
         self.step = max(1, min(int(math.sqrt(math.prod(self.size) / WORKING_PIXELS)), *self.size))
-        self._weights = _grey_weights(raster, band)
+        self._weights = _grey_weights(self.shown, band)
 
     def patch(self, window: Window, step: int) -> Patch | None:
         """Read the part of a window that lies inside the image, if any does, downsampled by `step`."""
-        left, top, right, bottom = window
-        left, top = max(0, left), max(0, top)
-        width, height = min(right, self.size[0]) - left, min(bottom, self.size[1]) - top
-        if min(width, height) < step:
+        window = window.intersection(self.shown.whole)
+        if min(window.size) < step:
             return None
-        bands = self.raster.read((left, top, left + width // step * step, top + height // step * step), step)
+        bands = self.shown.read(window, step)
         grey = np.zeros(bands.shape[:2], np.float32)
         for band in np.flatnonzero(self._weights):
             grey += self._weights[band] * np.where(bands[..., band].mask, np.nan, bands.data[..., band])
-        if self.raster.has_alpha:
+        if self.shown.metadata.has_alpha:
             grey[bands.data[..., -1] <= bands.data[..., -1].max() / 2] = np.nan
-        if self.raster.palette:
-            colours = np.reshape(self.raster.palette, (-1, 3)).astype(np.float32) @ _LUMA
-            grey = np.where(np.isnan(grey), grey, colours[bands.data[..., 0].astype(int)])
-        return Patch(grey, upsampling_matrix(step, left, top))
+        return Patch(grey, upsampling_matrix(step, window.left, window.top))
 
     @cached_property
     def overview(self) -> Patch:
         """The whole image, at about the matcher's working size."""
-        patch = self.patch(self.raster.whole, self.step)
+        patch = self.patch(self.original.whole, self.step)
         assert patch is not None  # the step is no longer than a side
         return patch
 
     def features_of(self, patch: Patch) -> LazyFeatures:
         """Prepare the keypoints and descriptors of a patch of this image."""
         pixels = patch.pixels
-        if self.raster.dtype == np.uint8:  # as `match` reads it: not stretched
+        if self.shown.dtype == np.uint8:  # as `match` reads it: not stretched
             pixels = np.dstack([np.rint(np.nan_to_num(pixels)), 255 * np.isfinite(pixels)]).astype(np.uint8)
         return LazyFeatures(read_grey(pixels, WORKING_PIXELS), self.describer)
 

@@ -15,6 +15,7 @@ from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, WORKING_PIXELS,
 from anyview.matching.plane import dominant_plane
 from anyview.matching.result import MatchResult, full_size_result
 from anyview.matching.search import search
+from anyview.media.maps import claimed_pixels
 from anyview.registration.geometry.transforms import image_corners, transfer_errors, transform_points
 from anyview.registration.sampling.windows import bounding_window
 from anyview.registration.sampling.working_image import Patch, WorkingImage
@@ -110,24 +111,18 @@ def _match_star_fields(moving: WorkingImage, fixed: WorkingImage, seed: int) -> 
     )
 
 
-def are_georeferenced(*images: WorkingImage) -> bool:
-    """Tell whether each image has a coordinate reference system and a place in it."""
-    return all(image.raster.grid.crs and image.raster.grid.geotransform for image in images)
-
-
-def _working_patch(image: WorkingImage, outline: np.ndarray) -> Patch | None:
+def _working_patch(image: WorkingImage, outline: np.ndarray | None) -> Patch | None:
+    if outline is None:
+        return None
     window = bounding_window(outline, 0, image.size)
-    left, top, right, bottom = window
-    return image.patch(window, max(1, int(math.sqrt((right - left) * (bottom - top) / WORKING_PIXELS))))
+    return image.patch(window, max(1, int(math.sqrt(window.width * window.height / WORKING_PIXELS))))
 
 
 def _claimed_overlaps(moving: WorkingImage, fixed: WorkingImage) -> Iterator[tuple[Patch, Patch]]:
     """Give the patches that georeferencing says they share, and then the middle of a large overlap."""
-    if not are_georeferenced(moving, fixed):
+    footprint = claimed_pixels(moving.original.grid, fixed.original.grid, image_corners(moving.size))
+    if footprint is None:
         return
-    from anyview.media.images.geotiff import claimed_pixels
-
-    footprint = claimed_pixels(moving.raster.grid, fixed.raster.grid, image_corners(moving.size))
     left, top, right, bottom = bounding_window(footprint, 0, fixed.size)
     centre = np.array([left + right, top + bottom]) / 2
     extent = np.array([right - left, bottom - top])
@@ -138,7 +133,9 @@ def _claimed_overlaps(moving: WorkingImage, fixed: WorkingImage) -> Iterator[tup
         extents.append(np.minimum(extent, _OPTIONS.middle_side_pixels))
     for extent in extents:
         outline = centre + extent / 2 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-        moving_patch = _working_patch(moving, claimed_pixels(fixed.raster.grid, moving.raster.grid, outline))
+        moving_patch = _working_patch(
+            moving, claimed_pixels(fixed.original.grid, moving.original.grid, outline)
+        )
         fixed_patch = _working_patch(fixed, outline)
         if moving_patch is not None and fixed_patch is not None:
             yield moving_patch, fixed_patch

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from anyview.media.images.raster import Raster, Tile
+from anyview.media.images import Image, Tile
 from anyview.registration.sampling.warp import saturate_cast
 
 COMBINE_METHODS = ("mean", "median")
@@ -24,8 +24,8 @@ def _with_bands(pixels: np.ndarray, count: int) -> np.ndarray:
 class Combiner:
     """Combines each pixel over the frames that have data there. For a median, they wait in `scratch`."""
 
-    def __init__(self, like: Raster, method: str, scratch: Path) -> None:
-        width, height = like.grid.size
+    def __init__(self, like: Image, method: str, scratch: Path) -> None:
+        width, height = like.size
         self._like, self._method = like, method
         self._shape = height, width, like.bands
         self._spool = scratch / "frames.raw"
@@ -40,7 +40,7 @@ class Combiner:
             pixels = _with_bands(pixels, self._like.bands)
             values = np.ma.filled(self._like.masked(pixels).astype(_SAMPLE_TYPE), np.nan)
             values[~has_data] = np.nan
-            if self._like.has_alpha:
+            if self._like.metadata.has_alpha:
                 values[pixels[..., -1] == 0] = np.nan
             frame[top : top + len(pixels), left : left + pixels.shape[1]] = values
         self._frame_count += 1

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from anyview.errors import AnyviewError
+from anyview.media.image_sets import ImageSet, Member
 from anyview.registration.sampling.working_image import WorkingImage
 from anyview.registration.settings import RegistrationSettings
-from anyview.registration.sources import Sources
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class ReferenceOptions:
 
 
 _OPTIONS = ReferenceOptions()
+_NUMBER_DIGITS = 6  # in the name of a page or a video frame
 
 
 class Reference(NamedTuple):
@@ -35,22 +36,24 @@ def _has_detail(image: WorkingImage) -> bool:
     return len(image.features.keypoints.points) >= _OPTIONS.min_keypoints
 
 
-def _is_wanted(name: str, source: object, wanted: object) -> bool:
-    if source is wanted or name in (str(wanted), str(wanted).zfill(6)):
+def _is_wanted(frame: Member, wanted: str | int) -> bool:
+    if frame.name in (str(wanted), str(wanted).zfill(_NUMBER_DIGITS)):
         return True
-    return isinstance(source, Path) and source.resolve() == Path(str(wanted)).resolve()
+    return frame.path is not None and frame.path.resolve() == Path(str(wanted)).resolve()
 
 
-def choose_reference(frames: Sources, wanted: str | int | None, settings: RegistrationSettings) -> Reference:
+def choose_reference(frames: ImageSet, wanted: str | int | None, settings: RegistrationSettings) -> Reference:
     """Open the frame of this name or number, or by default the first that has something to match."""
-    for name, read in frames:
+    for frame in frames:
         if wanted is None:
             with suppress(AnyviewError):
-                image = WorkingImage(read(), settings.band, settings.describer)
+                image = WorkingImage(frame.open(), settings.band, settings.describer)
                 if _has_detail(image):
-                    return Reference(name, image)
-        elif _is_wanted(name, frames.items.get(name), wanted):
-            return Reference(name, WorkingImage(read(), settings.band, settings.describer))
+                    return Reference(frame.name, image)
+        elif _is_wanted(frame, wanted):
+            image = WorkingImage(frame.open(), settings.band, settings.describer)
+            _ = image.overview  # so that a damaged reference is refused now, and no other frame is blamed
+            return Reference(frame.name, image)
     if wanted is None:
         raise AnyviewError("no frame can be read and has detail enough to align the others to")
     raise AnyviewError(
