@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import PIL.Image
@@ -405,3 +406,22 @@ def test_a_grid_survives_json_and_a_damaged_one_is_refused():
 def test_images_are_read_without_torch():
     script = "import sys, anyview.media.image_sets, anyview.media.maps; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "options",
+    [{"ome": True, "tile": (16, 16)}, {"imagej": True}, {"compression": "zlib"}, {"metadata": None}],
+    ids=["ome", "imagej", "shaped", "plain"],
+)
+def test_a_damaged_tiff_is_read_or_refused_in_our_words(tmp_path, options):
+    path, rng = tmp_path / "a.tif", np.random.default_rng(0)
+    tifffile.imwrite(path, noise((2, 2, 5, 6)), **{"metadata": {"axes": "TCYX"}} | options)
+    whole = np.frombuffer(path.read_bytes(), np.uint8)
+    for _ in range(150):
+        content = whole.copy()
+        content[rng.integers(len(whole), size=3)] = rng.choice([0, 1, 2, 3, 5, 45, 48, 57, 255], 3)
+        path.write_bytes(content.tobytes())
+        for read in (read_pixels, lambda path: open_image(path).shown().read()):
+            with suppress(AnyviewError):
+                read(path)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import av
+import numpy as np
 import pytest
 from videos import encode, ramp
 
@@ -57,12 +58,30 @@ def test_metadata_in_latin_1(tmp_path, name):
     assert frame_numbers(path) == list(range(5))
 
 
-@pytest.mark.parametrize("tag", ["colormatrix=bt2020c", "transfer=log100", "colorprim=film"])
+@pytest.mark.parametrize(
+    "tag", ["colormatrix=bt2020c", "colormatrix=chroma-derived-nc", "transfer=log100", "colorprim=film"]
+)
 def test_rare_colour_tags_are_read(tmp_path, tag):
     assert frame_numbers(encode(tmp_path / "a.mp4", ramp(4), coding={"x264-params": tag})) == [0, 1, 2, 3]
 
 
-@pytest.mark.parametrize("matrix", ["YCgCo", "ICtCp", "smpte2085", "chroma-derived-c"])
+@pytest.mark.parametrize("is_full_range", [False, True])
+def test_ycgco_gives_its_true_colours(tmp_path, is_full_range):
+    red, green, blue = colour = np.array([200, 40, 120])
+    values = np.array([green / 2 + (red + blue) / 4, green / 2 - (red + blue) / 4, (red - blue) / 2])
+    values = values + np.array([0, 128, 128]) if is_full_range else values * 219 / 255 + (16, 128, 128)
+    planes = np.tile(np.uint8(values.round())[:, None, None], (1, 48, 64))
+    tags = f"colormatrix=YCgCo:fullrange={'on' if is_full_range else 'off'}"
+    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+        stream = container.add_stream("libx264", 10, {"x264-params": tags, "qp": "0"}, width=64, height=48)
+        for _ in range(2):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv444p")))
+        container.mux(stream.encode())
+    for frame in stream_frames(tmp_path / "a.mp4", 16):
+        assert np.abs(frame.read() - colour).max() <= 2
+
+
+@pytest.mark.parametrize("matrix", ["ICtCp", "smpte2085"])
 def test_colours_that_cannot_be_converted_refuse_the_video_before_its_first_frame(tmp_path, matrix):
     path = encode(tmp_path / "a.mp4", ramp(4), coding={"x264-params": f"colormatrix={matrix}"})
     try:

@@ -15,6 +15,7 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.reformatter import ColorRange
 
 from anyview.errors import AnyviewError
 from anyview.media.video.decoding import Decoder
@@ -28,14 +29,33 @@ _MAX_DAMAGED_SHARE = 0.2  # of a file's packets
 _MAX_PAUSE_SECONDS = 10  # in a format whose clock may jump
 _STREAM_TIMEOUT_SECONDS = 30.0
 _CAMERA_FORMATS = {"linux": ("v4l2", "/dev/video{}"), "darwin": ("avfoundation", "{}")}
-# The matrix codes of ITU-T H.273. FFmpeg converts only the second, which differs little from the first.
-_BT2020_CONSTANT_LUMINANCE = 10
-_BT2020 = 9
+# The codes of ITU-T H.273, for colour matrices and for primaries.
+_BT709 = 1
 _UNSPECIFIED = 2
+_YCGCO = 8
+_BT2020 = 9
+_BT2020_CONSTANT_LUMINANCE = 10
+_DERIVED_FROM_PRIMARIES = (12, 13)
+_BT601_PRIMARIES = (5, 6)
+_YCGCO_TO_RGB = np.array([[1, 1, 1], [-1, 1, -1], [1, 0, -1]], np.float32)
 # Before version 19, PyAV fails on metadata that is not UTF-8 unless it is told not to. 19 has no such option.
 _LENIENT_METADATA: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
+
+
+def _nearest_known_matrix(frame: av.VideoFrame) -> int:
+    """FFmpeg lacks the constant-luminance and derived matrices, which differ little from the usual ones."""
+    if frame.colorspace not in _DERIVED_FROM_PRIMARIES:
+        return _BT2020 if frame.colorspace == _BT2020_CONSTANT_LUMINANCE else frame.colorspace
+    return frame.color_primaries if frame.color_primaries in (*_BT601_PRIMARIES, _BT2020) else _BT709
+
+
+def _from_ycgco(frame: av.VideoFrame) -> np.ndarray:
+    planes = np.moveaxis(frame.to_ndarray(), 0, 2).astype(np.float32)
+    is_full_range = frame.color_range == ColorRange.JPEG
+    centred = (planes - (0 if is_full_range else 16, 128, 128)) * (1 if is_full_range else 255 / 219)
+    return np.rint(centred @ _YCGCO_TO_RGB).clip(0, 255).astype(np.uint8)
 
 
 class _Painter:
@@ -52,13 +72,15 @@ class _Painter:
         self.paint(first)  # so that a video which cannot be converted is refused once, not frame by frame
 
     def paint(self, frame: av.VideoFrame) -> np.ndarray:
-        if frame.colorspace == _BT2020_CONSTANT_LUMINANCE:
-            frame.colorspace = _BT2020
+        matrix = _nearest_known_matrix(frame)
         # PyAV 17 refuses some transfer functions, such as a camera's log, though it is not to convert them.
         frame.color_trc = frame.color_primaries = _UNSPECIFIED
+        frame.colorspace = _UNSPECIFIED if matrix == _YCGCO else matrix
         width = self.size or round(frame.width * self.aspect)
         try:
-            pixels = frame.to_ndarray(width=width, height=self.size, format="rgb24", interpolation="AREA")
+            layout = "yuv444p" if matrix == _YCGCO else "rgb24"
+            converted = frame.reformat(width, self.size, layout, interpolation="AREA")
+            pixels = _from_ycgco(converted) if matrix == _YCGCO else converted.to_ndarray()
         except MemoryError:
             raise
         except (av.FFmpegError, ValueError) as error:
@@ -66,6 +88,8 @@ class _Painter:
                 f"{self.name}: FFmpeg cannot convert its colours ({frame.format.name}, "
                 f"colour matrix {frame.colorspace}) to RGB"
             ) from error
+        finally:
+            frame.colorspace = matrix
         if self.is_transposed:
             pixels = pixels.swapaxes(0, 1)
         return np.ascontiguousarray(pixels[:: self.step_y, :: self.step_x])

@@ -166,10 +166,10 @@ class TiffReader:
 
 
 def tiff_exif(path: Path, size: tuple[int, int] | None) -> Exif:
-    """A TIFF is read upright, so no orientation is left to apply."""
+    """The EXIF of a TIFF, whatever its pixels are."""
     with suppress(*DECODER_ERRORS), path.open("rb") as file:
         tags = read_tiff_tags(file)
-        return parse_exif(tags, size, tags.get(ExifTags.Base.XMLPacket))._replace(orientation=1)
+        return parse_exif(tags, size, tags.get(ExifTags.Base.XMLPacket))
     return Exif()
 
 
