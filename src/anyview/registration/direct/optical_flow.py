@@ -19,7 +19,7 @@ class VariationalRefinement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class OpticalFlowOptions:
+class DisRefinementOptions:
     """How the flow is computed and turned into a field. A sample is a pixel of the patches."""
 
     min_side_samples: int = 64
@@ -35,10 +35,10 @@ class OpticalFlowOptions:
     node_spacing_samples: int = 3
 
 
-_DEFAULTS = OpticalFlowOptions()
+_DEFAULTS = DisRefinementOptions()
 
 
-def _equalised(pixels: np.ndarray, valid: np.ndarray, options: OpticalFlowOptions) -> np.ndarray:
+def _equalised(pixels: np.ndarray, valid: np.ndarray, options: DisRefinementOptions) -> np.ndarray:
     """Stretch the intensities to 8 bits, and equalise them by CLAHE."""
     percents = [options.clipped_percent, 50, 100 - options.clipped_percent]
     low, median, high = np.percentile(pixels[valid], percents)
@@ -47,7 +47,7 @@ def _equalised(pixels: np.ndarray, valid: np.ndarray, options: OpticalFlowOption
     return cv2.createCLAHE(options.clahe_clip_limit, tiles).apply(stretched.clip(0, 255).astype(np.uint8))
 
 
-def _mean_flow(fixed: np.ndarray, moving: np.ndarray, options: OpticalFlowOptions) -> np.ndarray:
+def _mean_flow(fixed: np.ndarray, moving: np.ndarray, options: DisRefinementOptions) -> np.ndarray:
     """Average several runs of dense inverse search (DIS; Kroeger et al. 2016)."""
     dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     dis.setFinestScale(0)
@@ -64,7 +64,7 @@ def refine_by_optical_flow(
     matrix: np.ndarray,
     field: DisplacementField,
     size: tuple[int, int],
-    options: OpticalFlowOptions = _DEFAULTS,
+    options: DisRefinementOptions = _DEFAULTS,
 ) -> DisplacementField:
     """Compose the field with the remaining flow, on finer nodes over a fixed image of this size.
 

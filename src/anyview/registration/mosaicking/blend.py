@@ -78,8 +78,9 @@ def _as_three_channels(thumbnails: Sequence[_Thumbnail]) -> list[np.ndarray]:
 def _gains(thumbnails: Sequence[_Thumbnail], scaled: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
     """Find a gain for each image that evens the overlaps (Brown and Lowe 2007)."""
     compensator = cv2.detail.GainCompensator(_OPTIONS.gain_iterations)
-    corners, masks = [one.corner for one in thumbnails], [one.mask for one in thumbnails]
-    compensator.feed(corners, [one.astype(np.uint8) for one in scaled], masks)
+    images: Any = [one.astype(np.uint8) for one in scaled]  # OpenCV's stubs allow only UMat
+    masks: Any = [one.mask for one in thumbnails]
+    compensator.feed([one.corner for one in thumbnails], images, masks)
     gains = np.ravel(compensator.getMatGains())
     gains = gains / np.median(gains)
     if dtype.kind in "iu":  # brightening must not burn out what a darker exposure kept
