@@ -15,6 +15,7 @@ def quiet_lightning() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")
+            warnings.filterwarnings("ignore", "Grad strides do not match")  # torch's, in distributed runs
             for logger in levels:
                 logger.setLevel(logging.ERROR)
             yield

@@ -56,7 +56,7 @@ class FramePyramid:
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Which of the points (N, 2) lie in the frame."""
-        return ((points > 0) & (points < (self.width, self.height))).all(1)
+        return np.all((points > 0) & (points < np.array([self.width, self.height])), axis=1)
 
     def crop(self, region: Region, size: int) -> np.ndarray:
         level = int(np.log2(np.clip(region.side / size * _LEVEL_BIAS, 1, _MAX_REDUCTION)))

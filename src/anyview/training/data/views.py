@@ -8,7 +8,8 @@ import numpy as np
 from anyview.training.data.sensors import at_night, other_sensor
 
 SIDE = 416
-_NIGHT_SHARE, _SENSOR_SHARE = 0.12, 0.33
+_NIGHT_SHARE = 0.12
+_SENSOR_SHARE = 0.33
 _PLAIN_SHARE = 0.15
 _MAX_TILT = 3.8  # ratio of the greatest to the least stretch
 
