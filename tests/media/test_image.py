@@ -26,6 +26,7 @@ from anyview.media.images import (
     check_image_writable,
     open_image,
     read_pixels,
+    save_image,
     upright,
     write_image,
 )
@@ -346,6 +347,13 @@ def test_exif_is_passed_on_without_its_orientation(tmp_path, name):
         assert written.getexif().get_ifd(0x8769)[0x829A] == 0.04
 
 
+def test_an_image_is_never_saved_over_its_own_file(tmp_path):
+    save_image(str(tmp_path / "a.tif"), open_image(values := noise((8, 9))))
+    with pytest.raises(AnyviewError, match="one of the inputs"):
+        save_image(tmp_path / "a.tif", open_image(tmp_path / "a.tif"))
+    np.testing.assert_array_equal(open_image(tmp_path / "a.tif").to_array(), values)
+
+
 def declare(path, old, new):
     tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace(old, new))
 
@@ -360,6 +368,17 @@ def test_frames_that_are_only_declared_are_refused(tmp_path, options, field, com
     tifffile.imwrite(path, noise((2, 80, 90)), metadata={"axes": "TYX"}, compression=compression, **options)
     declare(path, field.format(2), field.format(count))
     with pytest.raises(AnyviewError, match=r"a\.tif: .*(limit|planes|damaged)"):
+        open_image(path)
+
+
+@pytest.mark.parametrize(
+    "options", [{"imagej": True, "truncate": True}, {"truncate": True}, {"metadata": None}]
+)
+def test_a_stack_that_was_cut_short_is_refused(tmp_path, options):
+    tifffile.imwrite(path := tmp_path / "a.tif", noise((6, 80, 90)), **options)
+    assert open_image(path).bands == 6
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(AnyviewError, match=r"a\.tif: damaged or truncated"):
         open_image(path)
 
 

@@ -83,6 +83,26 @@ def test_positions_are_never_stacked_as_one_time_lapse(tmp_path):
         ImageSet(tmp_path, STACK)
 
 
+@pytest.mark.parametrize("kept", [0, 0.05])
+def test_a_damaged_file_costs_a_set_only_its_own_position(tmp_path, kept):
+    paths = write_set(tmp_path, SCAN[:, :1], "p{p}")
+    paths[1].write_bytes(paths[1].read_bytes()[: int(kept * paths[1].stat().st_size)])
+    first, damaged, last = ImageSet(tmp_path, MOSAIC)
+    np.testing.assert_array_equal(contents([first, last]), SCAN[::2, 0])
+    with pytest.raises(AnyviewError, match=r"p1\.ome"):
+        damaged.open().read()
+
+
+def test_missing_files_are_never_passed_over_in_silence(tmp_path):
+    paths = write_set(tmp_path, SCAN[:1], "t{t}c{c}")
+    paths[-1].unlink()
+    with pytest.raises(AnyviewError, match="8 planes, and only 7"):
+        ImageSet(tmp_path, STACK)
+    paths[-2].unlink()
+    images = ImageSet(paths[0], STACK)
+    assert len(images) == 3 and "2 files of its OME set" in images.warnings[0]
+
+
 def test_a_set_never_reaches_out_of_its_folder(tmp_path):
     (tmp_path / "set").mkdir()
     paths = write_set(tmp_path / "set", SCAN[:2, :1], "{p}")

@@ -9,6 +9,7 @@ import pytest
 from videos import encode, ramp
 
 from anyview import AnyviewError
+from anyview.media.image_sets import ImageSet
 from anyview.media.video import stream_frames, write_video
 
 
@@ -32,6 +33,12 @@ def test_a_damaged_packet_costs_its_own_frame(tmp_path, caplog, name, index):
     damage(path := encode(tmp_path / name, ramp(20), coding={"g": "1"}), [index])
     assert frame_numbers(path) == [number for number in range(20) if number != index]
     assert f"{name}: 1 of its 20 frames are damaged" in caplog.text
+
+
+def test_a_set_that_is_gone_through_twice_warns_once(tmp_path, caplog):
+    damage(path := encode(tmp_path / "a.mp4", ramp(6), coding={"g": "1"}), [2])
+    frames = ImageSet(path, ("time",))
+    assert (len(frames), len(list(frames)), len(caplog.messages)) == (5, 5, 1)
 
 
 def test_frames_after_a_damaged_one_keep_their_times(tmp_path):

@@ -25,7 +25,13 @@ from anyview.media.images.metadata import (
 )
 from anyview.media.images.opening import ImageSource, open_image, read_exif
 from anyview.media.images.windows import Tile, Window, assembled
-from anyview.media.images.writing import check_image_writable, check_writable, write_image, write_pixels
+from anyview.media.images.writing import (
+    check_image_writable,
+    check_writable,
+    save_image,
+    write_image,
+    write_pixels,
+)
 
 __all__ = [
     "MAX_PIXELS",
@@ -60,6 +66,7 @@ __all__ = [
     "read_grey",
     "read_pixels",
     "read_preview",
+    "save_image",
     "shrunk_grey",
     "sky",
     "upright",

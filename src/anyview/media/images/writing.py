@@ -1,6 +1,7 @@
 """`write_image`: from an `Image`, or tiles of one, to a file. Nothing is written at less than its depth."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from anyview.media.images.image import Image
 from anyview.media.images.limits import MAX_TILED_PIXELS, check_samples, check_size
 from anyview.media.images.metadata import Grid, Metadata
 from anyview.media.images.windows import Tile, assembled
+from anyview.output import output
 
 _logger = logging.getLogger(__name__)
 _TIFF = (".tif", ".tiff")
@@ -106,6 +108,25 @@ def write_image(
         from anyview.media.images.formats.tiff.writing import write_tiff
 
         write_tiff(path, image, about, size, dtype, tiles)
+
+
+def save_image(path: str | os.PathLike[str], image: Image) -> None:
+    """Save an image with its axes and metadata. If that fails, an earlier file of this name stays whole.
+
+    Args:
+        path: A name that ends in .tif, .tiff, .png, .jpg, .jpeg, .webp or .bmp. Only TIFF holds every type,
+            axis and unit.
+        image: From `open_image` or `Image.from_array`.
+
+    Raises:
+        AnyviewError: If the format cannot hold the image, `path` is a file that the image is read from, or
+            the file cannot be written.
+
+    Example:
+        >>> save_image("first.ome.tif", open_image("cells.ome.tif").select(time=0))
+    """
+    with output(None, image.files, job="image") as out:
+        write_image(out.named(Path(path)), image)
 
 
 def write_pixels(path: Path, pixels: np.ndarray) -> None:
