@@ -1,11 +1,11 @@
 """The images of a stack or a mosaic, by name: a folder, a list, an array, a file of many, or a video."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from anyview.media.images.formats.tiff.series import Series
 from anyview.media.video import stream_frames
 from anyview.output import without_results
 
+_logger = logging.getLogger(__name__)
 ImageSetSource = str | os.PathLike[str] | Image | Iterable[ImageSource]
 
 
@@ -29,6 +30,13 @@ class Member(NamedTuple):
     name: str  # a file's name, or a number of six digits
     open: Callable[[], Image]
     path: Path | None = None  # of its file, if it has one to itself
+
+
+class _Part(NamedTuple):
+    """A member that has no name yet."""
+
+    first_file: Path | None
+    open: Callable[[], Image]
 
 
 class ImageSet:
@@ -61,6 +69,7 @@ class ImageSet:
     def __init__(self, source: ImageSetSource, axes: Sequence[Axis], place: Path | None = None) -> None:
         self._axes = tuple(axes)
         self._members: list[Member] = []
+        self._warn_once = cache(partial(_logger.warning, "%s"))  # however often a video is gone through
         self.file: Path | None = None
         self.is_video = False
         self.inputs: list[Path] = []
@@ -82,7 +91,7 @@ class ImageSet:
     def __iter__(self) -> Iterator[Member]:
         if self.file is None or not self.is_video:
             return iter(self._members)
-        frames = enumerate(stream_frames(self.file, None))
+        frames = enumerate(stream_frames(self.file, None, warn=self._warn_once))
         return (Member(f"{index:06}", partial(_open_frame, frame.read)) for index, frame in frames)
 
     def __len__(self) -> int:
@@ -98,11 +107,13 @@ class ImageSet:
         if self.is_video:
             return
         reader = None if is_raw(path) else TiffReader(path)
-        document = reader and reader.ome()
+        document = None if reader is None else reader.ome()
         if reader is None or document is None:
             self._members = _numbered(self._split(open_image(path)))
             return
         self.inputs = sorted(document.paths)
+        if document.missing_files:
+            self.warnings.append(f"{path}: {document.missing_files} files of its OME set are not beside it")
         whole = document.series(document.paths)
         if self._axes[0] != "position":  # one position's file is a time-lapse by itself
             own = [one for one in whole if any(plane.path == path for plane in one.planes)]
@@ -127,14 +138,14 @@ class ImageSet:
             parts = self._split_series(found.reader, found.series)
             self._members += _named_by_file(parts, by_path)
 
-    def _split_series(self, reader: TiffReader, found: list[Series]) -> list[Image]:
+    def _split_series(self, reader: TiffReader, found: list[Series]) -> list[_Part]:
         found = without_slide_extras(found)
         if len(found) > 1 and self._axes[0] == "position":  # tiles need not have one size
-            return [reader.image(series) for series in found]
+            return [_Part(series.planes[0].path, partial(reader.image, series)) for series in found]
         image = reader.positions(found)
         return self._split(image, ("position",) if image.length("position") > 1 else ())
 
-    def _split(self, image: Image, others: Sequence[Axis] = ()) -> list[Image]:
+    def _split(self, image: Image, others: Sequence[Axis] = ()) -> list[_Part]:
         self.warnings += image.warnings
         image = replace(image, warnings=())
         wanted: tuple[Axis, ...] = (*self._axes, "page", *others)
@@ -147,13 +158,13 @@ class ImageSet:
                 f"{image.name}: has planes along {held}, but this needs {' or '.join(self._axes)}"
             )
         if axis is None:
-            return [image]
+            return [_part(image)]
         if axis != "position" and image.length("position") > 1:
             raise AnyviewError(
                 f"{image.name}: holds {image.length('position')} stage positions, which move independently; "
                 "give one position at a time"
             )
-        return [image.select(**{axis: index}) for index in range(image.length(axis))]
+        return [_part(image.select(**{axis: index})) for index in range(image.length(axis))]
 
 
 class _OmeSet(NamedTuple):
@@ -163,44 +174,47 @@ class _OmeSet(NamedTuple):
 
 def _ome_set(path: Path, listed: Container[Path], done: set[Path]) -> _OmeSet | None:
     """The images that an OME file shares with other listed files, or its own if it has several."""
-    with suppress(AnyviewError):  # the member's own `open` will raise it again
-        if is_raw(path) or not is_tiff(path):
+    try:
+        reader = TiffReader(path) if is_tiff(path) and not is_raw(path) else None
+        if reader is None or (document := reader.ome()) is None:
             return None
-        reader = TiffReader(path)
-        if (document := reader.ome()) is not None:
-            paths = {one for one in document.paths - done if one in listed}
-            series = document.series(paths)
-            if len(paths) > 1 or len(without_slide_extras(series)) > 1:
-                return _OmeSet(reader, series)
-    return None
+        series = document.series({path})
+    except AnyviewError:  # the member's own `open` will raise it again
+        return None
+    paths = {one for one in document.paths - done if one in listed}
+    if len(paths) > 1:
+        try:
+            return _OmeSet(reader, document.series(paths))
+        except AnyviewError:  # with another file damaged, this one stands alone, unless it is a mere channel
+            if any(one.lacks_channels for one in series):
+                raise
+    return _OmeSet(reader, series) if len(without_slide_extras(series)) > 1 else None
 
 
-def _first_file(image: Image) -> Path:
-    source = image.source
-    assert isinstance(source, TiffPlanes)
-    return source.planes[image.band_numbers.flat[0] // source.samples].path
+def _part(image: Image) -> _Part:
+    """It opens as a copy, so that the values which an image keeps once read do not stay with the set."""
+    source, first_file = image.source, None
+    if isinstance(source, TiffPlanes):
+        first_file = source.planes[image.band_numbers.flat[0] // source.samples].path
+        image = replace(image, name=str(first_file))
+    return _Part(first_file, partial(replace, image))
 
 
-def _named_by_file(images: list[Image], files: dict[Path, Member]) -> list[Member]:
+def _named_by_file(parts: list[_Part], files: dict[Path, Member]) -> list[Member]:
     """Each by the file of its first plane, and by a number too where several begin in one file."""
-    paths = list(map(_first_file, images))
-    counts, seen, members = Counter(paths), Counter[Path](), []
-    for path, image in zip(paths, images, strict=True):
-        name, opened = files[path].name, partial(_fresh, replace(image, name=str(path)))
-        members.append(
-            Member(name, opened, path) if counts[path] == 1 else Member(f"{name}-{seen[path]:06}", opened)
-        )
+    counts, seen, members = Counter(part.first_file for part in parts), Counter[Path](), []
+    for path, opener in parts:
+        assert path is not None
+        if counts[path] == 1:
+            members.append(Member(files[path].name, opener, path))
+        else:
+            members.append(Member(f"{files[path].name}-{seen[path]:06}", opener))
         seen[path] += 1
     return members
 
 
-def _numbered(images: list[Image]) -> list[Member]:
-    return [Member(f"{index:06}", partial(_fresh, image)) for index, image in enumerate(images)]
-
-
-def _fresh(image: Image) -> Image:
-    """A copy, so that the values which it keeps once they are read do not stay with the set."""
-    return replace(image)
+def _numbered(parts: list[_Part]) -> list[Member]:
+    return [Member(f"{index:06}", part.open) for index, part in enumerate(parts)]
 
 
 def _listed(sources: list[ImageSource]) -> list[Member]:

@@ -357,4 +357,4 @@ class _ShownSource(PixelSource):
     def read_mask(self, window: Window) -> np.ndarray | None:
         if self.image.metadata.nodata is None:
             return self.image.source.read_mask(window)
-        return ~np.ma.getmaskarray(self.image.read(window)).all(2)
+        return np.asarray(~np.ma.getmaskarray(self.image.read(window)).all(2))

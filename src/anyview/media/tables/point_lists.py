@@ -90,7 +90,7 @@ def move_points(source: Path, out: Path, move: Callable[[np.ndarray], np.ndarray
     table, coordinates = _coordinates(source)
     points = np.array([_value(source, one) for one in coordinates]).reshape(-1, 2)
     mark = _decimal_mark(source, table.separator, coordinates)
-    parts, position = [], 0
+    parts, position = list[str](), 0
     for (start, end), value in sorted(
         zip((one.span for one in coordinates), move(points).ravel(), strict=True)
     ):

@@ -3,9 +3,8 @@
 Nothing here seeks: WebM and HEVC decoders can answer a seek with a stale frame.
 """
 
-import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import islice
@@ -21,7 +20,7 @@ from anyview.errors import AnyviewError
 from anyview.media.video.decoding import Decoder
 from anyview.media.video.frame import Frame
 
-_logger = logging.getLogger(__name__)
+Warn = Callable[[str], object]
 _USUAL_RATE = 25
 _MIN_LENGTH_SHARE = 0.8  # of the length that a file states; a shorter one is refused
 _WHOLE_LENGTH_SHARE = 0.97  # a shorter one gets a warning
@@ -124,7 +123,7 @@ class _Clock:
         return self.now + duration
 
 
-def _check_length(name: object, decoder: Decoder, clock: _Clock, end: float) -> None:
+def _check_length(name: object, decoder: Decoder, clock: _Clock, end: float, warn: Warn) -> None:
     stream, slack = decoder.stream, 2 * clock.gap
     if stream.duration and stream.time_base:
         reached, stated = end, float(stream.duration * stream.time_base)
@@ -134,11 +133,11 @@ def _check_length(name: object, decoder: Decoder, clock: _Clock, end: float) -> 
     if reached + slack < _MIN_LENGTH_SHARE * stated:
         raise AnyviewError(message)
     if reached + max(slack, 1) < _WHOLE_LENGTH_SHARE * stated:
-        _logger.warning("%s", message)
+        warn(message)
 
 
 def _timed(
-    frames: Iterator[av.VideoFrame], decoder: Decoder, name: object, size: int | None
+    frames: Iterator[av.VideoFrame], decoder: Decoder, name: object, size: int | None, warn: Warn
 ) -> Iterator[Frame]:
     """A frame ends where the next starts, so each is held back until then."""
     held = next(frames, None)
@@ -151,7 +150,7 @@ def _timed(
         yield Frame(clock.start_of(frame), cache(partial(painter.paint, held)))
         held = frame
     if not clock.may_jump:
-        _check_length(name, decoder, clock, clock.end_of(held))
+        _check_length(name, decoder, clock, clock.end_of(held), warn)
     yield Frame(clock.end_of(held), cache(partial(painter.paint, held)))
 
 
@@ -173,7 +172,7 @@ def _file_decoder(path: Path, *, frame_threads: bool) -> Iterator[Decoder]:
         yield Decoder(container, path, frame_threads=frame_threads)
 
 
-def _recovered_frames(path: Path, decoder: Decoder) -> Iterator[av.VideoFrame]:
+def _recovered_frames(path: Path, decoder: Decoder, warn: Warn) -> Iterator[av.VideoFrame]:
     """Every frame that can be decoded. A file that is damaged throughout is refused at its end."""
     yield from decoder.frames()
     if decoder.has_lost_its_last_frames:
@@ -186,25 +185,25 @@ def _recovered_frames(path: Path, decoder: Decoder) -> Iterator[av.VideoFrame]:
     message = f"{path}: {lost} of its {decoder.packets} frames are damaged or truncated"
     if decoder.damaged > max(1, _MAX_DAMAGED_SHARE * decoder.packets) or 2 * lost > decoder.packets:
         raise AnyviewError(message)
-    _logger.warning("%s, and are left out", message)
+    warn(f"{message}, and are left out")
 
 
-def file_frames(path: Path, size: int | None) -> Iterator[Frame]:
+def file_frames(path: Path, size: int | None, warn: Warn) -> Iterator[Frame]:
     with _naming(path), _file_decoder(path, frame_threads=True) as decoder:
-        yield from _timed(_recovered_frames(path, decoder), decoder, path, size)
+        yield from _timed(_recovered_frames(path, decoder, warn), decoder, path, size, warn)
 
 
-def _live_decoded(decoder: Decoder, name: str) -> Iterator[av.VideoFrame]:
+def _live_decoded(decoder: Decoder, name: str, warn: Warn) -> Iterator[av.VideoFrame]:
     """A stream has no end at which to count its damage, so the first of it is reported."""
     has_warned = False
     for frame in decoder.frames():
         if decoder.damaged and not has_warned:
-            _logger.warning("%s: some frames arrive damaged, and are left out", name)
+            warn(f"{name}: some frames arrive damaged, and are left out")
             has_warned = True
         yield frame
 
 
-def live_frames(address: str, size: int | None) -> Iterator[Frame]:
+def live_frames(address: str, size: int | None, warn: Warn) -> Iterator[Frame]:
     """The frames from a camera's number, a URL, or "-" for standard input."""
     kind, source = None, "pipe:0" if address == "-" else address
     if address.isdecimal():
@@ -218,4 +217,4 @@ def live_frames(address: str, size: int | None) -> Iterator[Frame]:
         av.open(source, "r", kind, timeout=_STREAM_TIMEOUT_SECONDS, **_LENIENT_METADATA) as container,
     ):
         decoder = Decoder(container, name, frame_threads=True)
-        yield from _timed(_live_decoded(decoder, name), decoder, name, size)
+        yield from _timed(_live_decoded(decoder, name, warn), decoder, name, size, warn)

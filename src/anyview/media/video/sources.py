@@ -1,5 +1,6 @@
 """Video files, folders of frames, arrays and live sources -> frames, streamed in order of time."""
 
+import logging
 import math
 import os
 from collections.abc import Callable, Iterator
@@ -15,6 +16,8 @@ from anyview.errors import AnyviewError, require
 from anyview.media.arrays import Tensor, as_array, is_array
 from anyview.media.images import list_images, natural_order, read_pixels, read_preview
 from anyview.media.video.frame import Frame
+
+_logger = logging.getLogger(__name__)
 
 
 class Live(NamedTuple):
@@ -36,8 +39,17 @@ def check_fps(fps: float) -> None:
         raise AnyviewError(f"fps must be a positive number, not {fps!r}")
 
 
-def stream_frames(source: VideoSource, size: int | None, fps: float = DEFAULT_FPS) -> Iterator[Frame]:
-    """Upright (size, size, 3) uint8 frames; at their own size if `size` is None."""
+def stream_frames(
+    source: VideoSource,
+    size: int | None,
+    fps: float = DEFAULT_FPS,
+    *,
+    warn: Callable[[str], object] = _logger.warning,
+) -> Iterator[Frame]:
+    """Upright (size, size, 3) uint8 frames; at their own size if `size` is None.
+
+    `warn` is told of frames that are damaged or cut off.
+    """
     check_fps(fps)
     if is_array(source):
         readers = _array_readers(as_array(source), size)
@@ -50,7 +62,9 @@ def stream_frames(source: VideoSource, size: int | None, fps: float = DEFAULT_FP
         from anyview.media.video.containers import file_frames, live_frames
 
         return (
-            live_frames(source.address, size) if isinstance(source, Live) else file_frames(Path(source), size)
+            live_frames(source.address, size, warn)
+            if isinstance(source, Live)
+            else file_frames(Path(source), size, warn)
         )
     return (Frame((index + 1) / fps, cache(read)) for index, read in enumerate(readers))
 

@@ -73,7 +73,9 @@ def _georeferencing(dataset: Any, orientation: int, size: tuple[int, int]) -> Ge
         crs.to_wkt() if crs else None,
         tuple(to_map[:, [2, 0, 1]].ravel().tolist()) if is_placed and np.isfinite(to_map).all() else None,
         tuple(
-            GroundControlPoint(*(to_upright @ (one.col, one.row, 1)).tolist(), one.x, one.y, one.z or 0.0)
+            GroundControlPoint._make(
+                [*(to_upright @ (one.col, one.row, 1)).tolist(), one.x, one.y, one.z or 0]
+            )
             for one in points
         ),
         (dataset.tags(ns="RPC") or None) if (to_stored == np.eye(3)).all() else None,

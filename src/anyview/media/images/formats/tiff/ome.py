@@ -29,6 +29,7 @@ class OmeDocument:
 
     Attributes:
         paths: The files of the set that are in the same folder, the given one included.
+        missing_files: How many others it names.
     """
 
     def __init__(self, files: TiffFiles, path: Path, xml: str) -> None:
@@ -38,7 +39,9 @@ class OmeDocument:
         if (pointer := self.root.find("{*}BinaryOnly")) is not None:
             self.root = fromstring(self._companion_xml(self._beside(pointer.get("MetadataFile", ""))))
         references = self.root.iterfind("{*}Image/{*}Pixels/{*}TiffData/{*}UUID")
-        self._paths = self._locate({_identity(one) for one in references}, own_uuid)
+        members = {_identity(one) for one in references}
+        self._paths = self._locate(members, own_uuid)
+        self.missing_files = len(members) - len(self._paths)
         self.paths = {path, *self._paths.values()}
 
     def _beside(self, name: str) -> Path:
@@ -114,10 +117,16 @@ class OmeDocument:
             stage_positions=_stage_position(image, pixels),
             tiff=TiffStyle(dialect="ome"),
         )
+        lacks_channels = held[letters.index("C")] < sizes["C"]
         letters, held = self._with_modulo(image, letters, held) if held == shape else (letters, held)
         ordered = [planes[number] for number in numbers]
         return Series(
-            planes=ordered, letters=letters, shape=held, metadata=metadata, name=image.get("Name", "")
+            planes=ordered,
+            letters=letters,
+            shape=held,
+            metadata=metadata,
+            name=image.get("Name", ""),
+            lacks_channels=lacks_channels,
         )
 
     def _planes(

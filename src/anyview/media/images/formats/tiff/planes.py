@@ -1,6 +1,7 @@
 """The pixels of TIFF pages, a window at a time: only the strips or tiles that it touches are decoded."""
 
 import itertools
+import logging
 import math
 import threading
 from collections import OrderedDict
@@ -19,6 +20,9 @@ from anyview.media.images.formats.pillow import read_tiff_page
 from anyview.media.images.image import PixelSource, take_bands
 from anyview.media.images.limits import MAX_TILED_PIXELS, check_samples, check_size, check_type
 from anyview.media.images.windows import Window
+
+# Without a handler, Python would print tifffile's remarks beside the one line that names the fault.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _MAX_PARSED_FILES = 8
 _MAX_CACHED_BYTES = 256 << 20  # of one image's decoded strips or tiles

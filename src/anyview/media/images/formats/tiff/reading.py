@@ -208,6 +208,13 @@ def _check_declared(path: Path, tiff: tifffile.TiffFile) -> None:
         raise AnyviewError(f"{path}: damaged or truncated (some of the planes that it describes are missing)")
 
 
+def _check_last_directory(path: Path, tiff: tifffile.TiffFile) -> None:
+    """A file that was cut short points on to a page that is not there, where tifffile only stops counting."""
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    if any(tiff.filehandle.read(tiff.tiff.offsetsize)):
+        raise AnyviewError(f"{path}: damaged or truncated after page {len(tiff.pages)}")
+
+
 def _has_whole_planes(series: Any) -> bool:
     """tifffile stores an array's last axes in a page, even where those are not y and x."""
     page = series.keyframe
@@ -250,6 +257,8 @@ def _series(path: Path, tiff: tifffile.TiffFile) -> tuple[Series, int]:
         alike = [one for one in every if (one.keyframe.shape, one.dtype) == (main.keyframe.shape, main.dtype)]
         others = [one for one in every if one not in alike and not one.keyframe.is_reduced]
         left_out = sum(len(one.pages) for one in others)
+    if main.kind in ("generic", "shaped", "uniform"):
+        _check_last_directory(path, tiff)
     planes = sorted(plane for one in alike for plane in _planes(path, one))
     if len(alike) > 1 and all(one.shape == main.shape for one in alike) and not set(letters) & set("IQ"):
         letters, shape = "Q" + letters, (len(alike), *shape)

@@ -31,6 +31,7 @@ class Series:
     metadata: Metadata = field(default_factory=Metadata)  # with a channel name for each plane's channel
     levels: Sequence[Sequence[Plane]] = ()  # a pyramid that is stored as further pages
     name: str = ""
+    lacks_channels: bool = False  # which other files hold
 
     @property
     def axes(self) -> list[Axis]:
