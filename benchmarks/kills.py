@@ -46,8 +46,9 @@ def main() -> None:
             shutil.copy(path, photos)
         began = time.time()
         expected = finish(photos, out)
-        # Before the folder is made there is nothing to harm.
-        first, last = ((out / name).stat().st_mtime - began for name in ("cache/lock", "report.html"))
+        # Before the first image is described there is nothing to harm.
+        first = min(path.stat().st_mtime for path in out.glob("cache/features/*/*")) - began
+        last = time.time() - began
         while len(outcomes) < args.kills:
             shutil.rmtree(out)
             run, moment = start(photos, out), rng.uniform(first, last)
