@@ -72,7 +72,7 @@ def test_a_point_cloud_whose_last_byte_does_not_fit_is_noticed(model, tmp_path):
 
 def job_of(names, num_keypoints):
     records = [SimpleNamespace(name=name) for name in names]
-    return SimpleNamespace(entries=records, keypoints=lambda image: np.ones((num_keypoints, 2)))
+    return SimpleNamespace(images=records, keypoints=lambda image: np.ones((num_keypoints, 2)))
 
 
 def test_a_database_is_whole_or_reported_wherever_the_disk_ends(tmp_path):

@@ -10,7 +10,7 @@ from anyview.viewgraph import AllPairs, FolderStore, Processes, Retrieval, Scree
 
 WITHOUT_EXTRAS = """
 import sys
-sys.modules.update(dict.fromkeys(["faiss", "h5py", "loky", "pycolmap", "distributed", "jinja2", "pyproj"]))
+sys.modules.update(dict.fromkeys(["h5py", "loky", "pycolmap", "distributed", "jinja2", "pyproj"]))
 from anyview.viewgraph import build_view_graph
 print(build_view_graph(sys.argv[1], max_keypoints=300).groups())
 """

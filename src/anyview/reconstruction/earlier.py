@@ -8,7 +8,7 @@ import numpy as np
 import pycolmap
 import pyproj
 
-from anyview.errors import WriteError
+from anyview.errors import AnyviewError, WriteError
 from anyview.media.images import read_exif
 from anyview.output import Output
 from anyview.reconstruction.export import maps, undistort
@@ -29,6 +29,13 @@ _SAME_KEYPOINT_PIXELS = 3.0  # working pixels, by which the refinement of tracks
 
 def is_undistorted(name: str) -> bool:
     return name.startswith(f"{undistort.FOLDER}/")
+
+
+def _has_gps(image: ImageFile) -> bool:
+    try:
+        return math.isfinite(read_exif(image.path).latitude)
+    except AnyviewError:  # the view graph names what cannot be read
+        return False
 
 
 class EarlierModels:
@@ -108,7 +115,7 @@ class EarlierModels:
             out.claim(*maps.FILES)
         elif self.record.models and any(point.used for point in self.record.models[0].control_points):
             advice.append("--gcp")  # GPS in their place would lose their accuracy without a word
-        elif any(math.isfinite(read_exif(image.path).latitude) for image in images):
+        elif any(map(_has_gps, images)):
             out.claim(*maps.FILES)
         out.refuse_stale(f"pass {' and '.join(advice)} again, " if advice else "")
 

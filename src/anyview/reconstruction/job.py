@@ -21,23 +21,23 @@ class Job:
     graph: ViewGraph
     image_folder: Path
     options: MappingOptions
-    workers: Executor
+    executor: Executor
     scratch: Path
     listener: Listener | None
 
     def __post_init__(self) -> None:
-        images = self.entries
+        images = self.images
         self.keypoints = lru_cache(_RECENT_IMAGES)(
             lambda index: colmap_keypoints(images[index]).astype(float)
         )
 
     @property
-    def entries(self) -> list[ImageRecord]:
+    def images(self) -> list[ImageRecord]:
         return self.graph.images
 
     @property
     def names(self) -> list[str]:
-        return [image.name for image in self.entries]
+        return [image.name for image in self.images]
 
     @property
     def seed(self) -> int:
@@ -47,5 +47,5 @@ class Job:
     def pixel(self) -> np.ndarray:
         """For each image, the side of a working pixel in full-size ones."""
         working_pixels = self.graph.settings.working_pixels
-        ratios = [np.prod(image.size) / working_pixels(image.size) for image in self.entries]
+        ratios = [np.prod(image.size) / working_pixels(image.size) for image in self.images]
         return np.sqrt(np.maximum(ratios, 1))

@@ -85,7 +85,7 @@ def _reconstruct_groups(job: Job, earlier: Sequence[SparseModel]) -> Solution:
 
 def _stage_model(job: Job, out: Output, number: int, georeferenced: Georeferenced) -> ModelSummary:
     model, frame, names = georeferenced.model, georeferenced.frame, job.names
-    colours = point_colours(model, job.entries)
+    colours = point_colours(model, job.images)
     stored = model.to_colmap(names, {image: job.keypoints(image) for image in model.poses})
     cloud = out.stage(maps.numbered_name(CLOUD, number))
     write_model(stored, colours, out.stage(f"sparse/{number}"), cloud)
@@ -97,7 +97,7 @@ def _stage_model(job: Job, out: Output, number: int, georeferenced: Georeference
         photos=[names[image] for image in sorted(model.poses)],
         points=len(model.xyz),
         reprojection_error=stored.compute_mean_reprojection_error(),
-        up=[0, 0, 1] if frame else estimate_up_direction(model, job.entries).tolist(),
+        up=[0, 0, 1] if frame else estimate_up_direction(model, job.images).tolist(),
         crs=frame.crs.to_string() if frame else None,
         origin=frame.origin if frame else None,
         gps_rms=georeferenced.gps_rms,
@@ -106,8 +106,8 @@ def _stage_model(job: Job, out: Output, number: int, georeferenced: Georeference
 
 
 def _stage_undistorted(job: Job, out: Output, model: SparseModel) -> None:
-    folder, colours = out.stage(undistort.FOLDER), point_colours(model, job.entries)
-    undistort.write_undistorted(folder, job.image_folder, model, colours, job.entries, job.listener)
+    folder, colours = out.stage(undistort.FOLDER), point_colours(model, job.images)
+    undistort.write_undistorted(folder, job.image_folder, model, colours, job.images, job.listener)
 
 
 def _all_matches(job: Job, pair: Pair) -> np.ndarray:
@@ -117,7 +117,7 @@ def _all_matches(job: Job, pair: Pair) -> np.ndarray:
 
 def _stage_database(job: Job, path: Path, models: Sequence[SparseModel]) -> None:
     """Every image and link. An image in a model has that model's camera, and its added observations too."""
-    count = len(job.entries)
+    count = len(job.images)
     hypothesis = CameraHypothesis(job.options.camera_model or DEFAULT_CAMERA_MODEL, True)
     guessed = initial_cameras(job, range(count), hypothesis)
     cameras = {image: with_camera_id(camera, count + camera.camera_id) for image, camera in guessed.items()}

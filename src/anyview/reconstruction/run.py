@@ -172,7 +172,7 @@ def _staged_model_files(out: Output) -> list[str]:
 
 def _reuse_models(job: Job, out: Output, folder: Path, earlier: EarlierModels, request: Request) -> Record:
     _logger.info("%s: its model was made from this same input, and is kept", folder)
-    kept = earlier.files
+    kept = earlier.record.files
     if request.undistort and not earlier.has_undistorted():
         undistort_stored_model(job, out, folder / "sparse" / "0")
         kept = [name for name in kept if not is_undistorted(name)]

@@ -101,7 +101,7 @@ def _choose_frame(
 
 
 def _gps_fixes(job: Job, model: SparseModel) -> _GpsFixes:
-    exifs = [job.entries[image].exif for image in model.poses]
+    exifs = [job.images[image].exif for image in model.poses]
     geodetic = np.array([(exif.longitude, exif.latitude, exif.altitude) for exif in exifs])
     has_fix = np.isfinite(geodetic[:, 0])
     return _GpsFixes(np.array(list(model.poses))[has_fix], geodetic[has_fix])
@@ -114,7 +114,7 @@ def _fit_to_gps(
     options = job.options.georeference
     frame = _choose_frame(job, fixes.geodetic, None, earlier)
     positions = frame.enu_from_geodetic(fixes.geodetic)
-    up = UpPrior(estimate_up_direction(model, job.entries), options.gps_up_weight_m * len(positions) ** 0.5)
+    up = UpPrior(estimate_up_direction(model, job.images), options.gps_up_weight_m * len(positions) ** 0.5)
     similarity, residuals, is_inlier = fit_similarity_robustly(
         model.centres(fixes.images), positions, up, options.gps_inlier_threshold_m, options.similarity
     )
@@ -126,7 +126,7 @@ def _fit_to_gps(
             "so they are not used"
         )
     for image, residual in zip(fixes.images[~is_inlier], residuals[~is_inlier], strict=True):
-        name = job.entries[image].name
+        name = job.images[image].name
         warnings.append(f"{name}: its GPS fix is {residual:.0f} m from its camera, and is not used")
     return Georeferenced(model.transformed(similarity), frame, rms, [], warnings)
 
@@ -157,7 +157,7 @@ def _fit_to_control_points(
     geodetic = to_geodetic(control.crs, np.array([control.targets[index].position for index in triangulated]))
     frame = _choose_frame(job, geodetic, control.crs, earlier)
     source, target = np.array(list(triangulated.values())), frame.enu_from_geodetic(geodetic)
-    up = UpPrior(estimate_up_direction(model, job.entries), options.control_up_weight_m)
+    up = UpPrior(estimate_up_direction(model, job.images), options.control_up_weight_m)
     similarity, residuals, is_inlier = fit_similarity_robustly(
         source, target, up, options.control_inlier_threshold_m, options.similarity
     )
@@ -194,7 +194,7 @@ def _triangulate_control_points(
     job: Job, model: SparseModel, points: Sequence[GroundControlPoint], warnings: list[str]
 ) -> dict[int, np.ndarray]:
     """Return the model coordinates of the points whose marks agree, by index, and add to `warnings`."""
-    image_of_name = {job.entries[image].name: image for image in model.poses}
+    image_of_name = {job.images[image].name: image for image in model.poses}
     triangulated = {}
     for index, point in enumerate(points):
         rows = [
@@ -212,7 +212,7 @@ def _triangulate_control_points(
             continue
         for image, error_px in zip(track["image"][~is_inlier], errors_px[~is_inlier], strict=True):
             warnings.append(
-                f"control point {point.name}: its mark in {job.entries[image].name} is "
+                f"control point {point.name}: its mark in {job.images[image].name} is "
                 f"{error_px * job.pixel[image]:.0f} px from where the others put it, and is not used"
             )
         triangulated[index] = _triangulate_track(model, track[is_inlier])[0]

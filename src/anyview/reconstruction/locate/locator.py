@@ -105,7 +105,7 @@ def _features(settings: Settings, image: ImageRecord) -> LazyFeatures:
 
 
 class _ModelImage(NamedTuple):
-    index: int  # in the sparse model
+    model_index: int
     record: ImageRecord
     file: FeatureFile
 
@@ -170,7 +170,7 @@ class Locator:
                 query.picture.full_size(pixels[best]),
                 self._model.xyz[points[best]],
                 query.picture,
-                self._model.cameras[nearest.index],
+                self._model.cameras[nearest.model_index],
                 float(np.arctan2(y, x)),
                 self._seed,
             )
@@ -201,7 +201,7 @@ class Locator:
     ) -> _Correspondences:
         """Predict each of the image's points by the nearest match, and align its patch in the query."""
         reference = LazyFeatures(image.file.grey(), self._describer)
-        observations = self._model.observations[self._model.observations["image"] == image.index]
+        observations = self._model.observations[self._model.observations["image"] == image.model_index]
         points = reference.picture.working_size(from_colmap(observations["xy"], image.record))
         distances, nearest = KDTree(link.points[:, 0]).query(points)
         guides, affines = link.points[nearest], link.affines[nearest]

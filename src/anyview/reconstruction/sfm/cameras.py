@@ -58,7 +58,7 @@ def with_camera_id(camera: pycolmap.Camera, camera_id: int) -> pycolmap.Camera:
 
 def prior_focal_length(job: Job, image: int) -> float:
     """Return EXIF's focal length in full-size pixels, or 0 if it gives none that a lens could have."""
-    options, record = job.options.cameras, job.entries[image]
+    options, record = job.options.cameras, job.images[image]
     diagonal = math.hypot(*record.size)
     focal_length_35mm = record.exif.focal_35mm
     if record.exif.camera and not focal_length_35mm:
@@ -83,7 +83,7 @@ def initial_cameras(job: Job, images: Sequence[int], hypothesis: CameraHypothesi
     shared: dict[Hashable, pycolmap.Camera] = {}
     cameras = {}
     for image in images:
-        record = job.entries[image]
+        record = job.images[image]
         key: Hashable
         if is_shared_by_size:
             key = stored_size(record)
@@ -98,7 +98,7 @@ def initial_cameras(job: Job, images: Sequence[int], hypothesis: CameraHypothesi
 
 
 def _initial_camera(job: Job, image: int, hypothesis: CameraHypothesis) -> pycolmap.Camera:
-    record = job.entries[image]
+    record = job.images[image]
     width, height = stored_size(record)
     if job.options.intrinsics:
         camera = _calibrated_camera(job, image)
@@ -111,7 +111,7 @@ def _initial_camera(job: Job, image: int, hypothesis: CameraHypothesis) -> pycol
 
 def _calibrated_camera(job: Job, image: int) -> pycolmap.Camera:
     """Rescale the user's calibration to the image's size."""
-    record = job.entries[image]
+    record = job.images[image]
     width, height = stored_size(record)
     camera = pycolmap.Camera(job.options.intrinsics.todict() | {"has_prior_focal_length": True})
     if not camera.width:  # The calibration's file gives no size.
@@ -126,7 +126,7 @@ def _calibrated_camera(job: Job, image: int) -> pycolmap.Camera:
 
 
 def _uncalibrated_camera(job: Job, image: int, hypothesis: CameraHypothesis) -> pycolmap.Camera:
-    options, size = job.options.cameras, stored_size(job.entries[image])
+    options, size = job.options.cameras, stored_size(job.images[image])
     is_wide = is_wide_angle(hypothesis.model)
     factor = options.fisheye_focal_length_factor if is_wide else options.default_focal_length_factor
     prior = prior_focal_length(job, image) if hypothesis.trusts_exif else 0

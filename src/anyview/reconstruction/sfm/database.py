@@ -63,7 +63,7 @@ def write_database(
     # There is no transaction, since pycolmap aborts the process when one cannot be committed.
     with database_write_errors(path), pycolmap.Database.open(path) as database:
         for image, camera in sorted(cameras.items()):
-            _write_image(database, image + 1, job.entries[image].name, camera)
+            _write_image(database, image + 1, job.images[image].name, camera)
             database.write_keypoints(image + 1, (keypoints or job.keypoints)(image).astype(np.float32))
         for pair in pairs:
             matches = matches_of(job, pair)
@@ -93,7 +93,7 @@ def _write_image(database: pycolmap.Database, image_id: int, name: str, camera: 
 def _two_view_geometry(job: Job, pair: Pair, matches: np.ndarray) -> pycolmap.TwoViewGeometry:
     """Convert the matcher's homography or fundamental matrix, so that COLMAP need not verify the pair."""
     link = job.graph.link(pair)
-    colmap_from_shown0, colmap_from_shown1 = (colmap_from_shown(job.entries[image]) for image in pair)
+    colmap_from_shown0, colmap_from_shown1 = (colmap_from_shown(job.images[image]) for image in pair)
     geometry = pycolmap.TwoViewGeometry()
     geometry.inlier_matches = matches
     if link.model == "homography":

@@ -101,7 +101,7 @@ def _split_candidates(job: Job, model: SparseModel, errors: dict[int, float]) ->
     threshold = options.split_min_error_ratio * np.quantile(
         list(errors.values()), options.split_error_quantile
     )
-    sizes = {image: tuple(sorted(job.entries[image].size)) for image in model.poses}
+    sizes = {image: tuple(sorted(job.images[image].size)) for image in model.poses}
     num_of_size, num_images = Counter(sizes.values()), count_images_per_camera(model)
 
     def may_be_cropped(image: int) -> bool:

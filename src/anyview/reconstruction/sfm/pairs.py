@@ -64,7 +64,7 @@ def strongest_matches(job: Job, pair: Pair) -> np.ndarray:
 
 def strongest_pairs(job: Job, pairs: Iterable[Pair], num_per_image: int) -> list[Pair]:
     """Select the pairs of each image that have most matches, and a maximum spanning tree of the group."""
-    components = DisjointSet(range(len(job.entries)))
+    components = DisjointSet(range(len(job.images)))
     num_stronger: Counter[int] = Counter()
     selected = []
     for image0, image1 in sorted(pairs, key=lambda pair: (-job.graph.counts[pair], pair)):
@@ -120,7 +120,7 @@ def _least_parallax_px(job: Job, samples: Sequence[MatchedPoints]) -> float:
             options.num_prior_focal_lengths,
         )
     else:
-        focal_lengths = {image: max(job.entries[image].size) for image in images}
+        focal_lengths = {image: max(job.images[image].size) for image in images}
         factors = np.geomspace(
             options.min_focal_length_factor, options.max_focal_length_factor, options.num_focal_lengths
         )
@@ -129,7 +129,7 @@ def _least_parallax_px(job: Job, samples: Sequence[MatchedPoints]) -> float:
         factor, distortion = parameters
         cameras = {}
         for image in images:
-            size = stored_size(job.entries[image])
+            size = stored_size(job.images[image])
             cameras[image] = new_camera(DEFAULT_CAMERA_MODEL, factor * focal_lengths[image], size)
             cameras[image].params[cameras[image].extra_params_idxs()] = distortion
         return _parallax_px(job, samples, cameras)

@@ -115,7 +115,7 @@ def _first_hypothesis(job: Job) -> CameraHypothesis:
 
 
 def _has_exif_camera(job: Job, group: Sequence[int]) -> bool:
-    return any(job.entries[image].exif.camera for image in group)
+    return any(job.images[image].exif.camera for image in group)
 
 
 def _other_hypotheses(job: Job, group: Sequence[int]) -> list[CameraHypothesis]:

@@ -126,23 +126,23 @@ class _PlanarPatches:
         self.references = model.observations[most_central_first[track_starts]]
         # For each point and image, the observation's row plus one, since zero means that there is none.
         self._visibility = csr_array(
-            (np.arange(1, len(points) + 1), (points, images)), (len(model.xyz), len(job.entries))
+            (np.arange(1, len(points) + 1), (points, images)), (len(model.xyz), len(job.images))
         )
 
     def predict(self, reference: int, points: np.ndarray) -> Iterator[_Prediction]:
         """Project the patches of these points, which share a reference image, into the covisible images."""
         job, model, options = self._job, self._model, self._job.options.tracks
-        record = job.entries[reference]
+        record = job.images[reference]
         centres = from_colmap(self.references["xy"][points], record)
         scales = record.read("scales")[self.references["keypoint"][points]]
         basis_in_world = self._back_project(reference, points, centres)
         visibility = self._visibility[points]
-        num_shared = np.bincount(visibility.indices, minlength=len(job.entries))
+        num_shared = np.bincount(visibility.indices, minlength=len(job.images))
         most_shared_first = np.argsort(-num_shared, kind="stable").tolist()
         covisible = [image for image in most_shared_first if num_shared[image] and image != reference]
 
         for rank, image in enumerate(covisible):
-            target = job.entries[image]
+            target = job.images[image]
             rows = visibility[:, [image]].toarray()[:, 0] - 1
             basis = from_colmap(model.project(image, basis_in_world.reshape(-1, 3)), target).reshape(-1, 3, 2)
             projected, affines = basis[:, 0], (basis[:, 1:] - basis[:, :1]).mT
@@ -162,7 +162,7 @@ class _PlanarPatches:
     def _back_project(self, reference: int, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
         """Intersect the rays of each patch's basis with its plane, and centre the (N, 3, 3) on the point."""
         model, xyz, normals = self._model, self._model.xyz[points], self.normals[points]
-        pixels = to_colmap(centres[:, None] + _PATCH_BASIS, self._job.entries[reference])
+        pixels = to_colmap(centres[:, None] + _PATCH_BASIS, self._job.images[reference])
         rays = model.rays(reference, pixels.reshape(-1, 2)).reshape(-1, 3, 3)
         plane_offsets = ((xyz - model.centre(reference)) * normals).sum(1)
         basis = rays * (plane_offsets[:, None, None] / (rays @ normals[..., None]))
@@ -185,13 +185,13 @@ def _align(job: Job, model: SparseModel, patches: _PlanarPatches) -> _Alignment:
 
     def tasks() -> Iterator[tuple[Any, ImageRecord, list[tuple[ImageRecord, Matches]]]]:
         for reference, points in points_of_reference.items():
-            record = job.entries[reference]
+            record = job.images[reference]
             predictions = pending[record.name] = list(patches.predict(reference, points))
-            yield job.graph.settings, record, [(job.entries[one.image], one.patches) for one in predictions]
+            yield job.graph.settings, record, [(job.images[one.image], one.patches) for one in predictions]
 
     aligned, failed = [model.observations[:0]], [model.observations[:0]]
     meter = Meter(job.listener, "refining", len(points_of_reference))
-    for (_, record, _), results in job.workers.run(align_patches, tasks()):
+    for (_, record, _), results in job.executor.run(align_patches, tasks()):
         for prediction, result in zip(pending.pop(record.name), results, strict=True):
             outcome = _verify_alignment(job, model, prediction, result)
             aligned.append(outcome.aligned)
@@ -212,7 +212,7 @@ def _verify_alignment(job: Job, model: SparseModel, prediction: _Prediction, res
     observations["point"] = prediction.points
     observations["image"] = image
     observations["keypoint"] = np.where(is_matched, model.observations["keypoint"][rows], NO_KEYPOINT)
-    observations["xy"] = to_colmap(result.points1, job.entries[image])
+    observations["xy"] = to_colmap(result.points1, job.images[image])
     return _Alignment(observations[is_aligned], model.observations[rows[is_matched & ~is_aligned]])
 
 
@@ -220,8 +220,8 @@ def _failures_to_keep(job: Job, alignment: _Alignment, references: np.ndarray) -
     """Select the failures that involve an image which looks unlike the others, and so aligns with none."""
     aligned, failed = alignment
     confirmed = aligned[aligned["keypoint"] != NO_KEYPOINT]
-    num_confirmed = np.bincount(confirmed["image"], minlength=len(job.entries))
-    num_failed = np.bincount(failed["image"], minlength=len(job.entries))
+    num_confirmed = np.bincount(confirmed["image"], minlength=len(job.images))
+    num_failed = np.bincount(failed["image"], minlength=len(job.images))
     looks_different = num_confirmed < job.options.tracks.min_confirmed_ratio * (num_confirmed + num_failed)
     return failed[looks_different[failed["image"]] | looks_different[references["image"][failed["point"]]]]
 

@@ -1,5 +1,6 @@
 """One image's features, on their way into a store and as the store gives them back."""
 
+from collections.abc import Hashable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -18,7 +19,7 @@ class Description(NamedTuple):
     preview: np.ndarray | None = None  # (h, w, 3) uint8
 
 
-class StoredFeatures(Protocol):
+class StoredFeatures(Hashable, Protocol):
     """A handle on one image in a store. It can be sent to workers."""
 
     @property
