@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from rooms import view
 
@@ -42,10 +43,15 @@ def test_examples_run(page, photo, tmp_path, monkeypatch):
         Path("photos").mkdir()
         for index in range(3):
             view(index).save(f"photos/{index}.png")
+    if "cells.ome.tif" in examples(page):
+        cells = np.arange(3, dtype=np.uint16).reshape(3, 1, 1, 1) + np.zeros((2, 256, 256), np.uint16)
+        tifffile.imwrite("cells.ome.tif", cells, metadata={"axes": "TCYX"})
     names = {}
     exec(examples(page), names)
     if "collection" in names:
         assert names["collection"].models == [["0.png", "1.png", "2.png"]]
+    elif "first" in names:
+        assert anyview.open_image("first.ome.tif").sizes == {"channel": 2, "y": 256, "x": 256}
     elif "fit" in names:
         assert names["fit"].transform == "rigid"
         assert not names["joined"].left_out

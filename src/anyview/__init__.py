@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from anyview.matching.matcher import match
     from anyview.matching.opencv import from_opencv, to_opencv
     from anyview.matching.result import MatchResult
+    from anyview.media.images import Image, Metadata, PixelSize, Quantity, Window, open_image, save_image
     from anyview.progress import Progress
     from anyview.reconstruction.result import Collection, Location
     from anyview.registration.alignment import Alignment, load_alignment
@@ -30,10 +31,15 @@ __all__ = [
     "Collection",
     "DenseResult",
     "Features",
+    "Image",
     "Joined",
     "Location",
     "MatchResult",
+    "Metadata",
+    "PixelSize",
     "Progress",
+    "Quantity",
+    "Window",
     "align",
     "collect",
     "dense",
@@ -46,7 +52,9 @@ __all__ = [
     "locate",
     "match",
     "mosaic",
+    "open_image",
     "reconstruct",
+    "save_image",
     "stack",
     "to_opencv",
 ]
@@ -55,6 +63,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     ["action", "nn"],
     {
+        "media.images": ["Image", "Metadata", "PixelSize", "Quantity", "Window", "open_image", "save_image"],
         "progress": ["Progress"],
         "reconstruction.result": ["Collection", "Location"],
         "matching.dense.matcher": ["dense"],

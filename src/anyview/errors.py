@@ -14,10 +14,6 @@ class AnyviewError(Exception):
     """
 
 
-class AnyviewWarning(UserWarning):
-    """The result stands, but some of the input is not in it."""
-
-
 class WriteError(AnyviewError):
     """A result cannot be written, or may not be. It is never the fault of one image among many."""
 

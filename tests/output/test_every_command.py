@@ -13,17 +13,20 @@ import shutil
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 import rooms
+import torch
 import typer
+from onnx import helper, numpy_helper
 from PIL import Image
 from skimage import data
 
 import anyview
-from anyview.action.data.figures import draw_clip
+from anyview.action.data import figures
 from anyview.action.people.weights import pose_models
 from anyview.cli import app
 from anyview.errors import SetupError
@@ -36,7 +39,7 @@ ACTIONS = "--whole-frames --batch-size 2 --width 4 --frames 4 --steps 1"
 
 
 class Command(NamedTuple):
-    """Its arguments, with one {} for what differs between the earlier run and the later one."""
+    """`earlier` and `later` take the place of the {} in the arguments, or are copied to the folder in/now."""
 
     arguments: str
     earlier: str
@@ -55,11 +58,11 @@ COMMANDS = {
     "mosaic": Command("mosaic {} --out out/mosaic.tif", "in/a", "in/b", 2),
     "collect": Command(f"collect {{}} --out out {COLLECTION}", "in/a.mp4", "in/b.mp4", 2),
     "reconstruct": Command(f"reconstruct {{}} --out out {COLLECTION}", "in/room", "in/more", 2),
-    "train": Command(f"train {{}} --out out {DESCRIPTOR}", "in/room", "in/more", 2),
-    "export": Command("export {} --out out/gift.onnx", "gift-polar", "gift-polar-v1", 1),
-    "action demo": Command("action demo --out out --steps {}", "1", "2", 1),
+    "train": Command(f"train in/now --out out {DESCRIPTOR}", "in/a", "in/b", 2),
+    "export": Command("export {} --out out/gift.onnx", "gift-polar", "gift-polar-v1"),
+    "action demo": Command("action demo --out out --steps 1{}", "", "", 1),
     "action track": Command("action track {} --out out", "in/clips/wave/0.mp4", "in/clips/kick/0.mp4", 1),
-    "action train": Command(f"action train {{}} --out out {ACTIONS}", "in/clips", "in/others", 2),
+    "action train": Command(f"action train in/now --out out {ACTIONS}", "in/clips", "in/others", 2),
     "action evaluate": Command("action evaluate in/model {} --report out/a.html", "in/clips", "in/others", 2),
     "action predict": Command(
         "action predict in/model {} --csv out/events.csv --overlay out/seen.mp4",
@@ -100,7 +103,7 @@ def inputs(tmp_path_factory):
     for seed, name in enumerate(("clips", "others")):
         for action in ("wave", "kick"):
             (folder / name / action).mkdir(parents=True)
-            write_video(folder / name / action / "0.mp4", draw_clip(action, "front", seed), 12)
+            write_video(folder / name / action / "0.mp4", figures.draw_clip(action, "front", seed), 12)
     app(
         ["action", "train", f"{folder}/clips", "--out", f"{folder}/model", *ACTIONS.split()],
         standalone_mode=False,
@@ -189,6 +192,20 @@ def copied(source, target):
     return shutil.copytree(source, target)
 
 
+@pytest.fixture(autouse=True)
+def less_work(monkeypatch):
+    """Tracing a network and drawing the whole demo take long, and change nothing in how files are written."""
+
+    def traced(network, **_):
+        weights = numpy_helper.from_array(next(network.parameters()).detach().numpy())
+        return SimpleNamespace(model_proto=helper.make_model(helper.make_graph([], "", [], [], [weights])))
+
+    monkeypatch.setattr(torch.onnx, "export", traced)
+    lists = {name: [takes[0], takes[-1]] for name, takes in figures._LISTS.items()}
+    monkeypatch.setattr(figures, "_LISTS", lists)
+    monkeypatch.setattr(figures, "_TAKES", [take for takes in lists.values() for take in takes])
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_folder_holds_the_old_result_or_the_new(name, inputs, steps, run, tmp_path, monkeypatch):
     if name == "action track":
@@ -200,15 +217,20 @@ def test_the_folder_holds_the_old_result_or_the_new(name, inputs, steps, run, tm
     monkeypatch.setattr(sys, "dont_write_bytecode", True)  # the limit on size would cut it short
     command, out, rng = COMMANDS[name], Path("out"), random.Random(name)
     shutil.copytree(inputs, "in")
+    if "in/now" in command.arguments:
+        shutil.copytree(command.earlier, "in/now")
     for path, content in USERS_FILES.items():
         (out / path).parent.mkdir(parents=True, exist_ok=True)
         (out / path).write_bytes(content)
-    users, given = result_in(out), result_in(Path("in"))
+    users = result_in(out)
 
     status, _, errors = run(*command.arguments.format(command.earlier).split())
     assert status == 0, errors
     old, earlier = result_in(out), copied(out, Path("earlier"))
     later = command.arguments.format(command.later).split()
+    if "in/now" in command.arguments:
+        copied(command.later, "in/now")
+    given = result_in(Path("in"))
 
     after_kills = []
     with steps.watched(out, lambda: after_kills.append(result_after_a_kill(out))):
@@ -216,7 +238,7 @@ def test_the_folder_holds_the_old_result_or_the_new(name, inputs, steps, run, tm
     assert status == 0, errors
     new = result_in(out)
     changed = {path for path in new if new[path] != old.get(path)}
-    assert changed or name == "demo"
+    assert changed or command.earlier == command.later
     assert users.items() <= new.items()
     assert (after_kills[0], after_kills[-1]) == (old, new)
     assert [found for found in after_kills if found not in (old, new)] == []

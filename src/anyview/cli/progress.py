@@ -2,12 +2,11 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import BarColumn, SpinnerColumn, TaskID, TextColumn
+from rich.progress import BarColumn, TaskID, TextColumn
 from rich.progress import Progress as Bars
 
 from anyview.cli.terminal import note, printable
@@ -39,18 +38,3 @@ def showing_progress() -> Iterator[Listener]:
                 logged = time.monotonic()
 
         yield show
-
-
-@contextmanager
-def showing_seconds(video: object) -> Iterator[Callable[[float], None]]:
-    """On a terminal, how far a stream of unknown length has been read."""
-    console = Console(stderr=True)
-    with Bars(
-        SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    ) as bars:
-        task = bars.add_task(str(video))
-        yield lambda seconds: bars.update(task, description=f"{video}: {timedelta(seconds=round(seconds))}")
