@@ -78,6 +78,14 @@ def test_a_damaged_run_is_refused_by_name(copies, name, content, cause):
         anyview.locate(out, photos / "0.png")
 
 
+def test_a_truncated_camera_is_refused(copies):
+    photos, out = copies
+    cameras = out / "sparse/0/cameras.bin"
+    cameras.write_bytes(cameras.read_bytes()[:-12])
+    with pytest.raises(anyview.AnyviewError, match=r"cameras\.bin: is cut short"):
+        anyview.locate(out, photos / "0.png")
+
+
 def test_added_photos_extend_the_model_and_leave_it_in_place(copies, built):
     photos, out = copies
     view(-1).save(photos / "00.png")

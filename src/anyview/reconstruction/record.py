@@ -16,6 +16,7 @@ RECORD = "reconstruction.json"
 CACHE = "cache"
 _FORMAT = "anyview-reconstruction"
 _VERSION = 1
+_CAMERA_HEADER_BYTES = 24  # in cameras.bin: its id, model, width and height
 # pycolmap gives these the same types as a failure of the solver.
 _SQLITE_DISK_ERRORS = ("disk is full", "disk I/O error", "unable to open database", "readonly database")
 
@@ -113,6 +114,12 @@ def reporting_solver_errors(subject: object) -> Iterator[None]:
 def read_sparse_model(folder: Path) -> pycolmap.Reconstruction:
     try:
         with _without_colmap_log():
-            return pycolmap.Reconstruction(folder)
+            model = pycolmap.Reconstruction(folder)
     except (RuntimeError, ValueError, IndexError, MemoryError) as error:
         raise AnyviewError(f"{folder}: COLMAP's model there is missing or damaged ({error})") from error
+    # COLMAP reads on past the end of this file, and nothing else in the model contradicts what it gets.
+    cameras = folder / "cameras.bin"
+    size = 8 + sum(_CAMERA_HEADER_BYTES + camera.params.nbytes for camera in model.cameras.values())
+    if cameras.is_file() and cameras.stat().st_size < size:
+        raise AnyviewError(f"{cameras}: is cut short")
+    return model
