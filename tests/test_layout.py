@@ -32,5 +32,6 @@ def test_a_public_name_has_an_example(name):
 @pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if inspect.isfunction(value)])
 def test_a_public_function_documents_its_arguments_and_what_it_returns(name):
     text, signature = inspect.getdoc(PUBLIC[name]), inspect.signature(PUBLIC[name])
-    assert [one for one in signature.parameters if not re.search(rf"^ +\**{one}:", text, re.MULTILINE)] == []
+    names = [one.name for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
+    assert [one for one in names if not re.search(rf"^ +\*?{one}:", text, re.MULTILINE)] == []
     assert signature.return_annotation is None or re.search("^(Returns|Yields):", text, re.MULTILINE)

@@ -34,7 +34,7 @@ from anyview.media.video import write_video
 from anyview.output.place import Place
 
 COLLECTION = "--max-keypoints 300 --workers 2"
-DESCRIPTOR = "--batch-size 8 --workers 0 --steps 1"
+DESCRIPTOR = "--batch-size 16 --workers 0 --steps 1"
 ACTIONS = "--whole-frames --batch-size 2 --width 4 --frames 4 --steps 1"
 
 
@@ -232,7 +232,7 @@ def test_the_folder_holds_the_old_result_or_the_new(name, inputs, steps, run, tm
         copied(command.later, "in/now")
     given = result_in(Path("in"))
 
-    after_kills = []
+    after_kills, before = [], {path: (out / path).stat() for path in old}
     with steps.watched(out, lambda: after_kills.append(result_after_a_kill(out))):
         status, _, errors = run(*later)
     assert status == 0, errors
@@ -243,7 +243,10 @@ def test_the_folder_holds_the_old_result_or_the_new(name, inputs, steps, run, tm
     assert (after_kills[0], after_kills[-1]) == (old, new)
     assert [found for found in after_kills if found not in (old, new)] == []
 
-    largest = max((out / path).stat().st_size for path in changed or new)
+    written = [
+        path for path in new if path not in old or not os.path.samestat((out / path).stat(), before[path])
+    ]
+    largest = max((out / path).stat().st_size for path in written)
     failures = [files_of_at_most(largest - 50)]
     failures += (
         files_of_at_most(rng.randrange(largest // 4, largest - 50)) for _ in range(command.failures - 1)

@@ -44,14 +44,22 @@ def positive_number(value: Any) -> float | None:
 
 
 class Quantity(NamedTuple):
-    """A length or a duration, in the unit that its file gave, such as `Quantity(50, "nm")`."""
+    """A length or a duration, in the unit that its file gave.
+
+    Example:
+        >>> anyview.Quantity(50, "nm")
+    """
 
     value: float
     unit: str
 
 
 class PixelSize(NamedTuple):
-    """A pixel's width and height, in the unit that its file gave, such as `PixelSize(0.5, 0.5, "µm")`."""
+    """A pixel's width and height, in the unit that its file gave.
+
+    Example:
+        >>> anyview.Metadata(pixel_size=anyview.PixelSize(0.5, 0.5, "µm"))
+    """
 
     x: float
     y: float
