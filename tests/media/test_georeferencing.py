@@ -9,7 +9,7 @@ import pytest
 import tifffile
 
 from anyview import AnyviewError
-from anyview.media.images import Georeferencing, Grid, Tile, open_image, read_pixels, write_image
+from anyview.media.images import Georeferencing, PixelGrid, Tile, open_image, read_pixels, write_image
 from anyview.media.maps import claimed_pixels, shift_in_metres
 
 rasterio = pytest.importorskip("rasterio")
@@ -61,7 +61,7 @@ def test_a_world_file_follows_the_exif_orientation(tmp_path):
 
 
 def test_control_points_and_rpcs(tmp_path):
-    points = [rasterio.control.GroundControlPoint(y, x, 9 + x, 99 - y, 5) for x in (0, 50) for y in (0, 40)]
+    points = [rasterio.control.TiePoint(y, x, 9 + x, 99 - y, 5) for x in (0, 50) for y in (0, 40)]
     with passed_on(geotiff(tmp_path / "a.tif", crs=UTM["crs"], gcps=points)) as file:
         assert [(one.row, one.col, one.x, one.y) for one in file.gcps[0]] == [
             (one.row, one.col, one.x, one.y) for one in points
@@ -111,7 +111,7 @@ def test_a_palette_on_a_map(tmp_path):
 
 
 def on_map(crs, geotransform):
-    return Grid((50, 40), Georeferencing(rasterio.CRS.from_user_input(crs).to_wkt(), geotransform))
+    return PixelGrid((50, 40), Georeferencing(rasterio.CRS.from_user_input(crs).to_wkt(), geotransform))
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_maps_that_do_not_lead_to_each_other_claim_nothing(crs):
 
 def test_a_crs_that_is_no_wkt_is_refused(tmp_path):
     with pytest.raises(AnyviewError, match="WKT"):
-        grid = Grid((50, 40), Georeferencing("nonsense", PLACE))
+        grid = PixelGrid((50, 40), Georeferencing("nonsense", PLACE))
         write_image(tmp_path / "a.tif", open_image(PIXELS), grid=grid)
 
 

@@ -14,13 +14,13 @@ import tifffile
 from anyview import AnyviewError
 from anyview.media.images import (
     Georeferencing,
-    Grid,
-    GroundControlPoint,
     Image,
     Metadata,
+    PixelGrid,
     PixelSize,
     Quantity,
     StagePosition,
+    TiePoint,
     Tile,
     Window,
     check_image_writable,
@@ -161,7 +161,7 @@ def test_imagej_hyperstacks_keep_their_units(tmp_path, options):
     image = open_image(tmp_path / "a.tif")
     np.testing.assert_array_equal(image.to_array("time", "z", "channel", "y", "x"), values)
     assert image.metadata.pixel_size == (4, 2, "nm")
-    write_image(tmp_path / "b.tif", image, grid=Grid(image.size, pixel_size=PixelSize(0.5, 0.5, "µm")))
+    write_image(tmp_path / "b.tif", image, grid=PixelGrid(image.size, pixel_size=PixelSize(0.5, 0.5, "µm")))
     with tifffile.TiffFile(tmp_path / "b.tif") as file:
         np.testing.assert_array_equal(file.asarray(), values)
         kept = {key: file.imagej_metadata[key] for key in ("unit", "zunit", "spacing", "tunit", "mode")}
@@ -266,7 +266,10 @@ def test_a_large_result_is_written_by_tiles_with_its_pixel_size(tmp_path, all_ar
     corners = itertools.product(range(0, 700, 300), range(0, 650, 400))
     tiles = (Tile(left, top, values[top : top + 300, left : left + 400], None) for top, left in corners)
     write_image(
-        tmp_path / "a.tif", like, grid=Grid((650, 700), pixel_size=PixelSize(0.5, 0.5, "µm")), tiles=tiles
+        tmp_path / "a.tif",
+        like,
+        grid=PixelGrid((650, 700), pixel_size=PixelSize(0.5, 0.5, "µm")),
+        tiles=tiles,
     )
     with tifffile.TiffFile(tmp_path / "a.tif") as file:
         assert file.pages.first.is_tiled
@@ -403,14 +406,14 @@ def test_what_a_format_cannot_hold_is_refused_before_the_work(tmp_path):
         ("a.tif", movie, (40_000, 40_000), "limit"),
     ]:
         with pytest.raises(AnyviewError, match=cause):
-            check_image_writable(tmp_path / name, image, Grid(size))
+            check_image_writable(tmp_path / name, image, PixelGrid(size))
 
 
 def test_a_grid_survives_json_and_a_damaged_one_is_refused():
-    place = Georeferencing("WKT", None, (GroundControlPoint(1, 2, 3, 4, 5),), {"LINE_OFF": "3"})
-    for grid in (Grid((3, 4)), Grid((3, 4), place, PixelSize(1, 2, "nm"))):
-        assert Grid.from_record(json.loads(json.dumps(grid.to_record()))) == grid
-    assert Grid.from_record({"size": [3, 4], "pixel_size": [1, 2]}).pixel_size == (1, 2, "µm")
+    place = Georeferencing("WKT", None, (TiePoint(1, 2, 3, 4, 5),), {"LINE_OFF": "3"})
+    for grid in (PixelGrid((3, 4)), PixelGrid((3, 4), place, PixelSize(1, 2, "nm"))):
+        assert PixelGrid.from_record(json.loads(json.dumps(grid.to_record()))) == grid
+    assert PixelGrid.from_record({"size": [3, 4], "pixel_size": [1, 2]}).pixel_size == (1, 2, "µm")
     for damage in (
         {"size": [1.5, 2]},
         {"size": None},
@@ -419,7 +422,7 @@ def test_a_grid_survives_json_and_a_damaged_one_is_refused():
         {"pixel_size": [0, 1]},
     ):
         with pytest.raises(ValueError):
-            Grid.from_record({"size": [3, 4]} | damage)
+            PixelGrid.from_record({"size": [3, 4]} | damage)
 
 
 def test_images_are_read_without_torch():

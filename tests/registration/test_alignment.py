@@ -8,7 +8,7 @@ import tifffile
 from scenes import similarity, warped
 
 import anyview
-from anyview.media.images import Grid, read_pixels, write_pixels
+from anyview.media.images import PixelGrid, read_pixels, write_pixels
 from anyview.registration.geometry.transforms import transform_points
 
 GRID = np.mgrid[150:450:30, 100:300:30].reshape(2, -1).T.astype(float)
@@ -23,7 +23,7 @@ TRUTHS = {
 
 def shift(x, y, size):
     matrix = np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])
-    return anyview.Alignment(verified=True, matrix=matrix, moving_size=size, fixed_grid=Grid(size))
+    return anyview.Alignment(verified=True, matrix=matrix, moving_size=size, fixed_grid=PixelGrid(size))
 
 
 @pytest.mark.parametrize("kind", TRUTHS)
@@ -70,7 +70,9 @@ def test_labels_are_never_blended():
 def test_nothing_is_painted_past_the_horizon():
     # Rows of the source beyond y = 50 lie behind the second camera.
     matrix = np.array([[1, 0, 200], [0, 1, 200], [0, 0, 1]]) @ [[1, 0, -50], [0, 1, 0], [0, -0.02, 1]]
-    fit = anyview.Alignment(verified=True, matrix=matrix, moving_size=(100, 100), fixed_grid=Grid((400, 400)))
+    fit = anyview.Alignment(
+        verified=True, matrix=matrix, moving_size=(100, 100), fixed_grid=PixelGrid((400, 400))
+    )
     result = fit.warp(np.full((100, 100), 255, np.uint8))
     assert result[205:].any()
     assert not result[:195].any()

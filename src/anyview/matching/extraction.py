@@ -15,7 +15,7 @@ from anyview.errors import AnyviewError
 from anyview.matching.features.describer import Describer, ModelSource, get_describer
 from anyview.matching.features.feature_files import (
     MAX_BYTES,
-    StoredFeatures,
+    SavedFeatures,
     decode_features,
     encode_features,
 )
@@ -63,13 +63,13 @@ class Features:
         Example:
             >>> anyview.extract("a.jpg").save("a.features")
         """
-        content = encode_features(StoredFeatures(self._photo, self._limit, self._exact_descriptors))
+        content = encode_features(SavedFeatures(self._photo, self._limit, self._exact_descriptors))
         with output(None, [], job="features") as out:
             out.named(Path(path)).write_bytes(content)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds the versioned file, so that it does not depend on the classes behind this one."""
-        stored = StoredFeatures(self._photo, self._limit, vars(self).get("_exact_descriptors"))
+        stored = SavedFeatures(self._photo, self._limit, vars(self).get("_exact_descriptors"))
         return _decoded, (encode_features(stored), "pickled features", str(self._photo.describer.device))
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -4,30 +4,30 @@ import math
 
 import numpy as np
 
-from anyview.media.images import Grid
+from anyview.media.images import PixelGrid
 
 _GEOCENTRIC = "EPSG:4978"
 _METRES_A_DEGREE = 111_320  # along the equator
 
 
-def is_on_a_map(grid: Grid) -> bool:
+def is_on_a_map(grid: PixelGrid) -> bool:
     """Whether the grid has both a CRS and a geotransform."""
     return bool(grid.georeferencing and grid.georeferencing.crs and grid.georeferencing.geotransform)
 
 
-def _crs(grid: Grid) -> str:
+def _crs(grid: PixelGrid) -> str:
     assert grid.georeferencing is not None and grid.georeferencing.crs is not None
     return grid.georeferencing.crs
 
 
-def _to_map(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+def _to_map(grid: PixelGrid) -> tuple[np.ndarray, np.ndarray]:
     """The matrix and the shift that take a pixel's centre to the map."""
     assert grid.georeferencing is not None
     rows = np.array(grid.georeferencing.geotransform).reshape(2, 3)
     return rows[:, 1:], rows[:, 0] + rows[:, 1:].sum(1) / 2
 
 
-def _on_map(grid: Grid, points: np.ndarray) -> np.ndarray:
+def _on_map(grid: PixelGrid, points: np.ndarray) -> np.ndarray:
     matrix, shift = _to_map(grid)
     return points @ matrix.T + shift
 
@@ -48,13 +48,13 @@ def _reprojected(places: np.ndarray, source: str, target: str) -> np.ndarray | N
     return moved if np.isfinite(moved).all() else None
 
 
-def _claimed_places(moving: Grid, fixed: Grid, points: np.ndarray) -> np.ndarray | None:
+def _claimed_places(moving: PixelGrid, fixed: PixelGrid, points: np.ndarray) -> np.ndarray | None:
     if not (is_on_a_map(moving) and is_on_a_map(fixed)):
         return None
     return _reprojected(_on_map(moving, points), _crs(moving), _crs(fixed))
 
 
-def claimed_pixels(moving: Grid, fixed: Grid, points: np.ndarray) -> np.ndarray | None:
+def claimed_pixels(moving: PixelGrid, fixed: PixelGrid, points: np.ndarray) -> np.ndarray | None:
     """Where georeferencing alone puts (N, 2) pixels of the moving image in the fixed one, if it can."""
     if (places := _claimed_places(moving, fixed, points)) is None:
         return None
@@ -63,7 +63,7 @@ def claimed_pixels(moving: Grid, fixed: Grid, points: np.ndarray) -> np.ndarray 
 
 
 def shift_in_metres(
-    moving: Grid, fixed: Grid, here: np.ndarray, there: np.ndarray
+    moving: PixelGrid, fixed: PixelGrid, here: np.ndarray, there: np.ndarray
 ) -> tuple[float, float] | None:
     """How far the moving image's georeferencing has to move, if its pixel `here` is the fixed one's `there`.
 

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from anyview.errors import AnyviewError
 from anyview.media.arrays import is_array
 from anyview.media.images import (
-    Grid,
     Image,
     ImageSource,
+    PixelGrid,
     Tile,
     assembled,
     check_size,
@@ -72,7 +72,7 @@ class Alignment:
     warnings: tuple[str, ...] = field(default=(), repr=False)
     # The rest is for the package's own use.
     moving_size: tuple[int, int] = field(default=(0, 0), repr=False)
-    fixed_grid: Grid = field(default=Grid((0, 0)), repr=False)
+    fixed_grid: PixelGrid = field(default=PixelGrid((0, 0)), repr=False)
     scale: float = field(default=1.0, repr=False)  # fixed pixels to one moving pixel, at the matches
     displacements: DisplacementField | None = field(default=None, repr=False)
     support_mask: np.ndarray | None = field(default=None, repr=False)  # coarse cells over the fixed image

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from anyview.errors import AnyviewError
-from anyview.media.images import Grid
+from anyview.media.images import PixelGrid
 from anyview.media.images.limits import MAX_TILED_PIXELS
 from anyview.output import read_record, write_record
 from anyview.registration.geometry.spline import DisplacementField
@@ -108,11 +108,11 @@ def _size(value: Any, name: str) -> tuple[int, int]:
     return width, height
 
 
-def _grid(fixed: Any) -> Grid:
+def _grid(fixed: Any) -> PixelGrid:
     _require(isinstance(fixed, dict), "fixed must describe the fixed image")
     _size(fixed.get("size"), "fixed.size")
     try:
-        return Grid.from_record(fixed)
+        return PixelGrid.from_record(fixed)
     except ValueError as error:
         raise _DamagedError(f"fixed holds a damaged georeferencing or pixel size ({error})") from error
 

@@ -22,7 +22,7 @@ _VERSION = 1
 _WEIGHTS = "weights."
 
 
-class StoredFeatures(NamedTuple):
+class SavedFeatures(NamedTuple):
     features: LazyFeatures
     max_keypoints: int
     exact_descriptors: np.ndarray | None  # in float32 arithmetic, if they have been computed
@@ -33,7 +33,7 @@ def _text(value: str) -> np.ndarray:
     return np.frombuffer(value.encode(), np.uint8)
 
 
-def encode_features(stored: StoredFeatures) -> bytes:
+def encode_features(stored: SavedFeatures) -> bytes:
     features, describer, image = stored.features, stored.features.describer, stored.features.picture
     arrays = {
         "version": np.array([_VERSION]),
@@ -61,7 +61,7 @@ def encode_features(stored: StoredFeatures) -> bytes:
     return safetensors.numpy.save({name: np.array(one, order="C") for name, one in arrays.items()}, metadata)
 
 
-def decode_features(content: bytes, name: object, device: torch.device) -> StoredFeatures:
+def decode_features(content: bytes, name: object, device: torch.device) -> SavedFeatures:
     """The reverse of `encode_features`. `name` stands for the content in errors."""
     try:
         arrays = safetensors.numpy.load(content)
@@ -91,7 +91,7 @@ def _checked_keypoints(arrays: dict[str, np.ndarray]) -> Keypoints:
     return keypoints
 
 
-def _checked_features(arrays: dict[str, np.ndarray], name: object, device: torch.device) -> StoredFeatures:
+def _checked_features(arrays: dict[str, np.ndarray], name: object, device: torch.device) -> SavedFeatures:
     width, height = map(int, arrays["image_size"])
     check_size(name, width, height)
     image = GreyImage(arrays["grey"].astype(np.float32), arrays.get("opaque"), (width, height))
@@ -115,7 +115,7 @@ def _checked_features(arrays: dict[str, np.ndarray], name: object, device: torch
     )
     if (exact := arrays.get("descriptors")) is not None:
         _require(exact, *columns["descriptors"].shape)
-    return StoredFeatures(features, int(arrays["max_keypoints"][0]), exact)
+    return SavedFeatures(features, int(arrays["max_keypoints"][0]), exact)
 
 
 def _describer(arrays: dict[str, np.ndarray], name: object, device: torch.device) -> Describer:

@@ -12,7 +12,7 @@ import numpy as np
 from anyview.errors import AnyviewError
 from anyview.media.arrays import Tensor, as_array
 from anyview.media.images.limits import LARGE_SAMPLES, check_samples, check_size, check_type
-from anyview.media.images.metadata import BAND_AXES, Axis, Grid, Metadata, TiffStyle
+from anyview.media.images.metadata import BAND_AXES, Axis, Metadata, PixelGrid, TiffStyle
 from anyview.media.images.windows import Window, block_means, interpolated
 
 _STRIP_SAMPLES = 1 << 24  # of a large image, held at once
@@ -146,8 +146,8 @@ class Image:
         return Window(0, 0, *self.size)
 
     @property
-    def grid(self) -> Grid:
-        return Grid(self.size, self.metadata.georeferencing, self.metadata.pixel_size)
+    def grid(self) -> PixelGrid:
+        return PixelGrid(self.size, self.metadata.georeferencing, self.metadata.pixel_size)
 
     @property
     def is_large(self) -> bool:

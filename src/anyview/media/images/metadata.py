@@ -99,7 +99,7 @@ class BandScale(NamedTuple):
     unit: str
 
 
-class GroundControlPoint(NamedTuple):
+class TiePoint(NamedTuple):
     """A pixel's place on the map. As in GDAL, the top-left corner of the image is at column 0 and row 0."""
 
     column: float
@@ -122,7 +122,7 @@ class Georeferencing:
 
     crs: str | None = None
     geotransform: tuple[float, ...] | None = None
-    control_points: tuple[GroundControlPoint, ...] = ()
+    control_points: tuple[TiePoint, ...] = ()
     rpcs: Mapping[str, str] | None = None
 
 
@@ -133,7 +133,7 @@ def _finite(values: Any, count: int) -> tuple[float, ...]:
     return numbers
 
 
-class Grid(NamedTuple):
+class PixelGrid(NamedTuple):
     """An image's pixels without their values: all that a warped image takes from the fixed one."""
 
     size: tuple[int, int]  # width and height
@@ -154,7 +154,7 @@ class Grid(NamedTuple):
         return record
 
     @classmethod
-    def from_record(cls, record: Any) -> "Grid":
+    def from_record(cls, record: Any) -> "PixelGrid":
         """The inverse of `to_record`. It raises `ValueError` for a record that is damaged in any way."""
         try:
             width, height = record["size"]
@@ -163,7 +163,7 @@ class Grid(NamedTuple):
             place = Georeferencing(
                 crs,
                 None if geotransform is None else _finite(geotransform, 6),
-                tuple(GroundControlPoint(*_finite(point, 5)) for point in points),
+                tuple(TiePoint(*_finite(point, 5)) for point in points),
                 None if rpcs is None else {str(key): str(value) for key, value in rpcs.items()},
             )
             pixel_size = None
@@ -234,7 +234,7 @@ class Metadata:
     exif_block: bytes = field(default=b"", repr=False)
     tiff: TiffStyle = field(default_factory=TiffStyle, repr=False)
 
-    def on_grid(self, grid: Grid) -> "Metadata":
+    def on_grid(self, grid: PixelGrid) -> "Metadata":
         """The metadata after resampling onto `grid`: what told of the old pixels' place is gone."""
         return replace(
             self,

@@ -14,7 +14,7 @@ from anyview.errors import AnyviewError, require
 from anyview.media.images.formats.common import ordinary_image
 from anyview.media.images.image import Image
 from anyview.media.images.limits import MAX_TILED_PIXELS, check_samples, check_size
-from anyview.media.images.metadata import Grid, Metadata
+from anyview.media.images.metadata import Metadata, PixelGrid
 from anyview.media.images.windows import Tile, assembled
 from anyview.output import output
 
@@ -42,7 +42,7 @@ def check_writable(path: Path, dtype: np.dtype | None) -> None:
         raise AnyviewError(f"{path}: {suffix} cannot hold {dtype.name} pixels; use {advice}")
 
 
-def check_image_writable(path: Path, image: Image, grid: Grid | None = None) -> None:
+def check_image_writable(path: Path, image: Image, grid: PixelGrid | None = None) -> None:
     """Refuse now what `write_image` would refuse after the work, for the format or for the size."""
     check_writable(path, image.dtype)
     suffix, grid = path.suffix.lower(), grid or image.grid
@@ -65,7 +65,7 @@ def check_image_writable(path: Path, image: Image, grid: Grid | None = None) -> 
 
 
 def write_image(
-    path: Path, image: Image, *, grid: Grid | None = None, tiles: Iterable[Tile] | None = None
+    path: Path, image: Image, *, grid: PixelGrid | None = None, tiles: Iterable[Tile] | None = None
 ) -> None:
     """Write an image with its metadata, in the format that the name says, straight to `path`.
 

@@ -19,7 +19,7 @@ def _per_frame(module: Callable[[Tensor], Tensor], clips: Tensor) -> Tensor:
     return frames.movedim(1, -1).unflatten(0, (len(clips), -1)).movedim(-1, 1)
 
 
-class _Unit(nn.Module):
+class _ResidualUnit(nn.Module):
     """A residual unit with a temporal convolution after its first 3x3. Names follow timm's ResNets."""
 
     def __init__(self, inputs: int, width: int, stride: int, bottleneck: bool) -> None:
@@ -87,7 +87,7 @@ class VideoResNet(nn.Module):
                 strides = (2, 2, 1, 2) if compact else (1, 2, 2, 2)
                 for index in range(UNITS[depth][block - 2]):
                     stride = 1 if index or block == first_block else strides[block - 2]
-                    unit = _Unit(channels, width * 2 ** (block - 2), stride, depth >= 50)
+                    unit = _ResidualUnit(channels, width * 2 ** (block - 2), stride, depth >= 50)
                     units.append(unit)
                     channels = unit.outputs
                 self.add_module(f"layer{block - 1}", units)

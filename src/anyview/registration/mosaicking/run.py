@@ -11,7 +11,7 @@ import numpy as np
 from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
 from anyview.media.image_sets import ImageSet
-from anyview.media.images import Grid, Image, PixelSize, check_image_writable, write_image
+from anyview.media.images import Image, PixelGrid, PixelSize, check_image_writable, write_image
 from anyview.progress import Listener, Meter
 from anyview.registration.joined import MIN_JOINED_IMAGES, Joined
 from anyview.registration.members import check_same_bands, describe_bands, reason_left_out
@@ -130,7 +130,7 @@ def make_mosaic(
         return nothing
 
     tile = blend(images, canvas, like, are_labels, listener)
-    grid = Grid(canvas.size, pixel_size=_pixel_size(images[layout.centre].original, canvas))
+    grid = PixelGrid(canvas.size, pixel_size=_pixel_size(images[layout.centre].original, canvas))
     write_image(staged, like, grid=grid, tiles=[tile])
     joined = Joined(
         out=path,

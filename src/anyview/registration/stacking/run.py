@@ -10,7 +10,7 @@ import numpy as np
 from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
 from anyview.media.image_sets import ImageSet, Member
-from anyview.media.images import Grid, Tile, write_image
+from anyview.media.images import PixelGrid, Tile, write_image
 from anyview.output import Output, content_hash, digest, write_record
 from anyview.progress import Listener, Meter
 from anyview.registration.alignment import Alignment, aligned_tiles
@@ -54,7 +54,7 @@ class StackRequest:
         return f"{self.combine}.tif"
 
 
-def _frame_file(name: str, is_video: bool, grid: Grid) -> str:
+def _frame_file(name: str, is_video: bool, grid: PixelGrid) -> str:
     """Name an aligned frame's file, in a format that holds the grid and loses no detail a second time."""
     suffix = Path(name).suffix.lower()
     fits_png = (is_video or suffix in _PNG_SOURCES) and not grid.georeferencing

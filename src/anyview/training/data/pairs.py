@@ -19,7 +19,7 @@ from anyview.matching.options import FeatureOptions
 from anyview.media.images import GreyImage, read_preview
 from anyview.nn.sampling.logpolar import ANGLES, log_polar_patches
 from anyview.nn.sampling.pyramid import Pyramid
-from anyview.training.data.views import View, view_pair
+from anyview.training.data.views import TrainingView, view_pair
 
 PHOTO_SIDE = 800
 _KEYPOINTS = 1500
@@ -100,7 +100,7 @@ def forget_images() -> None:
     _banked_pairs.cache_clear()
 
 
-def _in_photo(view: View, keypoints: Keypoints) -> tuple[np.ndarray, np.ndarray]:
+def _in_photo(view: TrainingView, keypoints: Keypoints) -> tuple[np.ndarray, np.ndarray]:
     """Each keypoint's place in the photo (N, 2), and the Jacobian from view to photo (N, 2, 2)."""
     x, y = np.rint(keypoints.points).astype(int).T
     source = view.source
@@ -110,7 +110,7 @@ def _in_photo(view: View, keypoints: Keypoints) -> tuple[np.ndarray, np.ndarray]
 
 
 def patch_pairs(
-    view0: View, view1: View, limit: int, photo: int, rng: np.random.Generator
+    view0: TrainingView, view1: TrainingView, limit: int, photo: int, rng: np.random.Generator
 ) -> PatchPairs | None:
     """Up to `limit` keypoints detected in both views, or None when there is none."""
     images = (GreyImage(view.grey, view.visible, view.grey.shape[::-1]) for view in (view0, view1))
@@ -144,6 +144,6 @@ def patch_pairs(
     )
 
 
-def _patches(view: View, points: np.ndarray, scales: np.ndarray) -> Tensor:
+def _patches(view: TrainingView, points: np.ndarray, scales: np.ndarray) -> Tensor:
     frames = torch.tensor(scales, dtype=torch.float32)[:, None, None] * torch.eye(2)
     return log_polar_patches(Pyramid(torch.from_numpy(view.grey)), torch.from_numpy(points), frames)

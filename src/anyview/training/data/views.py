@@ -14,13 +14,13 @@ _PLAIN_SHARE = 0.15
 _MAX_TILT = 3.8  # ratio of the greatest to the least stretch
 
 
-class View(NamedTuple):
+class TrainingView(NamedTuple):
     grey: np.ndarray  # (SIDE, SIDE) float32
     source: np.ndarray  # (SIDE, SIDE, 2): where in the photo each pixel came from
     visible: np.ndarray  # (SIDE, SIDE) bool: pixels that show the photo
 
 
-def view_pair(photo: np.ndarray, rng: np.random.Generator) -> tuple[View, View]:
+def view_pair(photo: np.ndarray, rng: np.random.Generator) -> tuple[TrainingView, TrainingView]:
     """Two views of one part of an (H, W, 3) uint8 photo, differing in viewpoint and in light."""
     height, width = photo.shape[:2]
     centre = rng.uniform(0.35, 0.65, 2) * (width, height)
@@ -84,7 +84,7 @@ def _render(
     rng: np.random.Generator,
     *,
     with_depth: bool,
-) -> View:
+) -> TrainingView:
     axis = np.arange(SIDE, dtype=np.float32) - SIDE / 2
     x, y = axis[None, :], axis[:, None]
     perspective_x, perspective_y = (rng.uniform(-0.35, 0.35, 2) / SIDE).tolist()
@@ -102,7 +102,7 @@ def _render(
     if rng.random() < 0.5:
         # Other content in place of the streaks that a picture's border leaves.
         grey = np.where(visible, grey, cv2.resize(photo[::-1, :, 1], (SIDE, SIDE)) / np.float32(255))
-    return View(relight(grey, harshness, rng), source, visible)
+    return TrainingView(relight(grey, harshness, rng), source, visible)
 
 
 def antialias(grey: np.ndarray, linear: np.ndarray) -> np.ndarray:

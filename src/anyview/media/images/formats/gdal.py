@@ -18,7 +18,7 @@ from anyview.errors import AnyviewError, WriteError
 from anyview.media.images.formats.common import to_stored_frame
 from anyview.media.images.formats.tiff.reading import usable_nodata
 from anyview.media.images.image import Image
-from anyview.media.images.metadata import BandScale, Georeferencing, GroundControlPoint, Metadata
+from anyview.media.images.metadata import BandScale, Georeferencing, Metadata, TiePoint
 from anyview.media.images.windows import Tile
 
 _CACHE_BYTES = 384 << 20
@@ -73,9 +73,7 @@ def _georeferencing(dataset: Any, orientation: int, size: tuple[int, int]) -> Ge
         crs.to_wkt() if crs else None,
         tuple(to_map[:, [2, 0, 1]].ravel().tolist()) if is_placed and np.isfinite(to_map).all() else None,
         tuple(
-            GroundControlPoint._make(
-                [*(to_upright @ (one.col, one.row, 1)).tolist(), one.x, one.y, one.z or 0]
-            )
+            TiePoint._make([*(to_upright @ (one.col, one.row, 1)).tolist(), one.x, one.y, one.z or 0])
             for one in points
         ),
         (dataset.tags(ns="RPC") or None) if (to_stored == np.eye(3)).all() else None,
@@ -196,7 +194,7 @@ def _profile(about: Metadata) -> dict[str, Any]:
     if place.geotransform:
         profile["transform"] = rasterio.Affine.from_gdal(*place.geotransform)
     elif place.control_points:
-        make = rasterio.control.GroundControlPoint
+        make = rasterio.control.TiePoint
         points = enumerate(place.control_points, 1)
         profile["gcps"] = [
             make(one.row, one.column, one.x, one.y, one.z, str(number)) for number, one in points

@@ -15,7 +15,7 @@ import numpy as np
 
 from anyview.errors import AnyviewError
 from anyview.media.images.formats.common import decoding, is_tiff
-from anyview.media.images.formats.tiff.planes import Plane, TiffFiles
+from anyview.media.images.formats.tiff.planes import StoredPlane, TiffFiles
 from anyview.media.images.formats.tiff.series import Series, calibration
 from anyview.media.images.limits import check_planes
 from anyview.media.images.metadata import Quantity, StagePosition, TiffStyle, unit_symbol
@@ -131,9 +131,9 @@ class OmeDocument:
 
     def _planes(
         self, pixels: Element, sizes: dict[str, int], paths: set[Path], page_count: Callable[[Path], int]
-    ) -> tuple[dict[int, Plane], bool]:
+    ) -> tuple[dict[int, StoredPlane], bool]:
         """The planes in these files by their number, and whether other files hold more."""
-        planes: dict[int, Plane] = {}
+        planes: dict[int, StoredPlane] = {}
         is_partial, total, described = False, math.prod(sizes.values()), 0
         for block in pixels.iterfind("{*}TiffData"):
             reference = block.find("{*}UUID")
@@ -147,7 +147,7 @@ class OmeDocument:
             count = int(block.get("PlaneCount", block.get("NumPlanes", "IFD" in block.attrib))) or total
             count = min(count, total - first, page_count(path) - page)
             check_planes(self.path, described := described + max(0, count))
-            planes |= {first + step: Plane(path, page + step) for step in range(count)}
+            planes |= {first + step: StoredPlane(path, page + step) for step in range(count)}
         return planes, is_partial
 
     def _with_modulo(
@@ -175,7 +175,7 @@ def _identity(reference: Element) -> tuple[str, str]:
 
 
 def _stage_position(image: Element, pixels: Element) -> tuple[StagePosition, ...]:
-    for element, prefix in ((pixels.find("{*}Plane"), "Position"), (image.find("{*}StageLabel"), "")):
+    for element, prefix in ((pixels.find("{*}StoredPlane"), "Position"), (image.find("{*}StageLabel"), "")):
         if element is not None and {f"{prefix}X", f"{prefix}Y"} <= element.attrib.keys():
             x, y = (
                 Quantity(

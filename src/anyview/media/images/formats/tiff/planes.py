@@ -31,7 +31,7 @@ _APERIO_YCBCR = 33003  # JPEG 2000 of luma and chroma, in a page that says it is
 _YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
 
 
-class Plane(NamedTuple):
+class StoredPlane(NamedTuple):
     """Where one plane is stored."""
 
     path: Path
@@ -61,7 +61,7 @@ class TiffFiles:
                 tiff.filehandle.close()
 
     @contextmanager
-    def page(self, plane: Plane) -> Iterator[Any]:
+    def page(self, plane: StoredPlane) -> Iterator[Any]:
         with self.opened(plane.path) as tiff:
             page: Any = tiff.pages[plane.page]
             yield page if plane.level is None else page.pages[plane.level]
@@ -100,10 +100,10 @@ def _check_page(path: Path, page: Any) -> None:
 class TiffPlanes(PixelSource):
     """Planes of one size and type. Band n is sample `n % samples` of plane `n // samples`."""
 
-    def __init__(self, files: TiffFiles, planes: Sequence[Plane], orientation: int) -> None:
+    def __init__(self, files: TiffFiles, planes: Sequence[StoredPlane], orientation: int) -> None:
         self.files, self.planes, self.orientation = files, planes, orientation
         self.mask: TiffPlanes | None = None
-        self._segments: OrderedDict[tuple[Plane, int], np.ndarray] = OrderedDict()
+        self._segments: OrderedDict[tuple[StoredPlane, int], np.ndarray] = OrderedDict()
         self._cached_bytes = 0
         with files.page(planes[0]) as page:
             key = page.keyframe
@@ -130,7 +130,7 @@ class TiffPlanes(PixelSource):
     def read_mask(self, window: Window) -> np.ndarray | None:
         return None if self.mask is None else self.mask.read_plane(self.mask.planes[0], window)[..., 0] > 0
 
-    def read_plane(self, plane: Plane, window: Window) -> np.ndarray:
+    def read_plane(self, plane: StoredPlane, window: Window) -> np.ndarray:
         """(h, w, samples), upright."""
         window = stored_window(window, self.orientation, self.size)
         with self.files.page(plane) as page:
@@ -159,7 +159,7 @@ class TiffPlanes(PixelSource):
             pixels = np.rint(centred @ _YCBCR_TO_RGB).clip(0, 255).astype(np.uint8)
         return upright(pixels, self.orientation)
 
-    def _read_segments(self, plane: Plane, page: Any, window: Window) -> np.ndarray:
+    def _read_segments(self, plane: StoredPlane, page: Any, window: Window) -> np.ndarray:
         key = page.keyframe
         width, height = _segment_size(key)
         across, down = math.ceil(key.imagewidth / width), math.ceil(key.imagelength / height)
@@ -176,7 +176,7 @@ class TiffPlanes(PixelSource):
                 pixels[layer, 0][shared.relative_to(window).slices] = segment[shared.relative_to(held).slices]
         return _samples_last(pixels)
 
-    def _segment(self, plane: Plane, page: Any, index: int) -> np.ndarray:
+    def _segment(self, plane: StoredPlane, page: Any, index: int) -> np.ndarray:
         """One strip or tile, (h, w, samples)."""
         if (plane, index) in self._segments:
             self._segments.move_to_end((plane, index))
@@ -197,12 +197,12 @@ class TiffPlanes(PixelSource):
 class ConvertedPlanes(TiffPlanes):
     """Pages that Pillow converts to grey or RGB: CMYK, Lab, and fewer than 8 bits."""
 
-    def __init__(self, files: TiffFiles, planes: Sequence[Plane], orientation: int) -> None:
+    def __init__(self, files: TiffFiles, planes: Sequence[StoredPlane], orientation: int) -> None:
         super().__init__(files, planes, orientation)
         self._last = planes[0], read_tiff_page(planes[0].path, planes[0].page)
         self.samples, self.dtype = self._last[1].shape[2], self._last[1].dtype
 
-    def read_plane(self, plane: Plane, window: Window) -> np.ndarray:
+    def read_plane(self, plane: StoredPlane, window: Window) -> np.ndarray:
         held, pixels = self._last
         if held != plane:
             shape, pixels = pixels.shape, read_tiff_page(plane.path, plane.page)

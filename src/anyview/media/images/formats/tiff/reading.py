@@ -21,7 +21,7 @@ from anyview.media.images.formats.tiff.imagej import imagej_metadata
 from anyview.media.images.formats.tiff.ome import OmeDocument
 from anyview.media.images.formats.tiff.planes import (
     ConvertedPlanes,
-    Plane,
+    StoredPlane,
     TiffFiles,
     TiffPlanes,
     has_plain_samples,
@@ -62,7 +62,7 @@ class TiffReader:
             self.orientation = _orientation(first)
 
     def first_plane(self) -> Image:
-        return self.image(Series(planes=[Plane(self.path, 0)]))
+        return self.image(Series(planes=[StoredPlane(self.path, 0)]))
 
     def ome(self) -> OmeDocument | None:
         with decoding(self.path):
@@ -115,7 +115,7 @@ class TiffReader:
         source = (TiffPlanes if is_plain else ConvertedPlanes)(self.files, series.planes, orientation)
         if not is_plain:
             metadata = replace(metadata, is_colour=source.samples >= 3, has_alpha=source.samples in (2, 4))
-        if series.planes == [Plane(self.path, 0)]:
+        if series.planes == [StoredPlane(self.path, 0)]:
             source.mask = self._mask(source)
         if (
             is_plain
@@ -158,9 +158,9 @@ class TiffReader:
         with self.files.opened(self.path) as tiff:
             later: Any = islice(tiff.pages, 1, None)
             companions = takewhile(lambda page: page.keyframe.is_mask or page.keyframe.is_reduced, later)
-            planes = [Plane(self.path, page.index) for page in companions if page.keyframe.is_mask]
+            planes = [StoredPlane(self.path, page.index) for page in companions if page.keyframe.is_mask]
         if os.path.isfile(beside := Path(f"{self.path}.msk")) and is_tiff(beside):  # noqa: PTH113
-            planes.append(Plane(beside, 0))
+            planes.append(StoredPlane(beside, 0))
         masks = (TiffPlanes(self.files, [plane], source.orientation) for plane in planes)
         return next((mask for mask in masks if mask.size == source.size), None)
 
@@ -230,20 +230,20 @@ def _decoded_whole(path: Path, series: Any) -> Image:
     check_samples(path, math.prod(series.shape))
     values = np.moveaxis(series.asarray(), [series.axes.index(letter) for letter in "YX"], [-2, -1])
     letters = series.axes.replace("Y", "").replace("X", "")
-    planes = [Plane(path, 0)] * math.prod(values.shape[:-2])
+    planes = [StoredPlane(path, 0)] * math.prod(values.shape[:-2])
     numbers = Series(planes=planes, letters=letters, shape=values.shape[:-2]).plane_numbers()
     values = values.reshape(-1, *values.shape[-2:])[numbers]
     return Image.from_array(values, (*BAND_AXES, "y", "x"), _described(series.parent), str(path))
 
 
-def _planes(path: Path, series: Any) -> list[Plane]:
+def _planes(path: Path, series: Any) -> list[StoredPlane]:
     count, pages = math.prod(series.shape) // series.keyframe.size, list(series.pages)
     check_planes(path, count)
     if len(pages) == 1 and series.keyframe.is_final:  # all the planes follow the one directory's own
         if pages[0].dataoffsets[0] + count * series.keyframe.nbytes <= series.parent.filehandle.size:
-            return [Plane(path, pages[0].index, slot) for slot in range(count)]
+            return [StoredPlane(path, pages[0].index, slot) for slot in range(count)]
     elif len(pages) == count and all(page is not None for page in pages):
-        return [Plane(path, page.index) for page in pages]
+        return [StoredPlane(path, page.index) for page in pages]
     raise AnyviewError(f"{path}: damaged or truncated (some of the planes that it describes are missing)")
 
 

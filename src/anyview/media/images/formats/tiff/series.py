@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anyview.media.images.formats.tiff.planes import Plane
+from anyview.media.images.formats.tiff.planes import StoredPlane
 from anyview.media.images.metadata import (
     BAND_AXES,
     Axis,
@@ -25,11 +25,11 @@ LETTERS: dict[Axis, str] = {"position": "R", "page": "Q", "time": "T", "z": "Z",
 
 @dataclass(frozen=True, kw_only=True)
 class Series:
-    planes: Sequence[Plane]  # in the order of `shape`, the last axis changing fastest
+    planes: Sequence[StoredPlane]  # in the order of `shape`, the last axis changing fastest
     letters: str = ""  # tifffile's, one for each axis
     shape: tuple[int, ...] = ()
     metadata: Metadata = field(default_factory=Metadata)  # with a channel name for each plane's channel
-    levels: Sequence[Sequence[Plane]] = ()  # a pyramid that is stored as further pages
+    levels: Sequence[Sequence[StoredPlane]] = ()  # a pyramid that is stored as further pages
     name: str = ""
     lacks_channels: bool = False  # which other files hold
 
