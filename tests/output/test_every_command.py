@@ -8,7 +8,6 @@ import errno
 import hashlib
 import os
 import random
-import resource
 import shutil
 import sys
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ import pytest
 import rooms
 import torch
 import typer
+from disks import files_of_at_most
 from onnx import helper, numpy_helper
 from PIL import Image
 from skimage import data
@@ -153,16 +153,6 @@ class Steps:
 @pytest.fixture(scope="module")
 def steps():
     return Steps()
-
-
-@contextmanager
-def files_of_at_most(size):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def result_in(folder):

@@ -1,13 +1,14 @@
 """COLMAP ignores some failed writes, and reports others by the same exception as a failed solver."""
 
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
 import pycolmap
 import pyproj
 import pytest
+from disks import files_of_at_most
 
 from anyview.errors import WriteError
 from anyview.reconstruction.export.maps import write_maps
@@ -17,20 +18,9 @@ from anyview.reconstruction.sfm.cameras import new_camera
 from anyview.reconstruction.sfm.database import write_database
 from anyview.reconstruction.sparse import NO_KEYPOINT, OBSERVATION, SparseModel
 
-resource = pytest.importorskip("resource")
 NAMES = ["a.jpg", "día/b.jpg", "c.jpg"]
 CAMERAS = dict.fromkeys(range(3), new_camera("SIMPLE_RADIAL", 400, (400, 300)))
 COLOURS = np.zeros((50, 3), np.uint8)
-
-
-@contextmanager
-def files_of_at_most(size):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from anyview.nn import build_descriptor
 from anyview.runs.checkpoints import SafeCheckpoints
 from anyview.training.data.homographies import ViewPairs
 from anyview.training.data.pairs import PatchPairs, _varied, patch_pairs
-from anyview.training.data.views import View
+from anyview.training.data.views import TrainingView
 from anyview.training.dense_run import aligned_features
 from anyview.training.loop import first_network
 from anyview.training.recipe import Recipe
@@ -38,7 +38,7 @@ def test_pairs_are_labelled_with_the_true_rotation(photo):
     pixels = np.stack(np.meshgrid(np.arange(600), np.arange(400)), 2).astype(np.float32)
     source = transfer(np.linalg.inv(truth), pixels.reshape(-1, 2)).reshape(pixels.shape)
     visible = np.ones(grey.shape, bool)
-    views = View(grey, pixels, visible), View(warped(grey, truth), source, visible)
+    views = TrainingView(grey, pixels, visible), TrainingView(warped(grey, truth), source, visible)
     pairs = patch_pairs(*views, 200, 0, np.random.default_rng(0))
     assert degrees_apart(pairs.rotation.rad2deg().numpy(), 50).max() < 0.1
     assert abs(pairs.log_zoom.median()) < 0.05

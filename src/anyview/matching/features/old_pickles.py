@@ -15,7 +15,7 @@ from anyview.nn.sampling import grid
 
 
 def register_old_modules() -> None:
-    old_modules = {
+    old_modules: dict[str, dict[str, object]] = {
         "anyview.media.pictures": {"GreyPicture": GreyImage},
         "anyview.matching.photo": {"Photo": LazyFeatures, "Described": Described},
         "anyview.matching.describer": {"Describer": Describer},
