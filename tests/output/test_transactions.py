@@ -1,6 +1,8 @@
 """The rules by which a run replaces, keeps and removes files."""
 
+import errno
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -237,3 +239,46 @@ def test_a_record_that_cannot_be_read_names_the_cause(tmp_path, content, cause):
     (path := Path(tmp_path, "x.json")).write_text(content)
     with pytest.raises(AnyviewError, match=cause):
         read_record(path, "anyview-x", 1)
+
+
+def write_series(path, length, text):
+    with output(None, [], job="test") as out:
+        for staged in out.numbered_illustrations(path, length):
+            staged.write_text(text)
+
+
+def test_a_numbered_series_may_be_longer_than_the_limit_on_open_files(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(list(Path("/dev/fd").iterdir())) + 20, limits[1]))
+    try:
+        write_series(tmp_path / "seen.mp4", 60, "first")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    write_series(tmp_path / "seen.mp4", 2, "second")
+    assert contents(tmp_path) == {f"seen-{n}.mp4": "second" if n <= 2 else "first" for n in range(1, 61)}
+    assert without_results(list(tmp_path.glob("*.mp4")), tmp_path) == []
+
+    (tmp_path / "seen-3.mp4").write_text("mine")
+    with pytest.raises(AnyviewError, match=r"seen-3\.mp4: has changed"):
+        write_series(tmp_path / "seen.mp4", 3, "third")
+    assert (tmp_path / "seen-1.mp4").read_text() == "second"
+
+
+def test_an_undo_that_is_itself_interrupted_loses_no_file(tmp_path, monkeypatch):
+    earlier = {"a": "same", "b": "old", "c": "old"}
+    write(tmp_path, earlier)
+    replace, moves_of_b = Path.replace, []
+
+    def failing_replace(source, target):
+        if target.name == "b":
+            moves_of_b.append(source)
+        if target.name == "c" or len(moves_of_b) > 1:  # the swap stops at c, and its undo at b
+            raise OSError(errno.EIO, "Input/output error")
+        return replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", failing_replace)
+        with pytest.raises(AnyviewError, match="Input/output error"):
+            write(tmp_path, {"a": "same", "b": "new", "c": "new"})
+    undo_interrupted_commit(tmp_path)
+    assert contents(tmp_path) == earlier

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from anyview.errors import WriteError
-from anyview.output.manifest import Entry, Manifest
+from anyview.output.manifest import Entry, Manifest, manifest_name
 from anyview.output.migration import files_of_earlier_releases
 from anyview.output.place import Place
 
@@ -41,8 +41,9 @@ class Destination:
     replaces_any_file: bool = False  # the user named this very file as the result
     claimed: set[str] = field(default_factory=set)
     illustrations: set[str] = field(default_factory=set)
-    kept: list[str] = field(default_factory=list)  # patterns
-    superseded: list[str] = field(default_factory=list)  # patterns
+    kept: list[str] = field(default_factory=list)  # shell patterns, from `Output.keep`
+    superseded: list[str] = field(default_factory=list)  # shell patterns, from `Output.supersede`
+    series: list[str] = field(default_factory=list)  # numbered files, written in place of the named one
 
     def __post_init__(self) -> None:
         folder = self.place.folder
@@ -50,6 +51,21 @@ class Destination:
         self._committed: set[str] = set()
         if self.place.file_name is None and self.job not in self.manifest.sources:
             self.manifest.files = files_of_earlier_releases(folder, self.job) | self.manifest.files
+
+    def add_series(self, names: Iterable[str]) -> None:
+        """Write these single files under the place's lock. Each keeps a manifest of its own."""
+        for name in names:
+            self.series.append(name)
+            self.manifest.files |= Manifest.read(self.place.folder / manifest_name(name)).files
+
+    def manifests_to_store(self, manifest: Manifest) -> dict[str, Manifest]:
+        """The new manifest by the name of its file, or its part for each file of a series."""
+        if not self.series:
+            return {self.place.manifest_name: manifest}
+        return {
+            manifest_name(name): Manifest({name: entry}, manifest.sources)
+            for name, entry in manifest.files.items()
+        }
 
     def earlier_files(self) -> dict[str, Entry]:
         """The files of this job that are still there, changed or not."""
@@ -83,6 +99,7 @@ class Destination:
         return None
 
     def check(self, name: str) -> None:
+        """Refuse the run if the file of this name may not be replaced or removed."""
         if objection := self.objection(name):
             raise WriteError(f"{self.place.show(name)}: {objection}")
 
@@ -126,5 +143,6 @@ class Destination:
         return found
 
     def note_commit(self, manifest: Manifest, names: Iterable[str]) -> None:
+        """Remember a commit, so that a later one of the same run does not take its files for stale."""
         self.manifest = manifest
         self._committed.update(names)

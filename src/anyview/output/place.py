@@ -7,7 +7,7 @@ whoever next holds the lock undoes a swap that its journal shows to be unfinishe
 import errno
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -81,6 +81,7 @@ class Place:
                     raise WriteError.from_os_error(self.shown, error) from error
 
     def _clear(self) -> None:
+        """Undo a swap that the journal shows to be unfinished, and remove the working files."""
         if self.journal.exists():
             journal = read_record(self.journal, _JOURNAL_FORMAT, _JOURNAL_VERSION)
             changes, elsewhere = dict(journal.get("changes", {})), dict(journal.get("elsewhere", {}))
@@ -116,11 +117,13 @@ class Place:
                 self._remove_empty_parents(name)
             else:
                 _move(self.staging / name, target)
-        for folder in (path for path in self.staging.rglob("*") if path.is_dir()):
-            if not any(
-                name.startswith(f"{folder.relative_to(self.staging).as_posix()}/") for name in changes
-            ):
-                (self.folder / folder.relative_to(self.staging)).mkdir(parents=True, exist_ok=True)
+        self._make_empty_folders(changes)
+
+    def _make_empty_folders(self, changed_names: Collection[str]) -> None:
+        """Make the folders that were staged without a file, such as those that COLMAP expects to find."""
+        for folder in (path.relative_to(self.staging) for path in self.staging.rglob("*") if path.is_dir()):
+            if not any(name.startswith(f"{folder.as_posix()}/") for name in changed_names):
+                (self.folder / folder).mkdir(parents=True, exist_ok=True)
 
     def _relative(self, path: Path) -> str:
         return os.path.relpath(path, self.folder) if path.anchor == self.folder.anchor else str(path)
@@ -133,12 +136,15 @@ class Place:
             shutil.rmtree(self.staging, ignore_errors=True)
 
     def _undo(self, changes: Mapping[str, str | None]) -> None:
+        """Bring the earlier files back. If this is interrupted too, it can be repeated."""
         for name, new_hash in changes.items():
             target, backup = self.folder / name, self._backups / name
             if not stays_inside(name) or (target.exists() and file_hash(target) != new_hash):
                 continue  # the swap had not reached it, or the user has replaced it since
             if backup.is_file():
-                _move(backup, target)
+                # An unchanged file keeps its backup, or a repeated undo would take it for new and remove it.
+                if not (target.exists() and _holds(backup, new_hash)):
+                    _move(backup, target)
             elif self._was_swapped(name):
                 target.unlink(missing_ok=True)
                 self._remove_empty_parents(name)
@@ -153,6 +159,7 @@ class Place:
 
 
 def _holds(path: Path, wanted_hash: str | None) -> bool:
+    """Whether the file has this hash or, for None, is not there."""
     return wanted_hash == (file_hash(path) if path.is_file() else None)
 
 

@@ -51,7 +51,7 @@ class Output:
         self._destinations: list[Destination] = []
         self._named: set[object] = set()
         self._has_failed = False
-        self._last_staged = folder
+        self._last_staged = folder  # the file that a failed write is reported for
         self._results: Destination | None = None
         if folder is not None:
             if folder.exists() and not folder.is_dir():
@@ -76,7 +76,10 @@ class Output:
         self._folder.claimed.update(names)
 
     def stage(self, name: str, *, is_illustration: bool = False) -> Path:
-        """Give the path at which to write one file of the folder, or to make a subfolder and fill it."""
+        """Give the path at which to write one file of the folder, or to make a subfolder and fill it.
+
+        An illustration is a plot or an overlay for people to look at, which no job takes for input.
+        """
         if is_illustration:
             self._folder.illustrations.add(name)
         return self._staging_path(self._folder.place, name)
@@ -95,13 +98,32 @@ class Output:
             destination.illustrations.add(name)
         return self._staging_path(destination.place, name)
 
-    def _open_file(self, path: Path) -> Destination:
-        real = Path(os.path.realpath(path))
-        if identity(real) in self._named:
+    def numbered_illustrations(self, path: Path, length: int) -> list[Path]:
+        """Give the paths at which to write NAME-1, NAME-2 and on, which replace only our own unchanged files.
+
+        The series has one lock, that of `path`, since a lock for each would run out of open files.
+        """
+        self._reserve(path)
+        destination = self._open(Place(Path(os.path.realpath(path.parent)), path.name, path))
+        names = [f"{path.stem}-{number}{path.suffix}" for number in range(1, length + 1)]
+        destination.add_series(names)
+        for name in names:
+            self._reserve(path.with_name(name))
+            destination.check(name)
+        destination.illustrations.update(names)
+        return [self._staging_path(destination.place, name) for name in names]
+
+    def _reserve(self, path: Path) -> None:
+        self._last_staged = path
+        if identity(path) in self._named:
             raise WriteError(f"{path}: is named for two of the results; choose another name")
+        self._named.add(identity(path))
+
+    def _open_file(self, path: Path) -> Destination:
+        self._reserve(path)
+        real = Path(os.path.realpath(path))
         if real.exists() and not real.is_file():
             raise WriteError(f"{path}: is {'a folder' if real.is_dir() else 'not a plain file'}; name a file")
-        self._named.add(identity(real))
         return self._open(Place(real.parent, real.name, path))
 
     def beside(self, path: Path, role: str) -> tuple[Path, Path]:
@@ -225,11 +247,12 @@ class Output:
         ):
             changes[place.manifest_name] = None
         else:
-            staged = place.staging / place.manifest_name
-            staged.parent.mkdir(exist_ok=True)
-            manifest.write(staged)
-            flush_to_disk(staged)
-            changes[place.manifest_name] = file_hash(staged)
+            for name, part in destination.manifests_to_store(manifest).items():
+                staged = place.staging / name
+                staged.parent.mkdir(exist_ok=True)
+                part.write(staged)
+                flush_to_disk(staged)
+                changes[name] = file_hash(staged)
         return _Plan(destination, manifest, changes)
 
     def _recorded_sources(self, folder: Path) -> list[str]:
@@ -241,11 +264,13 @@ class Output:
 
     def _in_users_terms(self, text: str) -> str:
         """Writers name the staged path that they were given, which the user has never heard of."""
-        for place in (destination.place for destination in self._destinations):
+        for destination in self._destinations:
+            place = destination.place
             if place.file_name is None:
                 text = text.replace(str(place.staging), str(place.shown))
             else:
-                text = text.replace(str(place.staging / place.file_name), str(place.shown))
+                for name in destination.series or [place.file_name]:
+                    text = text.replace(str(place.staging / name), str(place.show(name)))
         return text
 
 

@@ -13,7 +13,7 @@ from anyview.action.timelines import Segment
 from anyview.errors import AnyviewError, SetupError, WriteError
 from anyview.media.tables import table_row
 from anyview.media.video import Live, stream_frames
-from anyview.output import growing_file, output
+from anyview.output import Output, growing_file, output
 from anyview.progress import Listener
 
 _HEADER = table_row(["path", "person", "start", "end", "label", "probability"])
@@ -36,10 +36,12 @@ def _row(video: str, segment: Segment) -> bytes:
     )
 
 
-def _overlay_names(overlay: Path, count: int) -> list[Path]:
+def _staged_overlays(out: Output, overlay: Path, count: int) -> list[Path]:
     if overlay.suffix.lower() != ".mp4":
         raise AnyviewError(f"{overlay}: an overlay's name must end in .mp4")
-    return [overlay] if count == 1 else [overlay.with_stem(f"{overlay.stem}-{n + 1}") for n in range(count)]
+    if count == 1:
+        return [out.named(overlay, replaces_any_file=False, is_illustration=True)]
+    return out.numbered_illustrations(overlay, count)
 
 
 def _predict(
@@ -78,10 +80,7 @@ def predict_videos(
                 request.table, replaces_any_file=request.table.suffix.lower() in _TABLE_SUFFIXES
             )
         if overlay:
-            overlays = [
-                out.named(name, replaces_any_file=False, is_illustration=True)
-                for name in _overlay_names(overlay, len(videos))
-            ]
+            overlays = _staged_overlays(out, overlay, len(videos))
         model, rows, failures = load_model(request.model, device=request.device), [_HEADER], 0
         for index, video in enumerate(videos):
             staged = overlays[index] if overlays else None
