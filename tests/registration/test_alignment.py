@@ -140,6 +140,11 @@ def test_channels_stored_as_pages_are_all_warped(photo, tmp_path, kind):
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "b.tif")[..., 5:], channels[..., :-5])
 
 
+def test_an_array_is_warped_into_a_file(photo, tmp_path):
+    shift(5, 0, (600, 400)).warp_file(photo, tmp_path / "a.tif")
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "a.tif")[:, 5:], photo[:, :-5])
+
+
 def test_warp_moves_points_and_pictures_and_spares_its_inputs(run, photo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shift(5, -2, (600, 400)).save("fit.json")

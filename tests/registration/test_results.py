@@ -114,6 +114,20 @@ def test_an_illustration_never_replaces_a_users_file(frames, run, command, role)
     assert read_pixels(f"a-{role}-2.jpg").shape[:2] == read_pixels("a.png").shape[:2]
 
 
+def test_the_file_of_an_opened_image_is_an_input(frames):
+    images, before = [anyview.open_image(f"in/{number}.png") for number in range(2)], contents("in")
+    with pytest.raises(anyview.AnyviewError, match="is one of the inputs"):
+        anyview.mosaic(images, "in/0.png")
+    with pytest.raises(anyview.AnyviewError, match="is one of the inputs"):
+        anyview.align(*images).warp_file(images[0], "in/0.png")
+    assert contents("in") == before
+
+
+def test_an_array_is_saved_only_as_an_image(frames):
+    with pytest.raises(anyview.AnyviewError, match="expected an Image, not ndarray"):
+        anyview.save_image("a.tif", frames[0])
+
+
 def test_a_warp_that_fails_keeps_the_earlier_file(frames, photo):
     fit = anyview.align("in/1.png", "in/0.png")
     fit.warp_file("in/1.png", "out/a.tif")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anyview.errors import AnyviewError
-from anyview.media.images import Axis, Image, ImageSource, expand_folders, is_tiff, open_image
+from anyview.media.images import Axis, Image, ImageSource, expand_folders, is_tiff, open_image, source_files
 from anyview.media.images.formats.raw import is_raw
 from anyview.media.images.formats.tiff.planes import TiffPlanes
 from anyview.media.images.formats.tiff.reading import TiffReader, without_slide_extras
@@ -75,7 +75,7 @@ class ImageSet:
         self.inputs: list[Path] = []
         self.warnings: list[str] = []
         if isinstance(source, Image):
-            self._members = _numbered(self._split(source))
+            self._members, self.inputs = _numbered(self._split(source)), source_files(source)
         elif isinstance(source, str | os.PathLike) and Path(source).is_dir():
             paths = without_results(expand_folders(source), Path(source), place)
             self._add(
@@ -84,7 +84,9 @@ class ImageSet:
         elif isinstance(source, str | os.PathLike):
             self._add_single_file(Path(source))
         elif isinstance(source, Iterable):
-            self._add(_listed(list(source)))
+            listed = list(source)
+            self._add(_listed(listed))
+            self.inputs = list(dict.fromkeys(path for one in listed for path in source_files(one)))
         else:
             raise AnyviewError(f"expected a path or several pictures, not {type(source).__name__}")
 
@@ -125,6 +127,7 @@ class ImageSet:
             self._members = _numbered(self._split_series(reader, whole))
 
     def _add(self, members: list[Member]) -> None:
+        """Add the members, with the files of each OME set put together and split along the job's axis."""
         by_path = {member.path: member for member in members if member.path is not None}
         self.inputs, done = list(by_path), set[Path]()
         for member in members:
@@ -146,6 +149,7 @@ class ImageSet:
         return self._split(image, ("position",) if image.length("position") > 1 else ())
 
     def _split(self, image: Image, others: Sequence[Axis] = ()) -> list[_Part]:
+        """Split along the first of the job's axes that the image has, or else its pages, or else `others`."""
         self.warnings += image.warnings
         image = replace(image, warnings=())
         wanted: tuple[Axis, ...] = (*self._axes, "page", *others)
@@ -192,7 +196,7 @@ def _ome_set(path: Path, listed: Container[Path], done: set[Path]) -> _OmeSet | 
 
 
 def _part(image: Image) -> _Part:
-    """It opens as a copy, so that the values which an image keeps once read do not stay with the set."""
+    """An image keeps its values once they are read, so the part opens a copy, and the set holds none."""
     source, first_file = image.source, None
     if isinstance(source, TiffPlanes):
         first_file = source.planes[image.band_numbers.flat[0] // source.samples].path
@@ -201,7 +205,7 @@ def _part(image: Image) -> _Part:
 
 
 def _named_by_file(parts: list[_Part], files: dict[Path, Member]) -> list[Member]:
-    """Each by the file of its first plane, and by a number too where several begin in one file."""
+    """Name each part by the file of its first plane, and by a number too where several begin in one file."""
     counts, seen, members = Counter(part.first_file for part in parts), Counter[Path](), []
     for path, opener in parts:
         assert path is not None
@@ -218,7 +222,7 @@ def _numbered(parts: list[_Part]) -> list[Member]:
 
 
 def _listed(sources: list[ImageSource]) -> list[Member]:
-    """By their files' names if all have one of their own, and else by number."""
+    """Name the sources by their files if all have a name of their own, and else by number."""
     paths = [Path(one) if isinstance(one, str | os.PathLike) else None for one in sources]
     names = [path.name for path in paths if path is not None]
     if len(set(names)) < len(sources):

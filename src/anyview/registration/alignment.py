@@ -20,6 +20,7 @@ from anyview.media.images import (
     check_size,
     has_bands_first,
     open_image,
+    source_files,
     write_image,
 )
 from anyview.media.tables import move_points
@@ -147,7 +148,7 @@ class Alignment:
 
     def warp_file(
         self,
-        picture: PathLike,
+        picture: ImageSource,
         out: PathLike,
         *,
         nearest: bool | None = None,
@@ -156,7 +157,7 @@ class Alignment:
         """Warp an image tile by tile, into a file with the fixed image's georeferencing or pixel size.
 
         Args:
-            picture: A file of the moving image's size.
+            picture: A file, a PIL image or an array, of the moving image's size.
             out: The file to write, in the format that its name says.
             nearest: As for `warp`.
             progress: A function that is called with a `Progress` as the work goes on.
@@ -167,8 +168,8 @@ class Alignment:
         Example:
             >>> fit.warp_file("infrared.tif", "infrared-aligned.tif")
         """
-        with output(None, [picture], job="warp") as files:
-            write_warped_image(self, Path(picture), files.named(Path(out)), nearest, progress)
+        with output(None, source_files(picture), job="warp") as files:
+            write_warped_image(self, picture, files.named(Path(out)), nearest, progress)
 
     def warp_table(self, table: PathLike, out: PathLike, *, inverse: bool = False) -> int:
         """Map the columns x and y of a CSV file, and pass its other cells on unchanged.
@@ -273,7 +274,7 @@ def write_alignment(alignment: Alignment, staged: Path) -> None:
 
 
 def write_warped_image(
-    alignment: Alignment, source: Path, staged: Path, nearest: bool | None, progress: Listener | None
+    alignment: Alignment, source: ImageSource, staged: Path, nearest: bool | None, progress: Listener | None
 ) -> None:
     """Do what `Alignment.warp_file` does, to a path that an `Output` gave."""
     verified_matrix(alignment)

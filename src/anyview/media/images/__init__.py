@@ -23,7 +23,7 @@ from anyview.media.images.metadata import (
     StagePosition,
     TiePoint,
 )
-from anyview.media.images.opening import ImageSource, open_image, read_exif
+from anyview.media.images.opening import ImageSource, open_image, read_exif, source_files
 from anyview.media.images.windows import Tile, Window, assembled
 from anyview.media.images.writing import (
     check_image_writable,
@@ -69,6 +69,7 @@ __all__ = [
     "save_image",
     "shrunk_grey",
     "sky",
+    "source_files",
     "upright",
     "without_hot_pixels",
     "write_image",

@@ -37,6 +37,13 @@ def source_name(source: object, otherwise: str = "the image") -> str:
     return source.name if isinstance(source, Image) else getattr(source, "filename", "") or otherwise
 
 
+def source_files(source: object) -> list[Path]:
+    """The files behind a path or an `Image`, which a job must not write over. An array has none."""
+    if isinstance(source, str | os.PathLike):
+        return [Path(source)]
+    return list(source.files) if isinstance(source, Image) else []
+
+
 def open_image(source: ImageSource) -> Image:
     """Open an image with all its bands, named axes and metadata.
 

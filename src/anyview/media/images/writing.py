@@ -125,6 +125,8 @@ def save_image(path: str | os.PathLike[str], image: Image) -> None:
     Example:
         >>> save_image("first.ome.tif", open_image("cells.ome.tif").select(time=0))
     """
+    if not isinstance(image, Image):
+        raise AnyviewError(f"expected an Image, not {type(image).__name__}; pass it to open_image first")
     with output(None, image.files, job="image") as out:
         write_image(out.named(Path(path)), image)
 
