@@ -19,15 +19,8 @@ def write_flo(path: Path, size: tuple[int, int], strips: Strips) -> None:
             file.write(strip[..., :2].astype("<f4").tobytes())
 
 
-def is_own_npz(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.namelist() == ["version.npy", "flow.npy", "confidence.npy"]
-    except (OSError, zipfile.BadZipFile):
-        return False
-
-
 def write_npz(path: Path, size: tuple[int, int], strips: Strips) -> None:
+    """NumPy's format, with the arrays `version`, `flow` (H, W, 2) and `confidence` (H, W)."""
     arrays = {"flow": ((*size[::-1], 2), slice(0, 2)), "confidence": (size[::-1], slice(2, 3))}
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file, zipfile.ZipFile(file, "w") as archive:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -27,8 +27,8 @@ def identity(path: Path) -> object:
     return status.st_dev, status.st_ino
 
 
-def _matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+def _matches(name: str, patterns: Collection[str]) -> bool:
+    return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 @dataclass
@@ -123,7 +123,10 @@ class Destination:
         return obsolete
 
     def sidecars(self, new_hashes: Mapping[str, str]) -> list[str]:
-        """The files that describe a raster which is about to change, and that the run has not made again."""
+        """The files that a GIS left beside the rasters which are about to change, and that go with them.
+
+        A world file may be the user's own work, so it stays, with a warning.
+        """
         found: list[str] = []
         for name, new_hash in new_hashes.items():
             path = self.place.folder / name

@@ -14,9 +14,8 @@ from anyview.action.people.regions import FramePyramid, Region
 
 class _Tiling(NamedTuple):
     share: float  # of the frame's longer side
-    quarter_turns: tuple[
-        int, ...
-    ]  # the detector finds only upright people, so a turned view finds those who lie
+    # The detector finds only upright people, so a rotated view finds those who lie.
+    quarter_turns: tuple[int, ...]
 
 
 _TILINGS = (_Tiling(1, (0, 1, -1)), _Tiling(0.5, (0,)), _Tiling(0.5, (1, -1)), _Tiling(0.25, (0,)))
