@@ -61,6 +61,7 @@ class EarlierModels:
         return then.cameras == now.cameras and (then.is_reproducible or not now.is_reproducible)
 
     def are_intact(self) -> bool:
+        """Whether there are models, with sparse/ unchanged and nothing deleted outside undistorted/."""
         if not self.record.models or not all(map(is_undistorted, self._deleted)):
             return False
         return all(self._out.is_intact(name) for name in self.files if name.startswith("sparse/"))
@@ -81,7 +82,7 @@ class EarlierModels:
         return any(map(is_undistorted, self.files)) and not any(map(is_undistorted, self._deleted))
 
     def keep_or_refuse(self) -> None:
-        """For `collect`, which makes no model."""
+        """Keep the models through a `collect`, which makes none, or refuse it if they would be stale."""
         if self.has_same_features():
             self._out.claim(RECORD)
             self._out.keep(*self.files)
@@ -120,6 +121,7 @@ class EarlierModels:
         out.refuse_stale(f"pass {' and '.join(advice)} again, " if advice else "")
 
     def map_frame(self) -> LocalFrame | None:
+        """The origin and the CRS of the largest model, if that is on the map."""
         first = self.record.models[0] if self.record.models else None
         if first is None or first.crs is None or first.origin is None:
             return None

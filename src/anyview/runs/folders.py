@@ -49,6 +49,7 @@ class RunFolder:
         return self.transaction.stage(self.subfolder + name)
 
     def commit(self) -> None:
+        """Put the staged files of a round in place. Only the leader calls this."""
         assert self.transaction is not None
         self.transaction.keep("*")  # a round writes only what has changed
         self.transaction.commit()

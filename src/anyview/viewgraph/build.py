@@ -28,9 +28,8 @@ from anyview.viewgraph.tasks import describe_image, runs_quantised, screen_pairs
 from anyview.viewgraph.verification import PairVerifier, TwoViewVerifier, recent_features
 from anyview.weights import SHIPPED, SHIPPED_NAMES
 
-_FEATURES_REVISION = (
-    3  # raise it when the code, and not its options, changes what reading or extraction gives
-)
+# Raise this when the code, and not its options, changes what reading or extraction gives.
+_FEATURES_REVISION = 3
 _TILE_SIDE = 4  # images along each side of the block of pairs that one task takes
 _DEFAULT_PAIRS = Retrieval(10)
 
@@ -161,6 +160,7 @@ def _describe_images(
 
 
 def _tile(pair: Pair) -> Pair:
+    """The block of the matrix of all pairs in which this pair lies."""
     return pair[0] // _TILE_SIDE, pair[1] // _TILE_SIDE
 
 

@@ -111,7 +111,7 @@ class _ModelImage(NamedTuple):
 
 
 class _Correspondences(NamedTuple):
-    """2-D to 3-D."""
+    """Pixels of the query, each with the point of the model that it shows."""
 
     points: np.ndarray  # (N,) rows of the model's points
     pixels: np.ndarray  # (N, 2) in the query, at its working size
