@@ -61,7 +61,7 @@ def test_a_world_file_follows_the_exif_orientation(tmp_path):
 
 
 def test_control_points_and_rpcs(tmp_path):
-    points = [rasterio.control.TiePoint(y, x, 9 + x, 99 - y, 5) for x in (0, 50) for y in (0, 40)]
+    points = [rasterio.control.GroundControlPoint(y, x, 9 + x, 99 - y, 5) for x in (0, 50) for y in (0, 40)]
     with passed_on(geotiff(tmp_path / "a.tif", crs=UTM["crs"], gcps=points)) as file:
         assert [(one.row, one.col, one.x, one.y) for one in file.gcps[0]] == [
             (one.row, one.col, one.x, one.y) for one in points

@@ -194,7 +194,7 @@ def _profile(about: Metadata) -> dict[str, Any]:
     if place.geotransform:
         profile["transform"] = rasterio.Affine.from_gdal(*place.geotransform)
     elif place.control_points:
-        make = rasterio.control.TiePoint
+        make = rasterio.control.GroundControlPoint
         points = enumerate(place.control_points, 1)
         profile["gcps"] = [
             make(one.row, one.column, one.x, one.y, one.z, str(number)) for number, one in points

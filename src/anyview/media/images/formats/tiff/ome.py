@@ -175,7 +175,7 @@ def _identity(reference: Element) -> tuple[str, str]:
 
 
 def _stage_position(image: Element, pixels: Element) -> tuple[StagePosition, ...]:
-    for element, prefix in ((pixels.find("{*}StoredPlane"), "Position"), (image.find("{*}StageLabel"), "")):
+    for element, prefix in ((pixels.find("{*}Plane"), "Position"), (image.find("{*}StageLabel"), "")):
         if element is not None and {f"{prefix}X", f"{prefix}Y"} <= element.attrib.keys():
             x, y = (
                 Quantity(

@@ -98,7 +98,7 @@ def _description(
     if about.stage_positions and dialect == "ome":
         x, y = about.stage_positions[position]
         place = {"PositionX": x.value, "PositionXUnit": x.unit, "PositionY": y.value, "PositionYUnit": y.unit}
-        fields["StoredPlane"] = {name: [value] * planes for name, value in place.items()}
+        fields["Plane"] = {name: [value] * planes for name, value in place.items()}
     return fields
 
 
