@@ -19,7 +19,7 @@ from overlays import overlaid
 from simulated import grey, taken
 
 from anyview.matching.extraction import open_photo
-from anyview.matching.features.describer import get_describer
+from anyview.matching.network.describer import get_describer
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS
 from anyview.matching.search import search
 from anyview.training.data.pairs import cached_photo

@@ -18,7 +18,7 @@ import torch
 
 import anyview
 from anyview.matching.features import detect, tilts
-from anyview.matching.features.describer import Describer
+from anyview.matching.network.describer import Describer
 from anyview.matching.geometry.fit import fit_geometry
 from anyview.matching.refine.subpixel import refine
 from anyview.matching.tentative import consistency, nearest

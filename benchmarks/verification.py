@@ -18,7 +18,7 @@ from scipy.optimize import minimize
 from simulated import Pair, Simulator
 
 from anyview.matching.extraction import open_photo
-from anyview.matching.features.describer import get_describer
+from anyview.matching.network.describer import get_describer
 from anyview.matching.geometry.verification import MODEL_FILE, in_context
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS
 from anyview.matching.search import search

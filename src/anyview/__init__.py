@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from anyview.matching.dense.matcher import dense
     from anyview.matching.dense.result import DenseResult
     from anyview.matching.extraction import Features, describe, extract, load_features
-    from anyview.matching.features.model_files import load_model
     from anyview.matching.matcher import match
+    from anyview.matching.network.modules import load_model
     from anyview.matching.opencv import from_opencv, to_opencv
     from anyview.matching.result import MatchResult
     from anyview.media.images import Image, Metadata, PixelSize, Quantity, Window, open_image, save_image
@@ -69,7 +69,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "matching.dense.matcher": ["dense"],
         "matching.dense.result": ["DenseResult"],
         "matching.extraction": ["Features", "describe", "extract", "load_features"],
-        "matching.features.model_files": ["load_model"],
+        "matching.network.modules": ["load_model"],
         "matching.matcher": ["match"],
         "matching.opencv": ["from_opencv", "to_opencv"],
         "matching.result": ["MatchResult"],

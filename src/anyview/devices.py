@@ -1,29 +1,71 @@
-"""Where, and in what precision, the networks run."""
+"""Where, and in what precision, the networks run. Only a GPU, or a network of torch's, imports torch."""
 
+import ctypes
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import torch
-
-from anyview.errors import AnyviewError
+from anyview.errors import AnyviewError, require
 from anyview.forks import is_forked
 
+if TYPE_CHECKING:
+    import torch
+    from torch import device as TorchDevice
+else:
 
-def choose_device(name: str | torch.device | None) -> torch.device:
-    """The named device, or a GPU when there is one."""
-    if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    class TorchDevice:
+        """Stands for `torch.device` in annotations."""
+
+
+Device: TypeAlias = str | TorchDevice
+
+
+@cache
+def _has_gpu_driver() -> bool:
+    """NVIDIA's or AMD's. Asking torch would cost two seconds on every machine that has none."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return Path("/dev/kfd").exists()
+    return True
+
+
+def device_name(device: Device | None) -> str:
+    """The device as "cpu", "cuda" or "cuda:N". The default is a GPU, when torch is installed and finds one."""
+    if str(device) == "cpu":
+        return "cpu"
+    if device is None and not (find_spec("torch") and ("torch" in sys.modules or _has_gpu_driver())):
+        return "cpu"
+    if not str(device or "cuda").startswith("cuda"):
+        raise AnyviewError(f"device {str(device)!r} is not available; choose from cpu, cuda and cuda:N")
+    require("torch", "torch")
+    import torch
+
     usable = ["cpu"] + ["cuda"] * torch.cuda.is_available()
+    if device is None:
+        return usable[-1]
     usable += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    if str(name) not in usable:
-        raise AnyviewError(f"device {str(name)!r} is not available; choose from {', '.join(usable)}")
-    return torch.device(name)
+    if str(device) not in usable:
+        raise AnyviewError(f"device {str(device)!r} is not available; choose from {', '.join(usable)}")
+    return str(device)
+
+
+def choose_device(device: Device | None) -> "torch.device":
+    """`device_name`, for code that runs on torch."""
+    import torch
+
+    return torch.device(device_name(device))
 
 
 @contextmanager
 def _without_tf32() -> Iterator[None]:
     """Recent GPUs round convolutions to 10 bits unless told not to."""
+    import torch
+
     switches: Any = (
         (torch.backends.cudnn.conv, torch.backends.cuda.matmul) if torch.cuda.is_available() else ()  # type: ignore[attr-defined]
     )
@@ -40,6 +82,8 @@ def _without_tf32() -> Iterator[None]:
 @contextmanager
 def full_precision_inference() -> Iterator[None]:
     """A caller's autocast must not reach pixel coordinates: half precision loses whole pixels."""
+    import torch
+
     if is_forked():
         torch.set_num_threads(1)
     with (

@@ -5,7 +5,7 @@ from scenes import similarity, transfer, warped
 
 import anyview
 from anyview.matching.features.detect import detect
-from anyview.matching.features.model_files import save_model
+from anyview.matching.network.modules import save_model
 from anyview.matching.options import FeatureOptions
 from anyview.media.images import GreyImage
 from anyview.nn import GIFT

@@ -8,7 +8,7 @@ from scenes import similarity, transfer, warped
 from skimage import data
 
 import anyview
-from anyview.matching.features.model_files import save_model
+from anyview.matching.network.modules import save_model
 from anyview.nn import GIFT
 
 LEFT, RIGHT, DISPARITY = data.stereo_motorcycle()

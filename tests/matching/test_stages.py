@@ -6,7 +6,7 @@ import torch
 from scenes import degrees_apart, similarity, transfer, warped
 
 from anyview.matching.extraction import open_photo
-from anyview.matching.features.describer import describe_at, get_describer
+from anyview.matching.network.describer import describe_at, get_describer
 from anyview.matching.features.tilts import tilted_keypoints
 from anyview.matching.matches import Matches
 from anyview.matching.options import EFFORTS

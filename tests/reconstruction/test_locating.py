@@ -10,7 +10,7 @@ from rooms import FOCAL, centre, rotation, view
 from skimage import data
 
 import anyview
-from anyview.matching.features.model_files import save_model
+from anyview.matching.network.modules import save_model
 
 
 def centres(folder):

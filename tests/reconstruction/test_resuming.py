@@ -10,7 +10,7 @@ from results import contents
 from rooms import view
 
 import anyview
-from anyview.matching.features.model_files import save_model
+from anyview.matching.network.modules import save_model
 
 KILL_AT = """
 import os, signal, sys, anyview

@@ -5,7 +5,7 @@ import torch
 from skimage import data
 
 import anyview
-from anyview.matching.features.model_files import save_model
+from anyview.matching.network.modules import save_model
 from anyview.nn import build_descriptor
 
 

@@ -3,7 +3,7 @@ import torch
 from rooms import view
 
 import anyview
-from anyview.matching.features.model_files import save_model
+from anyview.matching.network.modules import save_model
 
 
 @pytest.fixture(scope="session")

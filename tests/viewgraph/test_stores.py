@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import anyview
-from anyview.matching.features.describer import get_describer
+from anyview.matching.network.describer import get_describer
 from anyview.viewgraph import AllPairs, FolderStore, MemoryStore, TwoViewVerifier, build_view_graph
 from anyview.viewgraph.retrieval import retrieval_weights
 from anyview.viewgraph.store.links import MATCH_ROW, PairGeometry

@@ -5,7 +5,7 @@ import torch
 
 import anyview
 from anyview import weights
-from anyview.matching.features.model_files import save_model
+from anyview.matching.network.modules import save_model
 from anyview.media.tensors import write_tensors
 from anyview.nn import GIFT
 

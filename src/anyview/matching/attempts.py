@@ -1,10 +1,6 @@
 """The ways to look for an overlap between two pictures, and what each has found so far."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, NamedTuple, TypeVar
-
-import torch
+from typing import Literal, NamedTuple
 
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.features.tilts import slants_of, tilted_all_round, tilted_keypoints
@@ -17,24 +13,15 @@ from anyview.matching.options import Growth, MatchOptions, Tilts
 from anyview.matching.tentative.consistency import globally_consistent, locally_consistent
 from anyview.matching.tentative.guided import match_guided
 from anyview.matching.tentative.nearest import match_nearest
+from anyview.threads import for_both
 
 Step = Literal["keypoints", "subpixel", "more keypoints", "tilts", "affine", "guided"]
-T = TypeVar("T")
 
 
 class Candidate(NamedTuple):
     evidence: Evidence
     terms: Terms
     mirrored: bool  # if so, the fit is to picture 1 flipped left to right
-
-
-def for_both(work: Callable[[int], T]) -> tuple[T, T]:
-    """`work(0)` and `work(1)`. Two pictures at once use the cores better than torch's threads on each."""
-    if torch.get_num_threads() == 1:
-        return work(0), work(1)
-    with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(work, (0, 1))
-    return first, second
 
 
 class Attempts:

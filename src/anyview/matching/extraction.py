@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
-from anyview.devices import choose_device, full_precision_inference
+from anyview.devices import Device, device_name
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import Describer, ModelSource, get_describer
 from anyview.matching.features.feature_files import (
     MAX_BYTES,
     SavedFeatures,
@@ -20,8 +18,10 @@ from anyview.matching.features.feature_files import (
     encode_features,
 )
 from anyview.matching.features.lazy import LazyFeatures
-from anyview.matching.features.old_pickles import register_old_modules
+from anyview.matching.features.old_pickles import converted_features, register_old_modules
+from anyview.matching.network.describer import Describer, ModelSource, get_describer
 from anyview.matching.options import DEFAULT_KEYPOINTS, WORKING_PIXELS
+from anyview.media.arrays import Tensor, as_array
 from anyview.media.images import ImageSource, read_grey
 from anyview.output import output
 from anyview.weights import SHIPPED
@@ -70,15 +70,15 @@ class Features:
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds the versioned file, so that it does not depend on the classes behind this one."""
         stored = SavedFeatures(self._photo, self._limit, vars(self).get("_exact_descriptors"))
-        return _decoded, (encode_features(stored), "pickled features", str(self._photo.describer.device))
+        return _decoded, (encode_features(stored), "pickled features", self._photo.describer.device)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Only earlier releases pickled a state. The first held the keypoints' scores in third place."""
-        vars(self).update(state)
-        photo = self._photo
-        if not len(photo.keypoints.scores):
-            vars(photo)["keypoints"] = photo.keypoints._replace(scores=photo.keypoints.contrasts)
-            self._exact_descriptors = self._described.descriptors.cpu().numpy()
+        """Only earlier releases pickled a state."""
+        Features.__init__(self, converted_features(state), state["_limit"])
+        if "_exact_descriptors" in state:
+            self._exact_descriptors = state["_exact_descriptors"]
+        elif self._photo.describer.folded_from:  # the first release described in float32
+            self._exact_descriptors = self._described.descriptors
 
     def __len__(self) -> int:
         return len(self._described.points)
@@ -97,7 +97,6 @@ class Features:
         return self._exact_descriptors.copy()
 
     @cached_property
-    @full_precision_inference()
     def _exact_descriptors(self) -> np.ndarray:
         """Matching makes do with 8-bit arithmetic; users get what `describe` and ONNX give."""
         return self._photo.describer.exactly(self._photo.picture.pixels, *self._described[:2])
@@ -123,16 +122,15 @@ class Features:
         return self._photo.describer.fingerprint
 
 
-def _decoded(content: bytes, name: object, device: str | torch.device | None) -> Features:
-    stored = decode_features(content, name, choose_device(device))
+def _decoded(content: bytes, name: object, device: Device | None) -> Features:
+    stored = decode_features(content, name, device_name(device))
     features = Features(stored.features, stored.max_keypoints)
     if stored.exact_descriptors is not None:
         features._exact_descriptors = stored.exact_descriptors
     return features
 
 
-@full_precision_inference()
-def load_features(path: str | os.PathLike[str], *, device: str | torch.device | None = None) -> Features:
+def load_features(path: str | os.PathLike[str], *, device: Device | None = None) -> Features:
     """Open what `Features.save` wrote. Nothing is unpickled, and neither the image nor the model is needed.
 
     Args:
@@ -171,13 +169,12 @@ def open_photo(source: ImageSource | Features, describer: Describer) -> LazyFeat
     return source._photo.light()  # what one match adds to it must not outlive that match
 
 
-@full_precision_inference()
 def extract(
     image: ImageSource,
     *,
     max_keypoints: int = DEFAULT_KEYPOINTS,
     model: ModelSource = SHIPPED,
-    device: str | torch.device | None = None,
+    device: Device | None = None,
 ) -> Features:
     """Detect an image's strongest blobs, by the difference of Gaussians, and describe them.
 
@@ -202,11 +199,9 @@ def extract(
     return Features(open_photo(image, get_describer(model, device)), int(max_keypoints))
 
 
-def _numbers(values: ArrayLike | torch.Tensor, name: str) -> np.ndarray:
+def _numbers(values: ArrayLike | Tensor, name: str) -> np.ndarray:
     try:
-        array = np.array(
-            values.detach().cpu().tolist() if isinstance(values, torch.Tensor) else values, float
-        )
+        array = as_array(values).astype(float)
     except (TypeError, ValueError) as error:
         raise AnyviewError(f"{name} must be an array of numbers") from error
     if not np.isfinite(array).all():
@@ -214,7 +209,7 @@ def _numbers(values: ArrayLike | torch.Tensor, name: str) -> np.ndarray:
     return array
 
 
-def checked_points(points: ArrayLike | torch.Tensor, size: tuple[int, int]) -> np.ndarray:
+def checked_points(points: ArrayLike | Tensor, size: tuple[int, int]) -> np.ndarray:
     xy = _numbers(points, "points")
     if xy.size and (xy.ndim != 2 or xy.shape[1] != 2):
         raise AnyviewError(f"points must be (N, 2), not {xy.shape}")
@@ -227,14 +222,13 @@ def checked_points(points: ArrayLike | torch.Tensor, size: tuple[int, int]) -> n
     return xy
 
 
-@full_precision_inference()
 def describe(
     image: ImageSource,
-    points: ArrayLike | torch.Tensor,
+    points: ArrayLike | Tensor,
     *,
-    scales: ArrayLike | torch.Tensor | None = None,
+    scales: ArrayLike | Tensor | None = None,
     model: ModelSource = SHIPPED,
-    device: str | torch.device | None = None,
+    device: Device | None = None,
 ) -> np.ndarray:
     """Describe points from any detector. The descriptors bear any rotation.
 
@@ -263,5 +257,5 @@ def describe(
         given = _numbers(scales, "scales")
         if given.shape != (len(xy),) or (given <= 0).any():
             raise AnyviewError(f"scales must be {len(xy)} positive numbers, one for each point")
-        frames = describer.tensor(given[:, None, None] / picture.mean_enlargement * np.eye(2))
-    return describer.exactly(picture.pixels, describer.tensor(picture.working_size(xy)), frames)
+        frames = (given[:, None, None] / picture.mean_enlargement * np.eye(2)).astype(np.float32)
+    return describer.exactly(picture.pixels, picture.working_size(xy), frames)

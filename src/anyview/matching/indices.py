@@ -1,15 +1,14 @@
 """From a verified geometry back to pairs of keypoints, which is what reconstruction needs."""
 
 import numpy as np
-import torch
 from scipy.spatial import KDTree
 
 from anyview.matching.features.values import Described
 from anyview.matching.geometry.fit import Fit, epipolar_errors
 from anyview.matching.options import IndexOptions
+from anyview.matching.sampling.pyramid import frame_scale
+from anyview.matching.tentative.correlation import cosines_at
 from anyview.media.images import GreyImage
-from anyview.nn.descriptors.correlation import compare_at
-from anyview.nn.sampling.pyramid import frame_scale
 
 
 def keypoint_pairs(
@@ -17,8 +16,8 @@ def keypoint_pairs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Indices (M, 2), one to one, and their cosines: keypoints that lie where nearby inliers predict."""
     inliers = fit.inliers
-    points0, points1 = one.points.cpu().numpy(), other.points.cpu().numpy()
-    scales0, scales1 = frame_scale(one.frames).cpu().numpy(), frame_scale(other.frames).cpu().numpy()
+    points0, points1 = one.points, other.points
+    scales0, scales1 = frame_scale(one.frames), frame_scale(other.frames)
     reach = options.guide_reach * max(picture0.pixels.shape)
     gaps, near = KDTree(inliers.points0).query(points0, options.guides, distance_upper_bound=reach)
     index0, rank = np.nonzero(np.isfinite(gaps))
@@ -33,8 +32,7 @@ def keypoint_pairs(
     scale_errors = np.log(scales1[candidates] / (zooms * scales0[index0])[:, None])
     row, column = np.nonzero((misses < allowed[:, None]) & (np.abs(scale_errors) < options.max_log_zoom))
     pairs = np.column_stack([index0[row], candidates[row, column]])
-    groups0, groups1 = one.groups[torch.as_tensor(pairs[:, 0])], other.groups[torch.as_tensor(pairs[:, 1])]
-    cosines = compare_at(groups0, groups1, one.points.new_tensor(guides.rotations[row]))[0].cpu().numpy()
+    cosines = cosines_at(one.groups[pairs[:, 0]], other.groups[pairs[:, 1]], guides.rotations[row])
 
     keep = cosines > options.min_cosine
     if fit.model == "fundamental":

@@ -3,18 +3,16 @@
 from numbers import Integral
 from typing import get_args
 
-import torch
-
-from anyview.devices import full_precision_inference
+from anyview.devices import Device
 from anyview.errors import AnyviewError
-from anyview.matching.attempts import for_both
 from anyview.matching.extraction import Features, open_photo
-from anyview.matching.features.describer import ModelSource, get_describer
 from anyview.matching.features.lazy import LazyFeatures
+from anyview.matching.network.describer import ModelSource, get_describer
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, Effort, MatchOptions
 from anyview.matching.result import MatchResult, full_size_result
 from anyview.matching.search import search
 from anyview.media.images import ImageSource, masked
+from anyview.threads import for_both
 from anyview.weights import SHIPPED
 
 
@@ -30,7 +28,6 @@ def checked_seed(seed: int) -> int:
     return int(seed)
 
 
-@full_precision_inference()
 def match(
     image0: ImageSource | Features,
     image1: ImageSource | Features,
@@ -39,7 +36,7 @@ def match(
     mask1: ImageSource | None = None,
     effort: Effort = "auto",
     model: ModelSource | None = None,
-    device: str | torch.device | None = None,
+    device: Device | None = None,
     seed: int = 0,
 ) -> MatchResult:
     """Match two images across any rotation, zoom or mirror, and verify their geometry.

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from anyview.matching.attempts import Attempts, for_both
+from anyview.matching.attempts import Attempts
 from anyview.matching.decision import Outcome, decide, is_settled
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.matches import Matches
 from anyview.matching.options import DEFAULT_KEYPOINTS, MatchOptions
 from anyview.matching.tentative.hypotheses import find_hypotheses
+from anyview.threads import for_both
 
 
 def search(
@@ -52,7 +53,7 @@ def _may_be_mirrored(direct: Attempts, mirrored: Attempts, counts: tuple[int, in
     if len(matches) > options.never_above * min(counts):
         return False
     probe = direct.photos[1].strongest(min(counts[1], options.probes[len(matches) < options.weak])).points
-    as_they_are = np.isin(matches.points1 @ (1, 1j), probe.cpu().numpy() @ (1, 1j)).sum()
+    as_they_are = np.isin(matches.points1 @ (1, 1j), probe @ (1, 1j)).sum()
     flipped = len(mirrored.consistent(mirrored.match(mirrored.strongest((counts[0], len(probe))))))
     has_better_odds = flipped * (len(probe) - as_they_are) > options.advantage * as_they_are * (
         len(probe) - flipped

@@ -1,7 +1,12 @@
 """Plain torch modules: no files, no OpenCV.
 
-In and out: tensors. Imports nothing else of anyview.
+In and out: tensors. It needs the torch extra, and of anyview imports only `weights` and `errors`.
 """
+
+# ruff: noqa: E402
+from anyview.errors import require
+
+require("torch", "torch")
 
 from anyview.nn.action.camera_projection import CameraProjection
 from anyview.nn.action.camera_ring import CameraRing

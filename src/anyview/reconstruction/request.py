@@ -8,8 +8,8 @@ from numbers import Integral
 from pathlib import Path
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import ModelSource
 from anyview.matching.matcher import checked_effort, checked_seed
+from anyview.matching.network.describer import ModelSource
 from anyview.matching.options import DEFAULT_KEYPOINTS, Effort
 from anyview.output import digest, file_hash
 from anyview.progress import Listener, metered

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import get_describer
+from anyview.matching.network.describer import get_describer
 from anyview.output import Output, output
 from anyview.reconstruction.earlier import EarlierModels, is_undistorted
 from anyview.reconstruction.export import hloc, undistort
@@ -75,7 +75,7 @@ def run_collection(source: Path, folder: Path, with_models: bool, request: Reque
         if request.scheduler:
             executor = resources.enter_context(Dask(request.scheduler))
         else:  # each worker on a GPU holds a context of its own there
-            executor = Processes(request.workers or (1 if describer.device.type == "cuda" else None))
+            executor = Processes(request.workers or (1 if describer.device != "cpu" else None))
         is_wide = mapping.camera_model is not None and is_wide_angle(mapping.camera_model)
         graph = build_view_graph(
             images,

@@ -5,11 +5,10 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from scipy.spatial import KDTree
 
-from anyview.devices import full_precision_inference
-from anyview.matching.features.describer import ModelSource
+from anyview.devices import Device
+from anyview.matching.network.describer import ModelSource
 from anyview.matching.options import Effort
 from anyview.media.images import ImageSource, open_image
 from anyview.media.maps import shift_in_metres
@@ -165,7 +164,6 @@ def open_pair(
     )
 
 
-@full_precision_inference()
 def align_working_images(
     moving: WorkingImage,
     fixed: WorkingImage,
@@ -196,7 +194,7 @@ def align(
     *,
     effort: Effort = "auto",
     model: ModelSource | None = None,
-    device: str | torch.device | None = None,
+    device: Device | None = None,
     seed: int = 0,
     progress: Listener | None = None,
 ) -> Alignment:

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import torch
-
-from anyview.matching.features.describer import Describer, ModelSource, get_describer
+from anyview.devices import Device
 from anyview.matching.matcher import checked_effort, checked_seed
+from anyview.matching.network.describer import Describer, ModelSource, get_describer
 from anyview.matching.options import Effort, MatchOptions
 
 
@@ -24,7 +23,7 @@ class RegistrationSettings:
         band: int | None,
         effort: Effort,
         model: ModelSource | None,
-        device: str | torch.device | None,
+        device: Device | None,
         seed: int,
     ) -> "RegistrationSettings":
         """Check a user's arguments, and load the descriptor."""

@@ -9,7 +9,7 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.nn import functional as F
 
-from anyview.matching.features.model_files import save_model
+from anyview.matching.network.modules import save_model
 from anyview.nn.descriptors.dense import DenseGIFT, places_of
 from anyview.nn.sampling.grid import extent
 from anyview.runs.checkpoints import RunIdentity

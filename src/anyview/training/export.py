@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.model_files import load_model, model_file
+from anyview.matching.network.model_files import model_file
+from anyview.matching.network.modules import load_model
 from anyview.nn.descriptors.protocol import Descriptor
 from anyview.output import output
 

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.model_files import load_model, model_file
+from anyview.matching.network.model_files import model_file
+from anyview.matching.network.modules import load_model
 from anyview.nn import GIFT
 from anyview.nn.descriptors.build import build_descriptor
 from anyview.nn.descriptors.dense import DenseGIFT

@@ -6,7 +6,7 @@ import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
-from anyview.matching.features.model_files import save_model
+from anyview.matching.network.modules import save_model
 from anyview.nn import GIFT
 from anyview.runs.checkpoints import RunIdentity
 from anyview.runs.folders import MODEL_FILE, RunFolder

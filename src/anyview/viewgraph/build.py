@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import Describer, ModelSource, get_describer
-from anyview.matching.features.model_files import model_file
 from anyview.matching.matcher import checked_seed
+from anyview.matching.network.describer import Describer, ModelSource, get_describer
+from anyview.matching.network.model_files import model_file
 from anyview.matching.options import DEFAULT_KEYPOINTS, WORKING_PIXELS, FeatureOptions
 from anyview.output import digest
 from anyview.progress import Listener, Meter
@@ -94,8 +93,7 @@ def build_view_graph(
         return graph
     matcher = _Matcher(graph, verifier, executor, progress)
     try:
-        with full_precision_inference():
-            pairs.select(matcher)
+        pairs.select(matcher)
         if verifier.retries_failed_pairs:
             matcher.match(pairs_worth_retrying(graph), "hard matches", full_effort=True)
     finally:

@@ -34,14 +34,14 @@ class Executor(Protocol):
 
 
 class Serial:
-    """Runs every task in this process, on the threads that torch and OpenCV already have.
+    """Runs every task in this process, which shares each among its threads.
 
     Example:
         >>> graph = build_view_graph("photos", executor=Serial())
     """
 
     def run(self, task: Callable[..., T], jobs: Iterable[Arguments]) -> Iterator[tuple[Arguments, T]]:
-        return ((job, _in_full_precision(task, *job)) for job in jobs)
+        return ((job, task(*job)) for job in jobs)
 
 
 class Processes:
@@ -63,7 +63,7 @@ class Processes:
         self._pool = loky.get_reusable_executor(
             self._count, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_import_tasks
         )
-        self._pool.submit(int)  # so that the workers import torch while the caller does
+        self._pool.submit(int)  # so that the workers import the matcher while the caller does
 
     def run(self, task: Callable[..., T], jobs: Iterable[Arguments]) -> Iterator[tuple[Arguments, T]]:
         return _run_on_pool(self._pool, task, jobs, lambda: self._count, (futures.BrokenExecutor,))
@@ -160,19 +160,12 @@ def _keep_freed_memory() -> None:
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
 
 
-def _in_full_precision(task: Callable[..., T], *arguments: Any) -> T:
-    from anyview.devices import full_precision_inference
-
-    with full_precision_inference():
-        return task(*arguments)
-
-
 def _on_one_thread(task: Callable[..., T], *arguments: Any) -> T:
     """So that a result does not depend on which worker gave it."""
     import cv2
-    import torch
 
     _keep_freed_memory()
-    torch.set_num_threads(1)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    return _in_full_precision(task, *arguments)
+    return task(*arguments)

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from anyview.matching.features.describer import Describer, get_describer
 from anyview.matching.features.lazy import LazyFeatures
-from anyview.media.tensors import read_tensors
+from anyview.matching.network.describer import Describer, get_describer
+from anyview.media.tensors import read_arrays
 from anyview.output import content_hash, digest
 from anyview.weights import FOLDER, SHIPPED
 
@@ -19,12 +19,12 @@ _BLOCK_IMAGES = 1024  # compared at a time, so that memory grows with their numb
 @cache
 def vocabulary() -> np.ndarray:
     """(words, D), of the shipped descriptor. It is fixed, so that adding an image changes no other's VLAD."""
-    return read_tensors(VOCABULARY_FILE, *VOCABULARY_FORMAT)[0]["words"].numpy()
+    return read_arrays(VOCABULARY_FILE, *VOCABULARY_FORMAT)[0]["words"]
 
 
 def retrieval_weights() -> str:
     """The fingerprint of the weights whose descriptors the vocabulary quantises."""
-    return read_tensors(VOCABULARY_FILE, *VOCABULARY_FORMAT)[1]["weights"]
+    return read_arrays(VOCABULARY_FILE, *VOCABULARY_FORMAT)[1]["weights"]
 
 
 def retrieval_fingerprint() -> str:
@@ -44,7 +44,7 @@ def compute_vlad(features: LazyFeatures, max_keypoints: int) -> np.ndarray:
     describer = _retrieval_describer(features.describer)
     if describer is not features.describer:
         features = LazyFeatures(features.picture, describer)
-    descriptors, words = features.strongest(max_keypoints).descriptors.cpu().numpy(), vocabulary()
+    descriptors, words = features.strongest(max_keypoints).descriptors, vocabulary()
     nearest = (descriptors @ words.T - (words**2).sum(1) / 2).argmax(1)
     sums = np.eye(len(words), dtype=np.float32)[nearest].T @ (descriptors - words[nearest])
     sums = np.sign(sums) * np.abs(sums) ** 0.5

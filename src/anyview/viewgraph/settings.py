@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import Describer, get_describer
+from anyview.matching.network.describer import Describer, get_describer
 from anyview.matching.options import WORKING_PIXELS
 
 MIN_MATCHES = 15  # what COLMAP asks of a pair

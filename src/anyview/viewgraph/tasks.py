@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import lru_cache
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import Describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.matches import Matches
+from anyview.matching.network.describer import Describer
 from anyview.matching.options import RefineOptions
 from anyview.matching.refine.subpixel import refine_full_size
 from anyview.viewgraph.images import InputImage

@@ -7,12 +7,12 @@ from typing import Protocol
 import numpy as np
 
 from anyview.matching.attempts import Attempts
-from anyview.matching.features.describer import Describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.geometry.fit import Fit
 from anyview.matching.geometry.verification import coefficients
 from anyview.matching.indices import keypoint_pairs
 from anyview.matching.matcher import checked_effort
+from anyview.matching.network.describer import Describer
 from anyview.matching.options import EFFORTS, Effort, MatchOptions
 from anyview.matching.result import full_size_result
 from anyview.matching.search import search

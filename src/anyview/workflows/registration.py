@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import ModelSource
+from anyview.matching.network.describer import ModelSource
 from anyview.matching.options import Effort
 from anyview.media.image_sets import ImageSet, ImageSetSource
 from anyview.media.images import check_image_writable, check_writable, write_image, write_pixels

@@ -6,10 +6,10 @@ import numpy as np
 
 from anyview.matching.dense.interpolate import remove_outliers
 from anyview.matching.dense.options import AnchorOptions, DenseOptions
-from anyview.matching.features.describer import Describer, describe_at
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.features.values import Described
 from anyview.matching.matches import Matches
+from anyview.matching.network.describer import Describer
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS
 from anyview.matching.refine.grow import grow
 from anyview.matching.refine.subpixel import refine
@@ -101,9 +101,5 @@ def _describe_grid(
     points = np.column_stack([x.ravel(), y.ravel()])
     points = points[shrunk.shows(points)]
     frames = np.tile(options.grid_scale_px * np.eye(2), (len(points), 1, 1))
-    described = describe_at(
-        LazyFeatures(shrunk, describer).reader, describer.tensor(points), describer.tensor(frames)
-    )
-    return described._replace(
-        points=describer.tensor(shrunk.full_size(points)), frames=described.frames * zoom
-    )
+    described = LazyFeatures(shrunk, describer).describe(points.astype(np.float32), frames.astype(np.float32))
+    return described._replace(points=shrunk.full_size(points), frames=described.frames * zoom)

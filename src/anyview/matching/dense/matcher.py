@@ -1,28 +1,26 @@
 """The public call for dense matching."""
 
 import numpy as np
-import torch
 
-from anyview.devices import full_precision_inference
+from anyview.devices import Device
 from anyview.matching.dense.anchors import find_anchors
 from anyview.matching.dense.flow import estimate_confidence, estimate_field, pixel_grid
 from anyview.matching.dense.options import DenseOptions
 from anyview.matching.dense.result import DenseResult
-from anyview.matching.features.describer import ModelSource, get_describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.matcher import checked_seed
+from anyview.matching.network.describer import ModelSource, get_describer
 from anyview.matching.options import WORKING_PIXELS
 from anyview.media.images import ImageSource, read_grey
 from anyview.weights import SHIPPED, SHIPPED_DENSE
 
 
-@full_precision_inference()
 def dense(
     image0: ImageSource,
     image1: ImageSource,
     *,
     model: ModelSource | None = None,
-    device: str | torch.device | None = None,
+    device: Device | None = None,
     seed: int = 0,
 ) -> DenseResult:
     """Find where every pixel of image 0 lies in image 1, across any rotation, a mirror and strong zoom.

@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import safetensors
 import safetensors.numpy
-import torch
 
 from anyview.errors import AnyviewError, NewerFormatError
-from anyview.matching.features.describer import Describer
 from anyview.matching.features.lazy import LazyFeatures
-from anyview.matching.features.model_files import describe_architecture, network_from
 from anyview.matching.features.values import Described, Keypoints
+from anyview.matching.network.describer import Describer
+from anyview.matching.network.model_files import Weights
 from anyview.media.images import GreyImage, check_size
 
 MAX_BYTES = 2 * 10**9
@@ -41,18 +40,14 @@ def encode_features(stored: SavedFeatures) -> bytes:
         "image_size": np.array(image.size),
         "grey": image.pixels,
         "fingerprint": _text(describer.fingerprint),
-        "is_folded": np.array([describer.is_folded]),
+        "is_folded": np.array([describer.folded_from is not None]),
     }
-    arrays |= {
-        f"network.{key}": _text(text) for key, text in describe_architecture(describer.trained).items()
-    }
-    arrays |= {
-        _WEIGHTS + name: tensor.cpu().numpy() for name, tensor in describer.trained.state_dict().items()
-    }
+    arrays |= {f"network.{key}": _text(text) for key, text in describer.weights.notes.items()}
+    arrays |= {_WEIGHTS + name: array for name, array in describer.weights.arrays.items()}
     arrays |= {f"keypoints.{name}": column for name, column in features.keypoints._asdict().items()}
     arrays |= {f"coarse.{name}": column for name, column in features.coarse_keypoints._asdict().items()}
     described = features.strongest(stored.max_keypoints)
-    arrays |= {f"described.{name}": column.cpu().numpy() for name, column in described._asdict().items()}
+    arrays |= {f"described.{name}": column for name, column in described._asdict().items()}
     if image.opaque is not None:
         arrays["opaque"] = image.opaque
     if stored.exact_descriptors is not None:
@@ -61,7 +56,7 @@ def encode_features(stored: SavedFeatures) -> bytes:
     return safetensors.numpy.save({name: np.array(one, order="C") for name, one in arrays.items()}, metadata)
 
 
-def decode_features(content: bytes, name: object, device: torch.device) -> SavedFeatures:
+def decode_features(content: bytes, name: object, device: str) -> SavedFeatures:
     """The reverse of `encode_features`. `name` stands for the content in errors."""
     try:
         arrays = safetensors.numpy.load(content)
@@ -91,7 +86,7 @@ def _checked_keypoints(arrays: dict[str, np.ndarray]) -> Keypoints:
     return keypoints
 
 
-def _checked_features(arrays: dict[str, np.ndarray], name: object, device: torch.device) -> SavedFeatures:
+def _checked_features(arrays: dict[str, np.ndarray], name: object, device: str) -> SavedFeatures:
     width, height = map(int, arrays["image_size"])
     check_size(name, width, height)
     image = GreyImage(arrays["grey"].astype(np.float32), arrays.get("opaque"), (width, height))
@@ -104,13 +99,13 @@ def _checked_features(arrays: dict[str, np.ndarray], name: object, device: torch
     describer = _describer(arrays, name, device)
     columns = _section(arrays, "described.")
     count = len(columns["points"])
-    shapes = (count, 2), (count, 2, 2), (count, -1), (count, -1, 2, 8)
+    shapes = (count, 2), (count, 2, 2), (count, -1), (count, 8, 2, -1)
     for field, shape in zip(Described._fields, shapes, strict=True):
         _require(columns[field], *shape)
     features = LazyFeatures(image, describer)
     features.restore(
         _checked_keypoints(_section(arrays, "keypoints.")),
-        Described(**{field: describer.tensor(columns[field]) for field in Described._fields}),
+        Described(**{field: columns[field].astype(np.float32) for field in Described._fields}),
         _checked_keypoints(_section(arrays, "coarse.")),
     )
     if (exact := arrays.get("descriptors")) is not None:
@@ -118,13 +113,13 @@ def _checked_features(arrays: dict[str, np.ndarray], name: object, device: torch
     return SavedFeatures(features, int(arrays["max_keypoints"][0]), exact)
 
 
-def _describer(arrays: dict[str, np.ndarray], name: object, device: torch.device) -> Describer:
+def _describer(arrays: dict[str, np.ndarray], name: object, device: str) -> Describer:
     notes = {key: text.tobytes().decode() for key, text in _section(arrays, "network.").items()}
-    weights = {key: torch.tensor(one) for key, one in _section(arrays, _WEIGHTS).items()}
-    fingerprint = arrays["fingerprint"].tobytes().decode()
-    with torch.inference_mode(False):
-        network = network_from(weights, notes, name)
-        describer = Describer(network, device, fingerprint if arrays["is_folded"][0] else None)
+    weights, fingerprint = (
+        Weights(_section(arrays, _WEIGHTS), notes),
+        arrays["fingerprint"].tobytes().decode(),
+    )
+    describer = Describer(weights, device, name, fingerprint if arrays["is_folded"][0] else None)
     if describer.fingerprint != fingerprint:
         raise ValueError("the weights do not have their fingerprint")
     return describer

@@ -8,15 +8,16 @@ from typing import Any, Generic, TypeVar
 import cv2
 import numpy as np
 
-from anyview.matching.features.describer import Describer, describe_at
 from anyview.matching.features.detect import add_finest, coarse_only, detect_coarse
 from anyview.matching.features.values import Described, Keypoints, View
+from anyview.matching.network.describer import Describer
+from anyview.matching.network.model_files import Reader
 from anyview.matching.options import FeatureOptions
+from anyview.matching.sampling.pyramid import Pyramid
 from anyview.media.images import GreyImage
-from anyview.nn.descriptors.protocol import Reader
-from anyview.nn.sampling.pyramid import Pyramid
 
 T = TypeVar("T")
+_DEFAULT_OPTIONS = FeatureOptions()
 
 
 class _Cached(Generic[T]):
@@ -30,9 +31,9 @@ class _Cached(Generic[T]):
 
 
 class LazyFeatures:
-    options = FeatureOptions()  # for pickles that hold none
-
-    def __init__(self, picture: GreyImage, describer: Describer, options: FeatureOptions = options) -> None:
+    def __init__(
+        self, picture: GreyImage, describer: Describer, options: FeatureOptions = _DEFAULT_OPTIONS
+    ) -> None:
         self.picture, self.describer, self.options = picture, describer, options
         self._strongest: Described | None = None
 
@@ -62,7 +63,7 @@ class LazyFeatures:
 
     @_Cached
     def pyramid(self) -> Pyramid:
-        return self.describer.pyramid(self.picture.pixels)
+        return Pyramid(self.picture.pixels)
 
     @_Cached
     def reader(self) -> Reader:
@@ -87,14 +88,17 @@ class LazyFeatures:
             self.picture, self.pyramid, lambda fine: self.keypoints if fine else self.coarse_keypoints
         )
 
+    def describe(self, points: np.ndarray, frames: np.ndarray) -> Described:
+        """Any (N, 2) points, seen through (N, 2, 2) frames. Both are float32."""
+        return Described(points, frames, *self.reader(points, frames))
+
     def strongest(self, count: int) -> Described:
         """The strongest keypoints, described. Asking for more later costs only the new ones."""
         have = 0 if self._strongest is None else len(self._strongest.points)
         keypoints = self.coarse_keypoints if count <= self._coarse_first else self.keypoints
         points, scales = keypoints.points[have:count], keypoints.scales[have:count]
         if self._strongest is None or len(points):
-            where = map(self.describer.tensor, (points, scales[:, None, None] * np.eye(2)))
-            more = describe_at(self.reader, *where)
+            more = self.describe(points, scales[:, None, None] * np.eye(2, dtype=np.float32))
             self._strongest = more if self._strongest is None else self._strongest + more
         return Described(*(column[:count] for column in self._strongest))
 

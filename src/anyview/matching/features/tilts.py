@@ -4,12 +4,11 @@ import math
 
 import cv2
 import numpy as np
-from torch import Tensor
 
-from anyview.matching.features.describer import Describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.features.values import Described
 from anyview.matching.matches import Matches
+from anyview.matching.network.describer import Describer
 from anyview.matching.options import FeatureOptions, Tilts
 from anyview.media.images import GreyImage, shrunk_grey
 
@@ -25,10 +24,11 @@ def tilted_all_round(
         (options.tilt, math.pi * step / options.tilt_directions) for step in range(options.tilt_directions)
     )
     first, *others = (tilted_keypoints(small, describer, slant, tilts.keypoints, options) for slant in slants)
-    return _carried(sum(others, first), describer.tensor(small.to_full_size[:2]))
+    return _carried(sum(others, first), small.to_full_size[:2])
 
 
-def _carried(found: Described, affine: Tensor) -> Described:
+def _carried(found: Described, affine: np.ndarray) -> Described:
+    affine = affine.astype(np.float32)
     return found._replace(
         points=found.points @ affine[:, :2].T + affine[:, 2], frames=affine[:, :2] @ found.frames
     )
@@ -80,4 +80,4 @@ def tilted_keypoints(
     shown = cv2.warpAffine(shown, np.column_stack([back, offset]), size, flags=flags)
 
     found = LazyFeatures(GreyImage(squeezed, shown > 0, size), describer, options).strongest(count)
-    return _carried(found, describer.tensor(np.column_stack([back, offset])))
+    return _carried(found, np.column_stack([back, offset]))

@@ -4,11 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from anyview.matching.sampling.pyramid import Pyramid
 from anyview.media.images import GreyImage
-from anyview.nn.sampling.pyramid import Pyramid
 
 
 class Keypoints(NamedTuple):
@@ -17,17 +15,17 @@ class Keypoints(NamedTuple):
     points: np.ndarray  # (N, 2) x, y
     scales: np.ndarray  # (N,) sigma in pixels
     contrasts: np.ndarray  # (N,)
-    scores: np.ndarray = np.empty(0, np.float32)  # (N,); the default is for `Features.__setstate__`
+    scores: np.ndarray = np.empty(0, np.float32)  # (N,); the default is for the first release's pickles
 
 
 class Described(NamedTuple):
-    points: Tensor  # (N, 2)
-    frames: Tensor  # (N, 2, 2) from patch units to pixels
-    descriptors: Tensor  # (N, D)
-    groups: Tensor  # (N, C, 2 scales, 8 rotations)
+    points: np.ndarray  # (N, 2)
+    frames: np.ndarray  # (N, 2, 2) from patch units to pixels
+    descriptors: np.ndarray  # (N, D)
+    groups: np.ndarray  # (N, 8 rotations, 2 scales, C)
 
     def __add__(self, other: "Described") -> "Described":  # type: ignore[override]
-        return Described(*(torch.cat(pair) for pair in zip(self, other, strict=True)))
+        return Described(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
 
 
 class View(NamedTuple):

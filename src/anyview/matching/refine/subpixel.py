@@ -1,42 +1,124 @@
-"""Subpixel matches: sliding and shearing one picture's patch until it fits the other's."""
+"""Subpixel matches: sliding and shearing one image's patch until it fits the other's."""
 
 from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from anyview.matching.features.values import View
 from anyview.matching.matches import Matches
 from anyview.matching.options import RefineOptions
-from anyview.nn.sampling.pyramid import Pyramid, frame_scale
+from anyview.matching.sampling.pyramid import Levels, Pyramid, frame_scale, inverse_frames
+from anyview.threads import chunks, in_parallel
+
+_CHUNK = 256  # matches a pass: their patches stay in a core's cache
+_WINDOW_SIGMA = 0.7  # of the patch's reach
+_LEVEL_PIXEL_PER_STEP = 0.65  # the pyramid level's pixel, over the step between samples
+_MAX_STEP = 1.5  # samples that one iteration may move the centre or an edge
+_SHIFT_STIFFNESS = 0.04  # of the matrix's stiffness
 
 
-def _read(pyramid: Pyramid, points: Tensor, frames: Tensor, grid: Tensor, pixel: Tensor) -> Tensor:
-    return pyramid.read(points, frames @ grid, grid.new_ones(1), pixel[:, None])[:, 0, 0]
+class _Window(NamedTuple):
+    """The samples of a square patch, and their Gaussian weights."""
+
+    grid: np.ndarray  # (3, S) homogeneous, from -1 to 1
+    wide_grid: np.ndarray  # the same with one more sample all round, for the gradients
+    weights: np.ndarray  # (S,), which sum to 1
+    first_moments: np.ndarray  # (S, 3): the weights times x, y and 1
+    second_moments: np.ndarray  # (S, 9): the weights times each product of those
 
 
-def _grid(reach: int, like: Tensor) -> Tensor:
-    axis = torch.arange(-reach, reach + 1).to(like)
-    return torch.stack(torch.meshgrid(axis, axis, indexing="xy")).flatten(1)
+@cache
+def _window(reach: int) -> _Window:
+    def square(half_side: int) -> np.ndarray:
+        x, y = np.meshgrid(*[np.linspace(-1, 1, 2 * half_side + 1)] * 2)
+        return np.array([x.ravel(), y.ravel(), np.ones(x.size)], np.float32)
+
+    grid = square(reach)
+    weights = np.exp(-(grid[0] ** 2 + grid[1] ** 2) / (2 * _WINDOW_SIGMA**2))
+    weights /= weights.sum()
+    products = (grid[:, None] * grid).reshape(9, -1)
+    return _Window(grid, square(reach + 1), weights, (weights * grid).T.copy(), (weights * products).T.copy())
 
 
-def _unit(values: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Zero mean and unit variance under the window, and the contrast that was divided out."""
-    centred = values - (values @ weights)[:, None]
-    contrast = (centred.square() @ weights + 1e-8).sqrt()[:, None]
-    return centred / contrast, contrast
+class _Templates(NamedTuple):
+    """What inverse compositional alignment computes once, from image 0's patches."""
+
+    planes: np.ndarray  # (3, N, S): the gradients in x and y, and the patch at zero mean and unit variance
+    on_template: np.ndarray  # (N, 6): the Jacobian's component along that patch
+    solvers: np.ndarray  # (N, 6, 6): the inverse of the damped Hessian
+    is_corner: np.ndarray  # (N,)
 
 
-def _core_is_inside(pyramid: Pyramid, points: Tensor, frames: Tensor, reach: int) -> Tensor:
-    margin = 0.7 * reach * frames.norm(dim=2)
-    return (
-        (points > margin) & (points + margin < points.new_tensor([pyramid.width, pyramid.height]) - 1)
-    ).all(1)
+def _affines(points: np.ndarray, frames: np.ndarray, reach: int) -> np.ndarray:
+    """(N, 2, 3) matrices from a grid of -1 to 1, which is `reach` steps of the frames either way."""
+    return np.concatenate([frames * np.float32(reach), points[..., None]], axis=2)
+
+
+def _centre(patches: np.ndarray, window: _Window) -> np.ndarray:
+    """Subtract each patch's mean in place, and return its standard deviation."""
+    patches -= (patches @ window.weights)[:, None]
+    return np.sqrt(np.square(patches) @ window.weights + 1e-8)
+
+
+def _templates(levels: Levels, affines: np.ndarray, options: RefineOptions) -> _Templates:
+    """The six parameters are those of a 2x3 matrix, row by row. Brightness and contrast are projected out."""
+    window, count, side = _window(options.reach), len(affines), 2 * options.reach + 1
+    wide = levels.read(affines.transpose(1, 2, 0), window.wide_grid).reshape(count, side + 2, side + 2)
+    squares = np.empty((3, count, side, side), np.float32)
+    np.subtract(wide[:, 1:-1, 2:], wide[:, 1:-1, :-2], out=squares[0])
+    np.subtract(wide[:, 2:, 1:-1], wide[:, :-2, 1:-1], out=squares[1])
+    squares[2] = wide[:, 1:-1, 1:-1]
+    planes = squares.reshape(3, count, side * side)
+    gradients, template = planes[:2], planes[2]
+    planes *= (np.array([[0.5], [0.5], [1]], np.float32) / _centre(template, window))[..., None]
+
+    on_mean, on_template = (
+        (values @ window.first_moments).transpose(1, 0, 2).reshape(count, 6)
+        for values in (gradients, gradients * template)
+    )
+    hessian = np.empty((count, 2, 3, 2, 3), np.float32)
+    for a, b in ((0, 0), (0, 1), (1, 1)):
+        moments = (gradients[a] * gradients[b]).reshape(count, 1, -1) @ window.second_moments
+        hessian[:, a, :, b] = hessian[:, b, :, a] = moments.reshape(count, 3, 3)
+    projections = np.stack([on_mean, on_template], axis=2)
+    hessian = hessian.reshape(count, 6, 6) - projections @ projections.mT
+    shift = hessian[:, 2::3, 2::3]
+    energy = shift[:, 0, 0] + shift[:, 1, 1]
+    is_corner = frame_scale(shift) > options.min_cornerness * energy
+    stiffness = np.tile(np.float32(options.stiffness) * np.array([1, 1, _SHIFT_STIFFNESS], np.float32), 2)
+    hessian.reshape(count, 36)[:, ::7] += np.abs(energy)[:, None] * stiffness + 1e-6
+    return _Templates(planes, on_template, np.linalg.inv(hessian), is_corner)
+
+
+def _align(
+    templates: _Templates, levels: Levels, affines: np.ndarray, options: RefineOptions
+) -> tuple[np.ndarray, np.ndarray]:
+    """Gauss-Newton steps from (N, 2, 3) matrices -> the fitted ones, and the patches' correlations there."""
+    window, count = _window(options.reach), len(affines)
+    for iteration in range(options.iterations + 1):
+        patches = levels.read(affines.transpose(1, 2, 0), window.grid)
+        contrast = _centre(patches, window)
+        if iteration == options.iterations:
+            return affines, (patches * templates.planes[2]) @ window.weights / contrast
+        moments = (templates.planes * patches) @ window.first_moments / contrast[:, None]
+        gradient = (
+            moments[:2].transpose(1, 0, 2).reshape(count, 6) - templates.on_template * moments[2, :, 2:]
+        )
+        steps = np.einsum("nij,nj->ni", templates.solvers, gradient).clip(-_MAX_STEP, _MAX_STEP)
+        affines = affines - affines[..., :2] @ steps.reshape(count, 2, 3) / options.reach
+    raise AssertionError
+
+
+def _core_is_inside(pyramid: Pyramid, points: np.ndarray, frames: np.ndarray, reach: int) -> np.ndarray:
+    margins = _WINDOW_SIGMA * reach * np.hypot(frames[..., 0], frames[..., 1])
+    is_inside = (points > margins) & (points + margins < (pyramid.width - 1, pyramid.height - 1))
+    return is_inside[:, 0] & is_inside[:, 1]
 
 
 def _sample_frames(matches: Matches) -> np.ndarray:
-    """Steps between samples in picture 0: along each axis of the map, a pixel of whichever picture
+    """Steps between samples in image 0: along each axis of the affine matrix, a pixel of whichever image
     shows less detail that way, and more on large blobs."""
     metric = matches.maps.mT @ matches.maps
     mean, split = (metric[:, 0, 0] + metric[:, 1, 1]) / 2, (metric[:, 0, 0] - metric[:, 1, 1]) / 2
@@ -48,55 +130,36 @@ def _sample_frames(matches: Matches) -> np.ndarray:
 
 
 def refine(matches: Matches, view0: View, view1: View, options: RefineOptions) -> Matches:
-    """Move each point 1, and its map, to where the pictures agree best. Scores become correlations.
+    """Move each point 1, and its affine matrix, to where the images agree best. Scores become correlations.
 
     This is inverse compositional Lucas-Kanade with an affine warp. A match that wanders, or whose
     patch could slide along an edge, scores 0.
     """
+    if not len(matches):
+        return Matches.none()
     reach, arrays = options.reach, (matches.points0, matches.points1, matches.maps, _sample_frames(matches))
-    points0, points1, maps, frames0 = (
-        torch.as_tensor(a, device=view0.pyramid.device).float() for a in arrays
-    )
-    frames1 = maps @ frames0
-    pixel0, pixel1 = 0.65 * frame_scale(frames0), 0.65 * frame_scale(frames1)
-    grid, side = _grid(reach, maps), 2 * reach + 3
-    weights = torch.softmax(-grid.square().sum(0) / (2 * (0.7 * reach) ** 2), 0)
-
-    wide = _read(view0.pyramid, points0, frames0, _grid(reach + 1, maps), pixel0)
-    wide = wide.unflatten(1, (side, side))
-    template, contrast = _unit(wide[:, 1:-1, 1:-1].flatten(1), weights)
-    gradient = torch.stack(
-        [wide[:, 1:-1, 2:] - wide[:, 1:-1, :-2], wide[:, 2:, 1:-1] - wide[:, :-2, 1:-1]], 1
-    )
-    gradient = gradient.flatten(2) / (2 * contrast[..., None])
-    basis = torch.cat([grid / reach, torch.ones_like(grid[:1])])
-    jacobian = (gradient[:, :, None] * basis).flatten(1, 2)  # (N, 6, samples)
-    jacobian -= (jacobian @ weights)[..., None]  # brightness and contrast are free
-    jacobian -= (jacobian * template[:, None] @ weights)[..., None] * template[:, None]
-    weighted = jacobian * weights
-    hessian = weighted @ jacobian.mT
-    shift = hessian[:, 2::3, 2::3]
-    energy = shift[:, 0, 0] + shift[:, 1, 1]
-    stiffness = options.stiffness * energy[:, None] * maps.new_tensor([1, 1, 0.04, 1, 1, 0.04]) + 1e-6
-    solver = torch.linalg.inv(hessian + torch.diag_embed(stiffness))
-
-    start, start_frames = points1, frames1
-    for _ in range(options.iterations):
-        patch, _ = _unit(_read(view1.pyramid, points1, frames1, grid, pixel1), weights)
-        step = (solver @ (weighted * (template - patch)[:, None]).sum(2, keepdim=True)).view(-1, 2, 3)
-        step = frames1 @ step.clamp(-1.5, 1.5)
-        points1, frames1 = points1 + step[..., 2], frames1 + step[..., :2] / reach
-
-    patch, _ = _unit(_read(view1.pyramid, points1, frames1, grid, pixel1), weights)
+    points0, start, maps, frames0 = (array.astype(np.float32) for array in arrays)
+    start_frames = maps @ frames0
     unit = frame_scale(start_frames)
-    is_sound = (points1 - start).norm(dim=1) < options.max_shift * unit
-    is_sound &= (frame_scale(frames1) / unit).log().abs() < options.max_log_zoom
+    levels0 = view0.pyramid.at_scales(_LEVEL_PIXEL_PER_STEP * frame_scale(frames0))
+    levels1 = view1.pyramid.at_scales(_LEVEL_PIXEL_PER_STEP * unit)
+    affines0, affines1 = _affines(points0, frames0, reach + 1), _affines(start, start_frames, reach)
+
+    def align_part(part: slice) -> tuple[np.ndarray, np.ndarray]:
+        templates = _templates(levels0[part], affines0[part], options)
+        fitted, correlations = _align(templates, levels1[part], affines1[part], options)
+        return fitted, correlations * templates.is_corner
+
+    aligned = in_parallel(align_part, chunks(len(matches), _CHUNK))
+    fitted, scores = (np.concatenate(column) for column in zip(*aligned, strict=True))
+    points1, frames1 = fitted[..., 2].copy(), fitted[..., :2] / reach
+    is_sound = np.hypot(*(points1 - start).T) < options.max_shift * unit
+    max_zoom, final_unit = np.exp(options.max_log_zoom), frame_scale(frames1)
+    is_sound &= (final_unit < max_zoom * unit) & (unit < max_zoom * final_unit)
     is_sound &= _core_is_inside(view0.pyramid, points0, frames0, reach)
     is_sound &= _core_is_inside(view1.pyramid, points1, frames1, reach)
-    is_sound &= frame_scale(shift) > options.min_cornerness * energy
-    columns = points1, frames1 @ frames0.inverse(), (patch * template @ weights) * is_sound
-    moved, fitted, scores = (column.cpu().numpy() for column in columns)
-    return replace(matches, points1=moved, maps=fitted, scores=scores * view1.picture.shows(moved))
+    is_sound &= view1.picture.shows(points1)
+    return replace(matches, points1=points1, maps=frames1 @ inverse_frames(frames0), scores=scores * is_sound)
 
 
 def refine_full_size(matches: Matches, view0: View, view1: View, options: RefineOptions) -> Matches:

@@ -1,7 +1,7 @@
 """GIFT as published: the whole picture is warped over a grid, so any pixel can be described."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -11,11 +11,9 @@ from torch.nn import functional as F
 
 from anyview.nn.descriptors.extractors import Extractor, PlainTrunk, read_map
 from anyview.nn.descriptors.heads import HEADS
-from anyview.nn.descriptors.protocol import Descriptor, Layers, Reader
+from anyview.nn.descriptors.protocol import Descriptor
 from anyview.nn.sampling.grid import Grid, extent, halved, rotated
 from anyview.nn.sampling.inputs import checked_grey
-from anyview.nn.sampling.logpolar import log_polar_patches
-from anyview.nn.sampling.pyramid import Pyramid
 
 _CHUNK = 512  # points a pass through the head
 _MAX_PIXELS = 700_000  # for matching: about 500 bytes of features are held for each
@@ -85,22 +83,26 @@ class DenseGIFT(Descriptor):
     def traceable(self, image: Tensor, points: Tensor, scales: Tensor | None = None) -> Tensor:
         return self.head(self.group_features(image[None, None], points[None])[0])
 
-    def reader(self, grey: Tensor, pyramid: Pyramid, layers: Layers | None = None) -> Reader:
+    def reader(self, grey: Tensor) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
+        """Internal: does the work that the points of one (H, W) image share.
+
+        The result takes points (N, 2) and their log-polar patches (N, 1, rings, 32), and gives descriptors
+        (N, D) and group features (N, C, 2, 8).
+        """
         images, shrink = grey[None, None], math.sqrt(grey.numel() / _MAX_PIXELS)
         if shrink > 1:
             size = [max(1, round(side / shrink)) for side in grey.shape]
             images = F.interpolate(images, size, mode="bilinear", antialias=True)
-        return partial(self._describe, list(self.copies(images)), pyramid)
+        return partial(self._describe, list(self.copies(images)), extent(grey[None, None]))
 
     def _describe(
-        self, copies: list[Copy], pyramid: Pyramid, points: Tensor, frames: Tensor | None
+        self, copies: list[Copy], size: Tensor, points: Tensor, patches: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The published models tell no rotation, so their group feature is the descriptor, the same at
         every angle, beside the picture's own log-polar patch, whose correlation peaks at the rotation."""
-        places = places_of(points, points.new_tensor([pyramid.width, pyramid.height]))
+        places = places_of(points, size)
         descriptors = torch.cat([self.head(self.read(copies, xy[None])[0]) for xy in places.split(_CHUNK)])
-        frames = torch.eye(2).to(points).expand(len(points), 2, 2) if frames is None else frames
-        rings = F.avg_pool2d(log_polar_patches(pyramid, points, frames, 12), (1, 4))[:, 0]
+        rings = F.avg_pool2d(patches[:, :, :12], (1, 4))[:, 0]
         rings = F.normalize(rings - rings.mean(2, keepdim=True), dim=2, eps=0.01)
         rings = torch.stack([rings[:, :-1], rings[:, 1:]], dim=2)
         patch = F.normalize(rings.flatten(1), dim=1).view_as(rings) * math.sqrt(1 - _DESCRIPTOR_SHARE)

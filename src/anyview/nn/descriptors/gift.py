@@ -1,21 +1,23 @@
 """The shipped descriptor: GIFT computed on log-polar patches."""
 
-from functools import partial
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from anyview.nn.descriptors.onednn import QuantisedLayers, has_onednn
-from anyview.nn.descriptors.protocol import Descriptor, Layers, Reader
+from anyview.nn.descriptors.protocol import Descriptor
 from anyview.nn.group import BilinearPool, GroupConv
 from anyview.nn.sampling.inputs import checked_grey
-from anyview.nn.sampling.logpolar import RINGS, log_polar_patches
+from anyview.nn.sampling.logpolar import log_polar_patches
 from anyview.nn.sampling.pyramid import Pyramid
+from anyview.weights.patch_layout import (
+    BARE_RINGS,
+    BARE_SCALE,
+    HEAD_CHANNELS,
+    PATCH_VARIANCE_FLOOR,
+    RING_VARIANCE_FLOOR,
+    RINGS,
+)
 
-_HEADS = (8, 16, 24)  # channels of the two bilinear factors and of the group feature
-_BARE_SCALE = 1.0  # pixels; a point without a scale is read at this one and at larger ones
-_BARE_RINGS = RINGS + 6
 _CHUNK = 512  # patches a pass: activations stay in the CPU's cache
 
 
@@ -34,9 +36,9 @@ def _standardise(patches: Tensor) -> Tensor:
     """
     patches = patches[:, 0]
     centred = patches - patches.mean((1, 2), keepdim=True)
-    whole = centred * (centred.square().mean((1, 2), keepdim=True) + 1e-7).rsqrt()
+    whole = centred * (centred.square().mean((1, 2), keepdim=True) + PATCH_VARIANCE_FLOOR).rsqrt()
     ring = whole - whole.mean(2, keepdim=True)
-    ring = ring * (ring.square().mean(2, keepdim=True) + 0.02).rsqrt()
+    ring = ring * (ring.square().mean(2, keepdim=True) + RING_VARIANCE_FLOOR).rsqrt()
     return torch.stack([whole, ring], dim=3).permute(0, 3, 1, 2)
 
 
@@ -62,7 +64,7 @@ class GIFT(Descriptor):
             _block(64, 96, (2, 3), (1, 1)),
         )
         self.heads = nn.Sequential(
-            GroupConv(96, sum(_HEADS), (1, 3), bias=False), nn.BatchNorm2d(sum(_HEADS))
+            GroupConv(96, sum(HEAD_CHANNELS), (1, 3), bias=False), nn.BatchNorm2d(sum(HEAD_CHANNELS))
         )
         self.pool = BilinearPool()
 
@@ -86,34 +88,22 @@ class GIFT(Descriptor):
         )
         return torch.stack([self.describe(Pyramid(image[0]), xy, frames)[0] for image, xy, frames in batch])
 
-    def reader(self, grey: Tensor, pyramid: Pyramid, layers: Layers | None = None) -> Reader:
-        return partial(self.describe, pyramid, layers=layers)
-
     def traceable(self, image: Tensor, points: Tensor, scales: Tensor | None = None) -> Tensor:
         assert scales is not None
         return self.encode(log_polar_patches(Pyramid(image), points, scales[:, None, None] * torch.eye(2)))[0]
 
-    def quantised(self) -> Layers | None:
-        return QuantisedLayers([*self.trunk, self.heads]) if has_onednn() else None
-
-    def describe(
-        self, pyramid: Pyramid, points: Tensor, frames: Tensor | None, layers: Layers | None = None
-    ) -> tuple[Tensor, Tensor]:
+    def describe(self, pyramid: Pyramid, points: Tensor, frames: Tensor | None) -> tuple[Tensor, Tensor]:
         """Internal: `encode` at points (N, 2), seen through frames (N, 2, 2)."""
-        rings = _BARE_RINGS if frames is None else RINGS
+        rings = BARE_RINGS if frames is None else RINGS
         if frames is None:
-            frames = _BARE_SCALE * torch.eye(2).to(points).expand(len(points), 2, 2)
+            frames = BARE_SCALE * torch.eye(2).to(points).expand(len(points), 2, 2)
         chunks = zip(points.split(_CHUNK), frames.split(_CHUNK), strict=True)
-        encoded = (self.encode(log_polar_patches(pyramid, xy, frame, rings), layers) for xy, frame in chunks)
+        encoded = (self.encode(log_polar_patches(pyramid, xy, frame, rings)) for xy, frame in chunks)
         descriptors, groups = zip(*encoded, strict=True)
         return torch.cat(descriptors), torch.cat(groups)
 
-    def layers(self, standardised: Tensor) -> Tensor:
-        """Internal: every convolution."""
-        return self.heads(self.trunk(standardised))
-
-    def encode(self, patches: Tensor, layers: Layers | None = None) -> tuple[Tensor, Tensor]:
+    def encode(self, patches: Tensor) -> tuple[Tensor, Tensor]:
         """Internal: (N, 1, rings, 32) -> descriptor (N, 128) and group feature (N, 24, scales, 8)."""
-        alpha, beta, group = (layers or self.layers)(_standardise(patches)).split(_HEADS, dim=1)
+        alpha, beta, group = self.heads(self.trunk(_standardise(patches))).split(HEAD_CHANNELS, dim=1)
         group = group.contiguous()
         return self.pool(alpha, beta), F.normalize(group.flatten(1), dim=1).view_as(group)

@@ -6,12 +6,7 @@ import torch
 from torch import Tensor
 
 from anyview.nn.sampling.pyramid import Pyramid, frame_scale
-
-ANGLES = 32
-RINGS = 16
-INNER_RADIUS = 1.2  # in units of the keypoint's frame
-RING_STEP = 0.2  # log of the ratio between neighbouring radii; near 2 pi / ANGLES, so cells are square
-_LEVEL_PIXEL_PER_RADIUS = 0.16  # coarser levels blur detail away; finer ones alias
+from anyview.weights.patch_layout import ANGLES, INNER_RADIUS, LEVEL_PIXEL_PER_RADIUS, RING_STEP, RINGS
 
 
 def log_polar_patches(pyramid: Pyramid, points: Tensor, frames: Tensor, rings: int = RINGS) -> Tensor:
@@ -22,4 +17,4 @@ def log_polar_patches(pyramid: Pyramid, points: Tensor, frames: Tensor, rings: i
     radii = INNER_RADIUS * torch.exp(RING_STEP * torch.arange(rings).to(points))
     angles = torch.arange(ANGLES).to(points) * (2 * math.pi / ANGLES)
     spokes = frames @ torch.stack([angles.cos(), -angles.sin()])
-    return pyramid.read(points, spokes, radii, frame_scale(frames)[:, None] * radii * _LEVEL_PIXEL_PER_RADIUS)
+    return pyramid.read(points, spokes, radii, frame_scale(frames)[:, None] * radii * LEVEL_PIXEL_PER_RADIUS)

@@ -1,7 +1,7 @@
-"""A picture at every half octave, for reading patches of any size without aliasing."""
+"""A picture at every half octave, for reading patches of any size without aliasing.
 
-import copy
-from collections.abc import Callable
+This one is part of the module: gradients pass through it, and it is exported to ONNX with it.
+"""
 
 import torch
 from torch import Tensor
@@ -13,24 +13,20 @@ _LEVELS = 18
 _WHOLE = 1 << 16  # sizes are worked out in whole numbers, so that ONNX can follow for any picture
 
 
-def _shrink(picture: Tensor, size: list[int]) -> Tensor:
-    return F.interpolate(picture, size, mode="bilinear", antialias=True)
-
-
 class Pyramid:
     """Built from one grey (H, W) picture. Beyond its edge the picture repeats its border."""
 
-    def __init__(self, grey: Tensor, shrink: Callable[[Tensor, list[int]], Tensor] = _shrink) -> None:
-        self.height, self.width = grey.shape
+    def __init__(self, grey: Tensor) -> None:
         levels = [grey[None, None]]
         while len(levels) < _LEVELS:
             share = round(_WHOLE / 2 ** (len(levels) / 2))
             size = [torch.sym_max(1, (side * share + _WHOLE // 2) // _WHOLE) for side in grey.shape]
             source = levels[max(0, len(levels) - 2)]
-            levels.append(shrink(source, size))
+            levels.append(F.interpolate(source, size, mode="bilinear", antialias=True))
         # The levels are stacked into one picture, so that one lookup serves them all.
-        self._atlas = torch.cat([F.pad(level, (0, self.width - level.shape[3])) for level in levels], dim=2)
-        self.device = grey.device
+        self._atlas = torch.cat(
+            [F.pad(level, (0, grey.shape[1] - level.shape[3])) for level in levels], dim=2
+        )
 
         # grid_sample's frame runs from -1 to 1 between the atlas's outer edges.
         unit = 2 / extent(self._atlas)
@@ -39,14 +35,6 @@ class Pyramid:
         stretch = sizes / sizes[0] * unit
         first, last = corner + 0.5 * unit, corner + (sizes - 0.5) * unit
         self._placement = torch.stack([corner + 0.5 * stretch, stretch, first, last])[..., None]
-
-    def mirrored(self) -> "Pyramid":
-        """Of the picture flipped left to right. It reads the same levels, backwards."""
-        mirrored = copy.copy(self)
-        origin, stretch, *_ = mirrored._placement = self._placement.clone()
-        origin[:, 0] += (self.width - 1) * stretch[:, 0]
-        stretch[:, 0] *= -1
-        return mirrored
 
     def read(self, points: Tensor, offsets: Tensor, reach: Tensor, pixel: Tensor) -> Tensor:
         """Values at points (N, 2) + reach (R,) x offsets (N, 2, K) -> (N, 1, R, K).

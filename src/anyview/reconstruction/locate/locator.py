@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import Describer, get_describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.matcher import checked_seed
 from anyview.matching.matches import Matches
+from anyview.matching.network.describer import Describer, get_describer
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, WORKING_PIXELS
 from anyview.matching.refine.subpixel import refine
 from anyview.matching.search import search
@@ -137,7 +136,6 @@ class Locator:
         self._describer = _choose_describer(record.model, self._images, device)
         self._vlads = [self._vlad(image) for image in self._images]
 
-    @full_precision_inference()
     def _vlad(self, image: _ModelImage) -> np.ndarray:
         if image.file.vlad_weights == retrieval_weights():
             return image.record.read("vlad")
@@ -149,7 +147,6 @@ class Locator:
             return image.file.load(self._describer)
         return LazyFeatures(image.file.grey(), self._describer)
 
-    @full_precision_inference()
     def locate(self, path: Path) -> Location:
         query = LazyFeatures(read_grey(path, WORKING_PIXELS), self._describer)
         links = self._links(query)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
 from anyview.media.image_sets import ImageSet
 from anyview.media.images import Image, PixelGrid, PixelSize, check_image_writable, write_image
@@ -90,7 +89,6 @@ def _warnings(names: Sequence[str], layout: MosaicLayout, canvas: Canvas) -> lis
     return warnings
 
 
-@full_precision_inference()
 def make_mosaic(
     sources: ImageSet, path: Path, staged: Path, settings: RegistrationSettings, listener: Listener | None
 ) -> Mosaic:

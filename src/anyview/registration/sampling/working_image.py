@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import Describer
 from anyview.matching.features.lazy import LazyFeatures
+from anyview.matching.network.describer import Describer
 from anyview.matching.options import WORKING_PIXELS
 from anyview.media.images import Image, Window, read_grey
 from anyview.registration.geometry.transforms import upsampling_matrix

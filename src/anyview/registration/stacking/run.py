@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from anyview.devices import full_precision_inference
 from anyview.errors import AnyviewError
 from anyview.media.image_sets import ImageSet, Member
 from anyview.media.images import PixelGrid, Tile, write_image
@@ -122,7 +121,6 @@ def _tiles_to_combine(frame: AlignedFrame, stored_tiles: list[Tile]) -> Iterable
     return aligned_tiles(frame.alignment, frame.image.shown, nearest=False)
 
 
-@full_precision_inference()
 def stack_frames(
     frames: ImageSet,
     out: Output,

@@ -12,12 +12,12 @@ from typing import Any
 import cv2
 import numpy as np
 from PIL import Image
-from torch.nn import functional as F
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import Describer
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.features.values import Described, Keypoints
+from anyview.matching.network.describer import Describer
+from anyview.matching.network.on_onnx import unit_length
 from anyview.media.images import Exif, GreyImage
 from anyview.output import replacing
 from anyview.viewgraph.retrieval import compute_vlad, retrieval_weights
@@ -89,11 +89,10 @@ class FeatureFile:
         check_weights(self, describer)
         with _opened(self.path) as arrays:
             keypoints = Keypoints(*(arrays[field] for field in Keypoints._fields))
-            descriptors, groups = describer.tensor(arrays["descriptors"]), describer.tensor(arrays["groups"])
+            descriptors, groups = unit_length(arrays["descriptors"]), unit_length(arrays["groups"])
         points, scales = keypoints.points[: len(groups)], keypoints.scales[: len(groups)]
-        groups = F.normalize(groups.flatten(1), dim=1).view_as(groups)
-        frames = describer.tensor(scales[:, None, None] * np.eye(2))
-        described = Described(describer.tensor(points), frames, F.normalize(descriptors), groups)
+        frames = scales[:, None, None] * np.eye(2, dtype=np.float32)
+        described = Described(points, frames, descriptors, groups)
         features = LazyFeatures(self.grey(), describer)
         features.restore(keypoints, described)
         return features
@@ -127,9 +126,9 @@ def write_feature_file(cache: Path, key: str, description: Description, max_keyp
         "size": working_image.size,
         **exif._asdict(),
         **{name: column[:kept] for name, column in features.keypoints._asdict().items()},
-        "keypoints": working_image.full_size(described.points.cpu().numpy()),
-        "descriptors": _quantised(described.descriptors.cpu().numpy(), _DESCRIPTOR_LEVELS),
-        "groups": _quantised(described.groups.cpu().numpy(), _GROUP_LEVELS),
+        "keypoints": working_image.full_size(described.points),
+        "descriptors": _quantised(described.descriptors, _DESCRIPTOR_LEVELS),
+        "groups": _quantised(described.groups, _GROUP_LEVELS),
         "grey": _jpeg(grey, _GREY_QUALITY),
         "opaque": np.empty(0, bool) if working_image.opaque is None else working_image.opaque,
         "thumbnail": _jpeg(thumbnail, _THUMBNAIL_QUALITY),

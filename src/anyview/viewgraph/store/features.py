@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from anyview.errors import AnyviewError
-from anyview.matching.features.describer import Describer
 from anyview.matching.features.lazy import LazyFeatures
+from anyview.matching.network.describer import Describer
 from anyview.media.images import Exif, GreyImage
 
 

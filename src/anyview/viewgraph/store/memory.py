@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from anyview.matching.features.describer import Describer, get_describer
 from anyview.matching.features.lazy import LazyFeatures
+from anyview.matching.network.describer import Describer, get_describer
 from anyview.media.images import GreyImage
 from anyview.viewgraph.retrieval import compute_vlad
 from anyview.viewgraph.store.features import Description, ImageRecord, StoredFeatures, check_weights
@@ -21,6 +21,7 @@ class _FeaturesInMemory:
         features = description.features
         self.key = key
         self.weights = features.describer.fingerprint
+        self._device = features.describer.device
         self._described = features.strongest(max_keypoints)
         self._keypoints, self._coarse_keypoints = features.keypoints, features.coarse_keypoints
         self._grey, self._exif = features.picture, description.exif
@@ -30,11 +31,11 @@ class _FeaturesInMemory:
 
     def read(self, array: str) -> np.ndarray:
         if array == "keypoints":
-            return self._grey.full_size(self._described.points.cpu().numpy())
+            return self._grey.full_size(self._described.points)
         if array == "descriptors":
-            return self._described.descriptors.cpu().numpy()
+            return self._described.descriptors
         if array == "vlad":  # on demand, since some pair selectors never ask
-            shipped = get_describer(SHIPPED, str(self._described.points.device))
+            shipped = get_describer(SHIPPED, self._device)
             is_shipped = shipped.fingerprint == self.weights
             features = self.load(shipped) if is_shipped else LazyFeatures(self._grey, shipped)
             return compute_vlad(features, len(self._described.points))
