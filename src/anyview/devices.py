@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from anyview.errors import AnyviewError, require
-from anyview.forks import is_forked
+from anyview.forks import ForkSafeLock, is_forked
 
 if TYPE_CHECKING:
     import torch
@@ -22,6 +22,7 @@ else:
 
 
 Device: TypeAlias = str | TorchDevice
+_generator_lock = ForkSafeLock()  # torch has one generator for the process
 
 
 @cache
@@ -79,13 +80,29 @@ def _without_tf32() -> Iterator[None]:
             switch.fp32_precision = precision
 
 
+def _on_one_thread_if_forked() -> None:
+    import torch
+
+    if is_forked():
+        torch.set_num_threads(1)
+
+
+@contextmanager
+def building_modules() -> Iterator[None]:
+    """Building a module draws random weights, which must not move the caller's generator."""
+    import torch
+
+    _on_one_thread_if_forked()
+    with _generator_lock, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+        yield
+
+
 @contextmanager
 def full_precision_inference() -> Iterator[None]:
     """A caller's autocast must not reach pixel coordinates: half precision loses whole pixels."""
     import torch
 
-    if is_forked():
-        torch.set_num_threads(1)
+    _on_one_thread_if_forked()
     with (
         torch.no_grad(),
         torch.autocast("cpu", enabled=False),

@@ -69,3 +69,14 @@ def metered(items: Collection[T], listener: Listener | None, stage: str) -> Iter
     for item in items:
         yield item
         meter.advance(1)
+
+
+def counting_seconds(progress: Listener | None, stage: str) -> Callable[[float], None]:
+    """Give the function that takes the time reached in a stream, and reports each new whole second."""
+    meter = Meter(progress, stage, None)
+
+    def note_time(seconds: float) -> None:
+        if int(seconds) > meter.done:
+            meter.advance(int(seconds) - meter.done)
+
+    return note_time

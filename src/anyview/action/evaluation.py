@@ -12,9 +12,10 @@ from anyview.action.data.stored import ClipCache
 from anyview.action.data.visits import visit_clips
 from anyview.action.events import score_events
 from anyview.action.metrics import accuracy, likeliest_is_right, mean_average_precision
-from anyview.action.models.model import ActionModel, Verdict
+from anyview.action.models.model import ActionModel
 from anyview.action.models.sampler import Sampler
 from anyview.action.people.cache import ClipTracker
+from anyview.action.verdict import Verdict
 from anyview.errors import AnyviewError
 from anyview.progress import Listener
 

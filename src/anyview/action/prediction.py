@@ -15,7 +15,7 @@ from anyview.action.timelines import Segment, Span, Timeline
 from anyview.action.windows import frame_spans, person_spans
 from anyview.errors import AnyviewError, NobodyError
 from anyview.media.video import DEFAULT_FPS, VideoSource, stream_frames
-from anyview.progress import Listener, Meter
+from anyview.progress import Listener, counting_seconds
 
 _MAX_CLIP_RATIO = 1.25  # times the longest training clip; anything longer is a video of several actions
 
@@ -40,17 +40,6 @@ class Prediction:
     label: str
     probabilities: dict[str, float]
     timeline: list[Segment]
-
-
-def counting_seconds(progress: Listener | None, stage: str) -> Callable[[float], None]:
-    """Give the function that takes the time reached in a stream, and reports each new whole second."""
-    meter = Meter(progress, stage, None)
-
-    def note_time(seconds: float) -> None:
-        if int(seconds) > meter.done:
-            meter.advance(int(seconds) - meter.done)
-
-    return note_time
 
 
 def spans_of(

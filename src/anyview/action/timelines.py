@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anyview.action.models.model import Verdict
+from anyview.action.verdict import Verdict
 
 NOBODY = "nobody"
 UNKNOWN = "unknown"

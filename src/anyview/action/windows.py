@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from anyview.action.data.sampling import WholeClip, sliding_windows
-from anyview.action.models.model import ActionModel, Verdict
+from anyview.action.models.model import ActionModel
 from anyview.action.people.samples import main_track, sampled_poses, sampled_rows, steadied_crop
 from anyview.action.people.tracks import SIGHTING, TrackedFrame
 from anyview.action.timelines import Span
+from anyview.action.verdict import Verdict
 from anyview.media.video import Frame
 
 _MAX_GAP = 1.0  # seconds without a person that are bridged

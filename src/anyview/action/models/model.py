@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,7 +14,8 @@ from anyview.action.models.card import CARD_FILE, FORMAT, Card, read_card, write
 from anyview.action.models.classifier import Classifier
 from anyview.action.models.frozen import FrozenBackbone
 from anyview.action.models.poses import Committee
-from anyview.devices import choose_device
+from anyview.action.verdict import Verdict
+from anyview.devices import building_modules, choose_device, full_precision_inference
 from anyview.errors import AnyviewError
 from anyview.media.tensors import read_tensors, write_tensors
 from anyview.output import undo_interrupted_commit
@@ -25,11 +26,6 @@ PARTNER_FOLDER = "pixels"  # of the second model of a fused pair
 _WEIGHTS_VERSION = 1
 _RIDGE_TEMPERATURE = 0.15  # the probabilities even out over this range of ridge scores about the threshold
 Logits = TypeVar("Logits", np.ndarray, torch.Tensor)
-
-
-class Verdict(NamedTuple):
-    probabilities: np.ndarray  # (classes,)
-    is_taught: bool
 
 
 def fused_logits(joints: Logits, pixels: Logits) -> Logits:
@@ -61,7 +57,7 @@ class ActionModel:
     def _networks(self) -> list[Classifier]:
         return [self._network] if self._partner is None else [self._network, self._partner]
 
-    @torch.no_grad()
+    @full_precision_inference()
     def _judge(self, samples: Sequence[np.ndarray]) -> Verdict:
         """Classify one clip, from what each of the networks is shown of it."""
         own, *other = (
@@ -99,7 +95,7 @@ def model_files(folder: Path) -> list[Path]:
 def _load_network(folder: Path, architecture: Architecture) -> Classifier:
     weights, _ = read_tensors(folder / WEIGHTS_FILE, FORMAT, _WEIGHTS_VERSION)
     misfit = AnyviewError(f"{folder / WEIGHTS_FILE}: its weights do not fit {CARD_FILE}")
-    with torch.random.fork_rng(devices=[]):  # building draws weights, which the file's replace
+    with building_modules():
         frozen = FrozenBackbone(folder / BACKBONE_FOLDER) if architecture.input == "dinov2" else None
         try:
             with torch.device(

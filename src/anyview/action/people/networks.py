@@ -14,6 +14,7 @@ from scipy.special import expit
 from anyview.action.people.regions import FramePyramid, Region
 from anyview.action.people.weights import pose_models
 from anyview.errors import require
+from anyview.forks import ForkSafeLock, is_forked
 
 JOINTS = 33
 LIMBS = np.r_[11:17, 23:29]  # shoulders, elbows, wrists, hips, knees and ankles, each left then right
@@ -32,6 +33,7 @@ _MAX_GAIN = 3.0  # by which a dim crop is brightened
 _MIN_LIMBS_IN_FRAME = 4  # with fewer, all limbs count
 _BOX_MARGIN = 0.05  # of the region's side
 _MAX_THREADS = 4
+_turns = ForkSafeLock()
 
 
 class Pose(NamedTuple):
@@ -64,7 +66,7 @@ def _silenced_stderr() -> Iterator[None]:
 
 
 class PoseNetworks:
-    """Not for two threads at once."""
+    """Threads take turns, since an interpreter holds one input at a time and uses several cores."""
 
     def __init__(self, threads: int) -> None:
         from ai_edge_litert.interpreter import Interpreter
@@ -72,7 +74,7 @@ class PoseNetworks:
         self._detector, self._pose = (
             Interpreter(model_content=model, num_threads=threads) for model in pose_models()
         )
-        with _silenced_stderr():
+        with _turns, _silenced_stderr():
             for network in (self._detector, self._pose):
                 network.allocate_tensors()
 
@@ -83,10 +85,11 @@ class PoseNetworks:
         crop = image.crop(region, _POSE_SIZE if is_pose else _DETECTOR_SIZE)
         gain = min(_MAX_GAIN, 255 / max(1, crop[::4, ::4].max())) / 255
         values = crop * np.float32(gain) if is_pose else crop * np.float32(2 * gain) - 1
-        network.set_tensor(network.get_input_details()[0]["index"], values[None])
-        network.invoke()
-        details = network.get_output_details()
-        return [network.get_tensor(details[output]["index"])[0] for output in outputs]
+        with _turns:
+            network.set_tensor(network.get_input_details()[0]["index"], values[None])
+            network.invoke()
+            details = network.get_output_details()
+            return [network.get_tensor(details[output]["index"])[0] for output in outputs]
 
     def detect(self, image: FramePyramid, view: Region, min_score: float) -> list[Region]:
         """The people who are about upright in this view, best first, by weighted non-maximum suppression."""
@@ -121,7 +124,12 @@ class PoseNetworks:
         )
 
 
-@cache
 def pose_networks() -> PoseNetworks:
-    require("people", "av", "ai_edge_litert", "motpy", "pooch")
-    return PoseNetworks(int(np.clip(cv2.getNumThreads(), 1, _MAX_THREADS)))
+    return _networks_of(os.getpid())
+
+
+@cache
+def _networks_of(process: int) -> PoseNetworks:
+    """A forked child makes its own. It also keeps its parent's, whose threads it could not wait for."""
+    require("people", "av", "ai_edge_litert", "motpy", "platformdirs")
+    return PoseNetworks(1 if is_forked() else int(np.clip(cv2.getNumThreads(), 1, _MAX_THREADS)))

@@ -2,11 +2,11 @@
 
 import json
 import os
-import threading
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from anyview.devices import building_modules
 from anyview.errors import AnyviewError, require
 from anyview.matching.network.model_files import FORMAT, VERSION, Weights, model_file, read_weights
 from anyview.media.arrays import as_array
@@ -15,8 +15,6 @@ from anyview.weights import SHIPPED
 
 if TYPE_CHECKING:
     from anyview.nn.descriptors.protocol import Descriptor
-
-_random_state = threading.Lock()  # torch has one for the process
 
 
 def weights_of(module: "Descriptor") -> Weights:
@@ -40,8 +38,7 @@ def module_from(weights: Weights, name: object) -> "Descriptor":
 
     try:
         grid = Grid(**json.loads(weights.notes.get("grid", "{}")))
-        # Building draws random weights, which must not move the caller's generator.
-        with _random_state, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+        with building_modules():
             module = build_descriptor(
                 weights.architecture, scales=grid.scales, rotations=grid.turns, full_circle=grid.full_circle
             )

@@ -8,13 +8,13 @@ from pathlib import Path
 from anyview.action.live import follow_events
 from anyview.action.models.model import ActionModel, load_model, model_files
 from anyview.action.people.records import recording
-from anyview.action.prediction import Prediction, counting_seconds, prediction_of
+from anyview.action.prediction import Prediction, prediction_of
 from anyview.action.timelines import Segment
 from anyview.errors import AnyviewError, SetupError, WriteError
 from anyview.media.tables import table_row
 from anyview.media.video import Live, stream_frames
 from anyview.output import Output, growing_file, output
-from anyview.progress import Listener
+from anyview.progress import Listener, counting_seconds
 
 _HEADER = table_row(["path", "person", "start", "end", "label", "probability"])
 # In `--csv *.mp4` the option takes the first video for its value, so another name replaces only our own file.

@@ -6,10 +6,9 @@ from typing import Any
 from anyview.action.data.stored import video_hash
 from anyview.action.people.records import recording, write_tracks
 from anyview.action.people.tracks import track_people
-from anyview.action.prediction import counting_seconds
 from anyview.media.video import stream_frames
 from anyview.output import digest, output
-from anyview.progress import Listener
+from anyview.progress import Listener, counting_seconds
 from anyview.report.people import write_overlay
 
 _SUMMARY_FILE = "tracks.json"

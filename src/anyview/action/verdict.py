@@ -1,0 +1,10 @@
+"""What a model says of one clip."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Verdict(NamedTuple):
+    probabilities: np.ndarray  # (classes,)
+    is_taught: bool
