@@ -1,6 +1,6 @@
 """Matches on their way through the pipeline, in working pixels."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -18,11 +18,17 @@ class Matches:
         return len(self.points0)
 
     def __getitem__(self, index: np.ndarray | slice) -> "Matches":
-        return Matches(*(getattr(self, field.name)[index] for field in fields(self)))
+        if isinstance(index, slice):
+            return Matches(*(column[index] for column in self._columns))
+        rows = np.flatnonzero(index) if index.dtype == bool else index
+        return Matches(*(column.take(rows, axis=0) for column in self._columns))  # far quicker than `[rows]`
+
+    @property
+    def _columns(self) -> tuple[np.ndarray, ...]:
+        return self.points0, self.points1, self.maps, self.scales, self.scores
 
     def __add__(self, other: "Matches") -> "Matches":
-        names = (field.name for field in fields(self))
-        return Matches(*(np.concatenate([getattr(self, name), getattr(other, name)]) for name in names))
+        return Matches(*(np.concatenate(pair) for pair in zip(self._columns, other._columns, strict=True)))
 
     @classmethod
     def none(cls) -> "Matches":
@@ -57,5 +63,5 @@ class Matches:
         ranked = self[np.argsort(-self.scores, kind="stable")]
         keep = np.ones(len(ranked), bool)
         for points in (ranked.points0, ranked.points1):
-            keep[KDTree(points).query_pairs(radius, output_type="ndarray")[:, 1]] = False
+            keep[KDTree(points, balanced_tree=False).query_pairs(radius, output_type="ndarray")[:, 1]] = False
         return ranked[keep]

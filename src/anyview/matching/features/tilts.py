@@ -1,6 +1,7 @@
 """Keypoints from simulated slanted views, for changes of viewpoint past what the descriptor bears."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,21 +11,47 @@ from anyview.matching.features.values import Described
 from anyview.matching.matches import Matches
 from anyview.matching.network.describer import Describer
 from anyview.matching.options import FeatureOptions, Tilts
-from anyview.media.images import GreyImage, shrunk_grey
+from anyview.media.images import GreyImage
+from anyview.threads import in_parallel
 
 _MAX_ROTATED_PIXELS = 16_000_000
+
+
+class _Rotated(NamedTuple):
+    """An image on a canvas that holds all of it, with its border repeated outwards."""
+
+    pixels: np.ndarray
+    to_image: np.ndarray  # (2, 3), from the canvas
 
 
 def tilted_all_round(
     picture: GreyImage, describer: Describer, tilts: Tilts, options: FeatureOptions
 ) -> Described:
-    """The strongest keypoints of one slanted view in each direction."""
-    small = shrunk_grey(picture, math.sqrt(picture.pixels.size / tilts.pixels))
-    slants = (
-        (options.tilt, math.pi * step / options.tilt_directions) for step in range(options.tilt_directions)
-    )
-    first, *others = (tilted_keypoints(small, describer, slant, tilts.keypoints, options) for slant in slants)
-    return _carried(sum(others, first), small.to_full_size[:2])
+    """The strongest keypoints of one slanted view in each direction, as in ASIFT."""
+    small = _shrunk(picture, math.sqrt(picture.pixels.size / tilts.pixels))
+
+    def two_views(step: int) -> list[Described]:
+        """One canvas serves two directions at right angles."""
+        rotated = _rotated(small.pixels, math.pi * step / options.tilt_directions)
+        return [
+            _squeezed_keypoints(small, rotated, squeeze, describer, tilts.keypoints, options)
+            for squeeze in ((options.tilt, 1), (1, options.tilt))
+        ]
+
+    across, down = zip(*in_parallel(two_views, range(options.tilt_directions // 2)), strict=True)
+    return _carried(Described.joined([*across, *down]), small.to_full_size[:2])
+
+
+def _shrunk(picture: GreyImage, factor: float) -> GreyImage:
+    """Its full size is the given image's working size."""
+    pixels, opaque, _ = picture
+    size = pixels.shape[1], pixels.shape[0]
+    if factor > 1:
+        smaller = [max(1, round(side / factor)) for side in size]
+        pixels = cv2.resize(pixels, smaller, interpolation=cv2.INTER_AREA)
+        if opaque is not None:
+            opaque = cv2.resize(opaque * np.uint8(255), smaller, interpolation=cv2.INTER_AREA) == 255
+    return GreyImage(pixels, opaque, size)
 
 
 def _carried(found: Described, affine: np.ndarray) -> Described:
@@ -59,25 +86,49 @@ def tilted_keypoints(
 
     Points and frames come back in the picture's own pixels.
     """
-    (pixels, opaque, _), (tilt, direction) = picture, slant
-    height, width = pixels.shape
-    cos, sin = np.cos(direction), np.sin(direction)
-    rotation = np.array([[cos, sin], [-sin, cos]])
-    corners = np.array([[0, 0], [width, 0], [0, height], [width, height]]) @ rotation.T
-    origin, rotated_size = corners.min(0), np.ceil(np.ptp(corners, axis=0)).astype(int)
-    if rotated_size.prod() > _MAX_ROTATED_PIXELS:  # a long strip set diagonally: nearly all empty
-        return LazyFeatures(GreyImage(pixels[:1, :1], None, (1, 1)), describer).strongest(0)
-    size = (max(1, round(rotated_size[0] / tilt)), int(rotated_size[1]))
-    warp = np.column_stack([rotation, -origin])
-    rotated = cv2.warpAffine(pixels, warp, rotated_size.tolist(), borderMode=cv2.BORDER_REPLICATE)
-    squeezed = cv2.resize(rotated, size, interpolation=cv2.INTER_AREA)
+    tilt, direction = slant
+    return _squeezed_keypoints(
+        picture, _rotated(picture.pixels, direction), (tilt, 1), describer, count, options
+    )
 
-    squeeze = rotated_size / size
-    back = rotation.T * squeeze
-    offset = rotation.T @ (origin + (squeeze - 1) / 2)
-    shown: np.ndarray = np.ones(pixels.shape, np.uint8) if opaque is None else opaque.view(np.uint8)
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    shown = cv2.warpAffine(shown, np.column_stack([back, offset]), size, flags=flags)
 
-    found = LazyFeatures(GreyImage(squeezed, shown > 0, size), describer, options).strongest(count)
-    return _carried(found, np.column_stack([back, offset]))
+def _rotated(pixels: np.ndarray, direction: float) -> _Rotated:
+    """So that the direction, in radians, runs along the canvas's x axis."""
+    if direction == 0:
+        return _Rotated(pixels, np.eye(2, 3))
+    size, cos, sin = np.array(pixels.shape[::-1]), np.cos(direction), np.sin(direction)
+    rotation = np.array([[cos, -sin], [sin, cos]])
+    canvas = np.ceil(np.abs(rotation) @ size).astype(int)
+    if canvas.prod() > _MAX_ROTATED_PIXELS:  # a long strip set diagonally: nearly all empty
+        return _Rotated(pixels[:1, :1], np.eye(2, 3))
+    to_image = np.column_stack([rotation, (size - 1) / 2 - rotation @ (canvas - 1) / 2])
+    # OpenCV warps five times faster from a padded image than with its own repeated border.
+    margins = np.ceil((np.abs(rotation) @ canvas - size) / 2).astype(int) + 1
+    padded = cv2.copyMakeBorder(pixels, *margins[::-1].repeat(2).tolist(), cv2.BORDER_REPLICATE)
+    to_padded = np.column_stack([rotation, to_image[:, 2] + margins])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return _Rotated(cv2.warpAffine(padded, to_padded, canvas.tolist(), flags=flags), to_image)
+
+
+def _squeezed_keypoints(
+    picture: GreyImage,
+    rotated: _Rotated,
+    squeeze: tuple[float, float],
+    describer: Describer,
+    count: int,
+    options: FeatureOptions,
+) -> Described:
+    """Squeeze the canvas by these factors in x and y, and give its keypoints in the image's pixels."""
+    canvas = np.array(rotated.pixels.shape[::-1])
+    size = np.maximum(1, canvas // squeeze).astype(int)
+    # Dropping the last few pixels makes a whole factor exact, and OpenCV is quicker with those.
+    width, height = used = np.minimum(canvas, np.rint(size * squeeze)).astype(int)
+    squeezed = cv2.resize(rotated.pixels[:height, :width], size.tolist(), interpolation=cv2.INTER_AREA)
+    step = used / size
+    to_image = rotated.to_image @ np.vstack([np.column_stack([np.diag(step), (step - 1) / 2]), (0, 0, 1)])
+    opaque = (
+        np.ones(picture.pixels.shape, np.uint8) if picture.opaque is None else picture.opaque.view(np.uint8)
+    )
+    shown = cv2.warpAffine(opaque, to_image, size.tolist(), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+    view = GreyImage(squeezed, None if shown.all() else shown.view(bool), tuple(size.tolist()))
+    return _carried(LazyFeatures(view, describer, options).strongest(count), to_image)

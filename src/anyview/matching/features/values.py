@@ -1,6 +1,6 @@
 """What the feature stages hand on. Coordinates are working pixels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,11 @@ class Described(NamedTuple):
     groups: np.ndarray  # (N, 8 rotations, 2 scales, C)
 
     def __add__(self, other: "Described") -> "Described":  # type: ignore[override]
-        return Described(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+        return Described.joined([self, other])
+
+    @staticmethod
+    def joined(parts: Sequence["Described"]) -> "Described":
+        return Described(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 
 class View(NamedTuple):

@@ -25,7 +25,9 @@ def grow(seeds: Matches, view0: View, view1: View, growth: Growth, options: Refi
     tried = seeds.places(zoom)
     for done in range(growth.rounds):
         guesses = _guesses(seeds, points, scales, cell, options)
-        gaps, _ = KDTree(tried).query(guesses.places(zoom), distance_upper_bound=options.same_guess)
+        gaps, _ = KDTree(tried, balanced_tree=False).query(
+            guesses.places(zoom), distance_upper_bound=options.same_guess
+        )
         guesses = guesses[np.isinf(gaps) & view1.picture.shows(guesses.points1)]
         guesses = guesses[: round(options.max_guesses * cells)]
         found = refine(guesses, view0, view1, options)
@@ -44,9 +46,11 @@ def _guesses(
 ) -> Matches:
     """Where each surface nearby would put each point that it does not hold yet."""
     reach = options.growth_reach * cell
-    distance, parent = KDTree(seeds.points0).query(points, options.parents, distance_upper_bound=reach)
+    tree = KDTree(seeds.points0, balanced_tree=False)
+    distance, parent = tree.query(points, options.parents, distance_upper_bound=reach)
     surface = np.append(label_surfaces(seeds, cell, options), -1)[parent]
-    is_repeat = np.tril(surface[:, :, None] == surface[:, None], -1).any(2)
+    by_rank = np.ascontiguousarray(surface.T)
+    is_repeat = np.array([(by_rank[:rank] == labels).any(0) for rank, labels in enumerate(by_rank)]).T
     point, rank = np.nonzero((surface >= 0) & ~is_repeat & (distance > cell / 3))
     parents = seeds[parent[point, rank]]
     return Matches(points[point], parents.predict(points[point]), parents.maps, scales[point], parents.scores)

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from anyview.matching.matches import Matches
 from anyview.media.images import GreyImage
+from anyview.threads import for_both
 
 Transfer = Callable[[np.ndarray], np.ndarray]  # (N, 2) in picture 0 -> in picture 1
 _NOWHERE = -1e4
@@ -67,9 +68,9 @@ def rectify(
     shown = pictures[0].shows(nodes.reshape(-1, 2)) & pictures[1].shows(places[1].reshape(-1, 2))
     inside = pictures[1]._replace(opaque=None).shows(places[1].reshape(-1, 2)).reshape(rows, columns)
     shared = shown.reshape(rows, columns) & (cv2.erode(inside.view(np.uint8), np.ones((3, 3), np.uint8)) > 0)
+    steps = step, step * zoom
     return Rectified(
-        _gradients(pictures[0].pixels, places[0], step, cell),
-        _gradients(pictures[1].pixels, places[1], step * zoom, cell),
+        *for_both(lambda side: _gradients(pictures[side].pixels, places[side], steps[side], cell)),
         nodes[1:-1, 1:-1],
         shared[1:-1, 1:-1],
         step,
@@ -84,6 +85,8 @@ def _gradients(pixels: np.ndarray, nodes: np.ndarray, step: float, cell: int) ->
             pixels[: height * shrink, : width * shrink], (width, height), None, 0, 0, cv2.INTER_AREA
         )
     places = cv2.resize(((nodes + 0.5) / shrink - 0.5).astype(np.float32), None, fx=cell, fy=cell)
-    sampled = cv2.remap(pixels, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    # Clamping is the same as OpenCV's repeated border, and several times faster.
+    cv2.min(cv2.max(places, (0, 0), places), (pixels.shape[1] - 1, pixels.shape[0] - 1), places)  # type: ignore[call-overload]
+    sampled = cv2.remap(pixels, places, None, cv2.INTER_LINEAR)
     across, down = (cv2.Sobel(sampled, -1, x, 1 - x, ksize=5, scale=1 / 128) for x in (1, 0))
     return cv2.merge([g[cell:-cell, cell:-cell] for g in (across, down)]).view(np.complex64)[..., 0]

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from anyview.matching.matches import Matches
 from anyview.matching.options import RefineOptions
+from anyview.threads import in_parallel
 
 
 def _residuals(matches: Matches, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -42,12 +43,20 @@ def label_surfaces(matches: Matches, cell: float, options: RefineOptions) -> np.
 
 def settle_claims(matches: Matches, cell: float, options: RefineOptions) -> Matches:
     """Without the surfaces that lie largely where a stronger one, moving differently, lies too."""
+    sides = matches.points0, matches.points1 / np.median(matches.zooms)
+
+    def rivals(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each match's neighbours (N, K), and which of them claim its place for another."""
+        distance, near = _nearest(points, options)
+        return near, (distance < 1.2 * cell) & (_residuals(matches, near)[0] > 1.5 * cell)
+
+    claims = in_parallel(rivals, sides)
+    if not any(is_rival.any() for _, is_rival in claims):
+        return matches
     labels = label_surfaces(matches, cell, options)
     strength = np.bincount(labels, matches.scores**8)[labels]
     contested = np.zeros(len(matches), bool)
-    for points in (matches.points0, matches.points1 / np.median(matches.zooms)):
-        distance, near = _nearest(points, options)
-        is_rival = (distance < 1.2 * cell) & (_residuals(matches, near)[0] > 1.5 * cell)
+    for near, is_rival in claims:
         contested |= (is_rival & (strength[near] > strength[:, None])).any(1)
     share = np.bincount(labels, contested) / np.bincount(labels)
     return matches[share[labels] < options.max_contested]
