@@ -36,8 +36,7 @@ def detect_coarse(picture: GreyImage, options: FeatureOptions) -> Keypoints:
     """
     rows = _blobs(_coarse_octaves(picture.pixels, options), picture.opaque, options)
     scores = _scores(rows, picture.pixels.shape, options)
-    best = np.argsort(-scores)
-    return Keypoints(rows[best, :2], rows[best, 2], rows[best, 3], scores[best])
+    return _in_order(np.argsort(-scores), rows, scores)
 
 
 def add_finest(coarse: Keypoints, kept: int, picture: GreyImage, options: FeatureOptions) -> Keypoints:
@@ -49,8 +48,12 @@ def add_finest(coarse: Keypoints, kept: int, picture: GreyImage, options: Featur
     ceiling = coarse.scores[:kept].min(initial=np.inf)
     fine_scores = _scores(rows, grey.shape, options)[len(coarse.scores) :]
     scores = np.append(coarse.scores, np.minimum(fine_scores, ceiling))
-    best = np.argsort(-scores, kind="stable")
-    return Keypoints(rows[best, :2], rows[best, 2], rows[best, 3], scores[best])
+    return _in_order(np.append(np.arange(kept), kept + np.argsort(-scores[kept:])), rows, scores)
+
+
+def _in_order(order: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> Keypoints:
+    ranked = rows.take(order, axis=0)
+    return Keypoints(ranked[:, :2].copy(), ranked[:, 2].copy(), ranked[:, 3].copy(), scores[order])
 
 
 def _blobs(octaves: Iterable[Octave], opaque: np.ndarray | None, options: FeatureOptions) -> np.ndarray:
@@ -80,7 +83,10 @@ def _stronger_nearby(
     """How many points in each one's cell outscore it. Damping by this keeps one busy tree from taking all."""
     cell = max((shape[0] * shape[1] / count) ** 0.5, max(shape) / 100)
     # Counted from the picture's centre, so that a quarter rotation gives the same cells.
-    x, y = ((points - (np.array(shape[::-1], np.float32) - 1) / 2) / cell + 64).astype(np.int16).T
+    x, y = (
+        ((axis - (side - 1) / 2) / cell + 64).astype(np.int16)
+        for axis, side in zip(points.T, shape[::-1], strict=True)
+    )
     cells, order = x + 128 * y, np.argsort(-scores)
     order = order[np.argsort(cells[order], kind="stable")]
     counts, ranks = np.bincount(cells), np.empty(len(points), np.float32)
@@ -140,19 +146,20 @@ def _extrema(stack: np.ndarray, options: FeatureOptions) -> tuple[np.ndarray, ..
     _, height, width = stack.shape
     at, flat, plane = _candidates(stack, options.min_contrast), stack.ravel(), height * width
     around = np.array([0, -1, 1, -width, width, -width - 1, 1 - width, width - 1, width + 1, -plane, plane])
-    places = at[:, None] + around
-    values = np.ascontiguousarray((flat[plane:].take(places) - flat.take(places)).T)
+    places = around[:, None] + at
+    values = flat[plane:].take(places) - flat.take(places)
     centre, left, right, up, down, *corners, finer, coarser = values * np.sign(values[0])
     gx, gy = (right - left) / 2, (down - up) / 2
     hxx, hyy = left + right - 2 * centre, up + down - 2 * centre
     hxy = (corners[0] - corners[1] - corners[2] + corners[3]) / 4
     determinant = hxx * hyy - hxy**2
     is_blob = determinant * (options.max_elongation + 1) ** 2 > options.max_elongation * (hxx + hyy) ** 2
-    determinant[~is_blob] = 1
+    determinant = np.where(is_blob, determinant, 1)
     dx, dy = (hxy * gy - hyy * gx) / determinant, (hxy * gx - hxx * gy) / determinant
     dlevel = 0.5 * (coarser - finer) / np.maximum(2 * centre - finer - coarser, 1e-12)
     contrast = centre + 0.5 * (gx * dx + gy * dy)
 
-    keep = is_blob & (np.abs(dx) < 1) & (np.abs(dy) < 1)
-    level, y, x = np.unravel_index(at[keep], stack.shape)
+    keep = np.flatnonzero(is_blob & (np.abs(dx) < 1) & (np.abs(dy) < 1))
+    row, x = np.divmod(at[keep].astype(np.int32), width)
+    level, y, x = (index.astype(np.float32) for index in (*np.divmod(row, height), x))
     return x + dx[keep], y + dy[keep], level + dlevel[keep], contrast[keep]

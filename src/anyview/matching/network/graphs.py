@@ -1,11 +1,15 @@
 """Opening the shipped ONNX graphs, which scripts/graphs.py writes. They hold no weights."""
 
+import os
 from collections.abc import Mapping
 
 import numpy as np
-import onnxruntime
 
 from anyview.weights import FOLDER
+
+# ONNX Runtime's own builds send usage reports to its makers, unless this is set before they start.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime  # noqa: E402
 
 _ERRORS_ONLY = 3  # ONNX Runtime's log level
 
@@ -17,7 +21,7 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = _ERRORS_ONLY
-        options.enable_cpu_mem_arena = False  # which would keep every result's memory for good
+        options.enable_mem_pattern = False  # which would remember a plan for every size of batch
         # The session reads these in place, and does not keep them alive.
         self._arrays = [np.ascontiguousarray(array) for array in weights.values()]
         self._values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in self._arrays]

@@ -28,7 +28,7 @@ _BATCH_NORM_EPSILON = 1e-5
 _LEVELS_PER_STD = 32  # of a standardised patch: 4 standard deviations either way
 _ACTIVATION_STDS = 5.0  # of an activation's standard deviations, that 8 bits must span
 _WEIGHT_LEVELS = 63  # without VNNI, AVX2 adds pairs of products in 16 bits, which 127 would overflow
-_CHUNK = 128  # patches a pass: the activations stay in a core's cache
+_CHUNK = 256  # patches a pass: the activations stay in a core's cache
 
 
 class _Layer(NamedTuple):
@@ -88,7 +88,7 @@ def quantised_initialisers(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarra
         found[f"bias{index}"] = np.rint(layer.bias / scales).astype(np.int32)
         found[f"scales{index}"] = scales / output_steps
         input_steps = output_steps
-    return found | {"output_steps": input_steps}
+    return found | {"output_steps": np.tile(input_steps, (2, 8, 1))}  # which multiplies quicker than a row
 
 
 def _standardise(patches: np.ndarray, std: float) -> tuple[np.ndarray, np.ndarray]:
@@ -135,12 +135,19 @@ class OnnxNetwork:
 
     def reader(self, grey: np.ndarray, pyramid: Pyramid, *, exact: bool) -> Reader:
         def read(points: np.ndarray, frames: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+            order = np.argsort(points[:, 1])  # so that a pass reads one band of the image, from the cache
+
             def encode(part: slice) -> tuple[np.ndarray, np.ndarray]:
-                patches = log_polar_patches(pyramid, points[part], None if frames is None else frames[part])
+                rows = order[part]
+                patches = log_polar_patches(pyramid, points[rows], None if frames is None else frames[rows])
                 return self.encode(patches, exact=exact)
 
-            descriptors, groups = zip(*in_parallel(encode, chunks(len(points), _CHUNK)), strict=True)
-            return np.concatenate(descriptors), np.concatenate(groups)
+            parts = chunks(len(points), _CHUNK)
+            encoded = in_parallel(encode, parts)
+            descriptors, groups = (np.empty((len(points), *one.shape[1:]), np.float32) for one in encoded[0])
+            for part, values in zip(parts, encoded, strict=True):
+                descriptors[order[part]], groups[order[part]] = values
+            return descriptors, groups
 
         return read
 

@@ -12,7 +12,7 @@ from anyview.matching.options import RefineOptions
 from anyview.matching.sampling.pyramid import Levels, Pyramid, frame_scale, inverse_frames
 from anyview.threads import chunks, in_parallel
 
-_CHUNK = 256  # matches a pass: their patches stay in a core's cache
+_CHUNK = 320  # matches a pass: their patches stay in a core's cache
 _WINDOW_SIGMA = 0.7  # of the patch's reach
 _LEVEL_PIXEL_PER_STEP = 0.65  # the pyramid level's pixel, over the step between samples
 _MAX_STEP = 1.5  # samples that one iteration may move the centre or an edge
@@ -45,10 +45,15 @@ def _window(reach: int) -> _Window:
 class _Templates(NamedTuple):
     """What inverse compositional alignment computes once, from image 0's patches."""
 
+    rows: np.ndarray  # (N,) their places among the patches that were given
     planes: np.ndarray  # (3, N, S): the gradients in x and y, and the patch at zero mean and unit variance
     on_template: np.ndarray  # (N, 6): the Jacobian's component along that patch
     solvers: np.ndarray  # (N, 6, 6): the inverse of the damped Hessian
-    is_corner: np.ndarray  # (N,)
+
+    def selected(self, index: np.ndarray) -> "_Templates":
+        return _Templates(
+            self.rows[index], self.planes.take(index, 1), self.on_template[index], self.solvers[index]
+        )
 
 
 def _affines(points: np.ndarray, frames: np.ndarray, reach: int) -> np.ndarray:
@@ -63,7 +68,10 @@ def _centre(patches: np.ndarray, window: _Window) -> np.ndarray:
 
 
 def _templates(levels: Levels, affines: np.ndarray, options: RefineOptions) -> _Templates:
-    """The six parameters are those of a 2x3 matrix, row by row. Brightness and contrast are projected out."""
+    """Those of the patches that cannot slide along an edge.
+
+    The six parameters are those of a 2x3 matrix, row by row. Brightness and contrast are projected out.
+    """
     window, count, side = _window(options.reach), len(affines), 2 * options.reach + 1
     wide = levels.read(affines.transpose(1, 2, 0), window.wide_grid).reshape(count, side + 2, side + 2)
     squares = np.empty((3, count, side, side), np.float32)
@@ -86,29 +94,38 @@ def _templates(levels: Levels, affines: np.ndarray, options: RefineOptions) -> _
     hessian = hessian.reshape(count, 6, 6) - projections @ projections.mT
     shift = hessian[:, 2::3, 2::3]
     energy = shift[:, 0, 0] + shift[:, 1, 1]
-    is_corner = frame_scale(shift) > options.min_cornerness * energy
+    corners = np.flatnonzero(
+        frame_scale(shift) > options.min_cornerness * np.where(energy > 0, energy, np.inf)
+    )
     stiffness = np.tile(np.float32(options.stiffness) * np.array([1, 1, _SHIFT_STIFFNESS], np.float32), 2)
-    hessian.reshape(count, 36)[:, ::7] += np.abs(energy)[:, None] * stiffness + 1e-6
-    return _Templates(planes, on_template, np.linalg.inv(hessian), is_corner)
+    hessian.reshape(count, 36)[:, ::7] += energy[:, None] * stiffness + 1e-6
+    return _Templates(corners, planes.take(corners, 1), on_template[corners], np.linalg.inv(hessian[corners]))
 
 
 def _align(
     templates: _Templates, levels: Levels, affines: np.ndarray, options: RefineOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """Gauss-Newton steps from (N, 2, 3) matrices -> the fitted ones, and the patches' correlations there."""
-    window, count = _window(options.reach), len(affines)
+    window, affines, correlations = _window(options.reach), affines.copy(), np.zeros(len(affines), np.float32)
     for iteration in range(options.iterations + 1):
-        patches = levels.read(affines.transpose(1, 2, 0), window.grid)
+        rows = templates.rows
+        current = affines[rows]
+        patches = levels[rows].read(current.transpose(1, 2, 0), window.grid)
         contrast = _centre(patches, window)
         if iteration == options.iterations:
-            return affines, (patches * templates.planes[2]) @ window.weights / contrast
+            correlations[rows] = (patches * templates.planes[2]) @ window.weights / contrast
+            break
         moments = (templates.planes * patches) @ window.first_moments / contrast[:, None]
-        gradient = (
-            moments[:2].transpose(1, 0, 2).reshape(count, 6) - templates.on_template * moments[2, :, 2:]
-        )
+        correlations[rows] = reached = moments[2, :, 2]
+        gradient = np.hstack([moments[0], moments[1]]) - templates.on_template * reached[:, None]
         steps = np.einsum("nij,nj->ni", templates.solvers, gradient).clip(-_MAX_STEP, _MAX_STEP)
-        affines = affines - affines[..., :2] @ steps.reshape(count, 2, 3) / options.reach
-    raise AssertionError
+        affines[rows] = current - current[..., :2] @ steps.reshape(-1, 2, 3) / options.reach
+        if 0 < iteration < options.iterations - 1:
+            is_moving = np.vecdot(steps, steps) > options.converged_step**2
+            templates = templates.selected(
+                np.flatnonzero(is_moving & (reached > options.hopeless_correlation))
+            )
+    return affines, correlations
 
 
 def _core_is_inside(pyramid: Pyramid, points: np.ndarray, frames: np.ndarray, reach: int) -> np.ndarray:
@@ -137,6 +154,11 @@ def refine(matches: Matches, view0: View, view1: View, options: RefineOptions) -
     """
     if not len(matches):
         return Matches.none()
+    order = np.argsort(matches.points0[:, 1])  # so that a pass reads one band of the images, from the cache
+    return _refine_in_order(matches[order], view0, view1, options)[np.argsort(order)]
+
+
+def _refine_in_order(matches: Matches, view0: View, view1: View, options: RefineOptions) -> Matches:
     reach, arrays = options.reach, (matches.points0, matches.points1, matches.maps, _sample_frames(matches))
     points0, start, maps, frames0 = (array.astype(np.float32) for array in arrays)
     start_frames = maps @ frames0
@@ -147,8 +169,7 @@ def refine(matches: Matches, view0: View, view1: View, options: RefineOptions) -
 
     def align_part(part: slice) -> tuple[np.ndarray, np.ndarray]:
         templates = _templates(levels0[part], affines0[part], options)
-        fitted, correlations = _align(templates, levels1[part], affines1[part], options)
-        return fitted, correlations * templates.is_corner
+        return _align(templates, levels1[part], affines1[part], options)
 
     aligned = in_parallel(align_part, chunks(len(matches), _CHUNK))
     fitted, scores = (np.concatenate(column) for column in zip(*aligned, strict=True))
