@@ -60,8 +60,6 @@ class TentativeOptions:
 class RefineOptions:
     reach: int = 6  # a patch has 2 * reach + 1 samples a side
     iterations: int = 4  # of Lucas-Kanade; the start is within a pixel or two
-    converged_step: float = 0.1  # samples; after a smaller step, the next would be lost in the noise
-    hopeless_correlation: float = 0.4  # after one step; under it, a patch is not worth more of them
     stiffness: float = 0.05  # of the patch's gradient energy: holds the map where the patch says little
     max_shift: float = 4.0  # samples; further, and the patch has found something else
     max_log_zoom: float = 0.5  # likewise

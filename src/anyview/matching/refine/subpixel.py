@@ -50,11 +50,6 @@ class _Templates(NamedTuple):
     on_template: np.ndarray  # (N, 6): the Jacobian's component along that patch
     solvers: np.ndarray  # (N, 6, 6): the inverse of the damped Hessian
 
-    def selected(self, index: np.ndarray) -> "_Templates":
-        return _Templates(
-            self.rows[index], self.planes.take(index, 1), self.on_template[index], self.solvers[index]
-        )
-
 
 def _affines(points: np.ndarray, frames: np.ndarray, reach: int) -> np.ndarray:
     """(N, 2, 3) matrices from a grid of -1 to 1, which is `reach` steps of the frames either way."""
@@ -106,26 +101,20 @@ def _align(
     templates: _Templates, levels: Levels, affines: np.ndarray, options: RefineOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """Gauss-Newton steps from (N, 2, 3) matrices -> the fitted ones, and the patches' correlations there."""
-    window, affines, correlations = _window(options.reach), affines.copy(), np.zeros(len(affines), np.float32)
-    for iteration in range(options.iterations + 1):
-        rows = templates.rows
-        current = affines[rows]
-        patches = levels[rows].read(current.transpose(1, 2, 0), window.grid)
-        contrast = _centre(patches, window)
-        if iteration == options.iterations:
-            correlations[rows] = (patches * templates.planes[2]) @ window.weights / contrast
-            break
+    window = _window(options.reach)
+
+    def centred_patches() -> tuple[np.ndarray, np.ndarray]:
+        patches = levels.read(affines.transpose(1, 2, 0), window.grid)
+        return patches, _centre(patches, window)
+
+    for _ in range(options.iterations):
+        patches, contrast = centred_patches()
         moments = (templates.planes * patches) @ window.first_moments / contrast[:, None]
-        correlations[rows] = reached = moments[2, :, 2]
-        gradient = np.hstack([moments[0], moments[1]]) - templates.on_template * reached[:, None]
+        gradient = np.hstack([moments[0], moments[1]]) - templates.on_template * moments[2, :, 2:]
         steps = np.einsum("nij,nj->ni", templates.solvers, gradient).clip(-_MAX_STEP, _MAX_STEP)
-        affines[rows] = current - current[..., :2] @ steps.reshape(-1, 2, 3) / options.reach
-        if 0 < iteration < options.iterations - 1:
-            is_moving = np.vecdot(steps, steps) > options.converged_step**2
-            templates = templates.selected(
-                np.flatnonzero(is_moving & (reached > options.hopeless_correlation))
-            )
-    return affines, correlations
+        affines = affines - affines[..., :2] @ steps.reshape(-1, 2, 3) / options.reach
+    patches, contrast = centred_patches()
+    return affines, (patches * templates.planes[2]) @ window.weights / contrast
 
 
 def _core_is_inside(pyramid: Pyramid, points: np.ndarray, frames: np.ndarray, reach: int) -> np.ndarray:
@@ -167,12 +156,14 @@ def _refine_in_order(matches: Matches, view0: View, view1: View, options: Refine
     levels1 = view1.pyramid.at_scales(_LEVEL_PIXEL_PER_STEP * unit)
     affines0, affines1 = _affines(points0, frames0, reach + 1), _affines(start, start_frames, reach)
 
-    def align_part(part: slice) -> tuple[np.ndarray, np.ndarray]:
-        templates = _templates(levels0[part], affines0[part], options)
-        return _align(templates, levels1[part], affines1[part], options)
+    fitted, scores = affines1.copy(), np.zeros(len(matches), np.float32)
 
-    aligned = in_parallel(align_part, chunks(len(matches), _CHUNK))
-    fitted, scores = (np.concatenate(column) for column in zip(*aligned, strict=True))
+    def align_part(part: slice) -> None:
+        templates = _templates(levels0[part], affines0[part], options)
+        rows = part.start + templates.rows
+        fitted[rows], scores[rows] = _align(templates, levels1[rows], affines1[rows], options)
+
+    in_parallel(align_part, chunks(len(matches), _CHUNK))
     points1, frames1 = fitted[..., 2].copy(), fitted[..., :2] / reach
     is_sound = np.hypot(*(points1 - start).T) < options.max_shift * unit
     max_zoom, final_unit = np.exp(options.max_log_zoom), frame_scale(frames1)
