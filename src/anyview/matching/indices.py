@@ -4,7 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from anyview.matching.features.values import Described
-from anyview.matching.geometry.fit import Fit, epipolar_errors
+from anyview.matching.geometry.fit import Fit
+from anyview.matching.geometry.ransac import epipolar_errors
 from anyview.matching.options import IndexOptions
 from anyview.matching.sampling.pyramid import frame_scale
 from anyview.matching.tentative.correlation import cosines_at

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import poselib
 
+from anyview.matching.geometry.ransac import estimate_homography
 from anyview.matching.result import MatchResult
 
 _PLANE_TOLERANCE = 0.002  # of the picture's longer side
+_ITERATIONS = 5000
 
 
 class Plane(NamedTuple):
@@ -19,9 +20,11 @@ def dominant_plane(result: MatchResult, size1: tuple[int, int], seed: int) -> Pl
     """The verified result's homography or, in a scene with depth, the one that fits most matches."""
     homography, on_plane = result.matrix, np.ones(len(result.points0), bool)
     if homography is None or result.model != "homography":
-        options = {"max_reproj_error": _PLANE_TOLERANCE * max(size1), "seed": seed}
-        flip = np.array([-1 if result.mirrored else 1, 1, 1])  # PoseLib rejects every mirroring sample
-        homography, info = poselib.estimate_homography(result.points0, result.points1 * flip[:2], options)
-        homography, on_plane = flip[:, None] * homography, np.array(info["inliers"])
+        flip = np.array([-1 if result.mirrored else 1, 1, 1])  # USAC rejects every mirroring sample
+        points = result.points0.astype(float), result.points1 * flip[:2]
+        found, is_inlier = estimate_homography(*points, _PLANE_TOLERANCE * max(size1), _ITERATIONS, seed)
+        if found is None or not is_inlier.any():  # the matches lie on a line
+            return Plane(np.eye(3), 0.0)
+        homography, on_plane = flip[:, None] * found, is_inlier
     depth = np.median(result.points0[on_plane] @ homography[2, :2] + homography[2, 2])
     return Plane(homography / depth, float(on_plane.mean()))

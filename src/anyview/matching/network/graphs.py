@@ -9,7 +9,7 @@ from anyview.weights import FOLDER
 
 # ONNX Runtime's own builds send usage reports to its makers, unless this is set before they start.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-import onnxruntime  # noqa: E402
+import onnxruntime
 
 _ERRORS_ONLY = 3  # ONNX Runtime's log level
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from anyview.errors import AnyviewError
 from anyview.matching.features.lazy import LazyFeatures
-from anyview.matching.geometry.fit import epipolar_errors
+from anyview.matching.geometry.ransac import epipolar_errors
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, WORKING_PIXELS, MatchOptions
 from anyview.matching.plane import dominant_plane
 from anyview.matching.result import MatchResult, full_size_result
