@@ -1,10 +1,13 @@
-"""The command line. Commands import torch only once they run, so that --help is quick.
+"""The command line. Commands import their libraries only once they run, so that --help is quick.
 
 In: arguments. Out: text and an exit status. May import anything.
 """
 
+import atexit
+import gc
 import io
 import logging
+import os
 import sys
 import traceback
 import warnings
@@ -26,6 +29,7 @@ from anyview.cli.terminal import FAILED, note, showing_log
 from anyview.errors import AnyviewError, is_out_of_memory
 
 _CLOSED_PIPE = 141  # as a shell reports SIGPIPE
+_ALLOCATIONS_PER_COLLECTION = 20_000  # imports make many objects, and no garbage
 
 app = typer.Typer(
     help="Computer vision that keeps working when the camera moves.",
@@ -69,7 +73,16 @@ def _run() -> None:
         sys.stdout.flush()
 
 
+def _start_and_exit_quickly() -> None:
+    """Starting and leaving Python is most of a short command's time."""
+    # Otherwise OpenBLAS's threads spin for a tenth of a second as each copy of it is loaded.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # the last collection would walk every module for nothing
+
+
 def main() -> None:
+    _start_and_exit_quickly()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names that the terminal cannot show
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # a damaged file gets our one line

@@ -5,9 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.progress import BarColumn, TaskID, TextColumn
-from rich.progress import Progress as Bars
 
 from anyview.cli.terminal import note, printable
 from anyview.progress import Listener, Progress
@@ -18,6 +15,10 @@ _LOG_SECONDS = 10
 @contextmanager
 def showing_progress() -> Iterator[Listener]:
     """Give a listener that draws bars on a terminal, and elsewhere writes a line now and then."""
+    from rich.console import Console
+    from rich.progress import BarColumn, TaskID, TextColumn
+    from rich.progress import Progress as Bars
+
     console, tasks = Console(stderr=True), dict[str, TaskID]()
     started = logged = time.monotonic()  # a short run says nothing, so that a refusal is its only line
     columns = BarColumn(), TextColumn("{task.description}", markup=False)

@@ -12,7 +12,9 @@ _TOLERANCE = 1.0  # pixels, at a focal length of up to _USUAL_FOCAL
 _USUAL_FOCAL = 1200
 _NO_PARALLAX = 0.5  # of the tolerance, for nine matches in ten
 _ITERATIONS = 5000  # of RANSAC
-_RESTARTS = 3  # of RANSAC, since a weak baseline leaves several minima
+_RESTARTS = 5  # of RANSAC, since a weak baseline leaves several minima
+_REFINEMENT_SLACKS = (2, 1)  # times the tolerance, within which a match is refined on, pass by pass
+_MIN_MATCHES = 5
 
 Pose = tuple[np.ndarray, np.ndarray]  # R and t
 
@@ -46,7 +48,14 @@ def relative_pose(points0: np.ndarray, points1: np.ndarray, K0: ArrayLike, K1: A
     if np.quantile(parallax(rays0, rays1), 0.9) < _NO_PARALLAX * tolerance:
         raise AnyviewError("there is no pose: the camera only turned, so there is no baseline to give t")
     points = rays0[:, :2].copy(), rays1[:, :2].copy()
-    poses = [_refined(pose, *points, tolerance) for pose in _first_guesses(*points, tolerance)]
+    poses = _first_guesses(*points, tolerance)
+    for slack in _REFINEMENT_SLACKS:
+        inliers = (_errors(pose, *points) < slack * tolerance for pose in poses)
+        poses = [
+            _refined(pose, points[0][near], points[1][near], tolerance)
+            for pose, near in zip(poses, inliers, strict=True)
+            if near.sum() >= _MIN_MATCHES
+        ]
     errors = [_errors(pose, *points) for pose in poses]
     best = min(
         range(len(poses)), key=lambda one: np.sum(np.minimum(errors[one], tolerance) ** 2), default=None

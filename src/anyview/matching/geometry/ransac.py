@@ -32,7 +32,7 @@ def estimate_homography(
     matrix, _ = cv2.findHomography(points0, points1, usac_settings(tolerance, iterations, seed))
     if matrix is None:
         return Estimate(None, np.zeros(len(points0), bool))
-    return Estimate(matrix, transfer_errors(matrix, points0, points1) < tolerance)
+    return Estimate(matrix, _transfer_errors(matrix, points0, points1) < tolerance)
 
 
 def estimate_fundamental(
@@ -45,7 +45,7 @@ def estimate_fundamental(
     return Estimate(matrix, epipolar_errors(matrix, points0, points1) < tolerance)
 
 
-def transfer_errors(homography: np.ndarray, points0: np.ndarray, points1: np.ndarray) -> np.ndarray:
+def _transfer_errors(homography: np.ndarray, points0: np.ndarray, points1: np.ndarray) -> np.ndarray:
     return np.hypot(*(cv2.perspectiveTransform(points0[None].astype(float), homography)[0] - points1).T)
 
 

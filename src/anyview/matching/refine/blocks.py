@@ -6,7 +6,6 @@ Two sensors, or night and day, disagree on which side of an edge is brighter, bu
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 from scipy.spatial import KDTree
 
 from anyview.matching.matches import Matches
@@ -52,6 +51,8 @@ def _orientations(gradients: np.ndarray, options: BlockOptions) -> np.ndarray:
 def _slide(
     homography: np.ndarray, seeds: Matches, pictures: tuple[GreyImage, GreyImage], options: BlockOptions
 ) -> Matches:
+    from scipy import fft  # most pairs never need it
+
     cell, search, transfer = options.cell, options.search, by_homography(homography, seeds.points0[0])
     region = np.vstack([landing(*pictures, transfer), seeds.points0])
     grid = rectify(pictures, transfer, float(np.median(seeds.zooms)), region, options.samples, cell)
