@@ -18,7 +18,7 @@ import numpy as np
 from overlays import overlaid
 from simulated import grey, taken
 
-from anyview.matching.extraction import open_photo
+from anyview.matching.extraction import open_features
 from anyview.matching.network.describer import get_describer
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS
 from anyview.matching.search import search
@@ -44,7 +44,7 @@ def group(paths: list[Path], rng: np.random.Generator, overlay: int | None) -> I
             picture = taken(
                 overlaid(grey(cached_photo(path)), overlay, grey(cached_photo(texture))), rng, 0.05
             )
-        photos[path] = open_photo(picture, get_describer("gift-polar", None))
+        photos[path] = open_features(picture, get_describer("gift-polar", None))
     for index in sorted(rng.permutation(len(pairs))[:wanted]):
         a, b = pairs[index]
         yield f"{a.name} and {b.name}", overlay, photos[a], photos[b]

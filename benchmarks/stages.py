@@ -15,16 +15,16 @@ from pathlib import Path
 
 import cv2
 import torch
+from anyview.nn.descriptors.onednn import QuantisedLayers
 
 import anyview
 from anyview.matching.features import detect, tilts
-from anyview.matching.network.describer import Describer
 from anyview.matching.geometry.fit import fit_geometry
+from anyview.matching.network.describer import Describer
 from anyview.matching.refine.subpixel import refine
 from anyview.matching.tentative import consistency, nearest
 from anyview.media.images import read_grey
 from anyview.nn.descriptors.gift import GIFT
-from anyview.nn.descriptors.onednn import QuantisedLayers
 from anyview.nn.sampling.logpolar import ANGLES, RINGS, log_polar_patches
 
 SUITES, PAIRS_A_SUITE = ("planar", "turned", "tilt"), 9

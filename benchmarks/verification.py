@@ -17,9 +17,9 @@ import numpy as np
 from scipy.optimize import minimize
 from simulated import Pair, Simulator
 
-from anyview.matching.extraction import open_photo
-from anyview.matching.network.describer import get_describer
+from anyview.matching.extraction import open_features
 from anyview.matching.geometry.verification import MODEL_FILE, in_context
+from anyview.matching.network.describer import get_describer
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS
 from anyview.matching.search import search
 
@@ -41,11 +41,11 @@ RIDGE, FIRST_ATTEMPT_VOTE = 0.02, 0.25
 
 
 def examine(pair: Pair, model: str) -> dict:
-    photos = [open_photo(image, get_describer(model, None)) for image in (pair.image0, pair.image1)]
+    photos = [open_features(image, get_describer(model, None)) for image in (pair.image0, pair.image1)]
     outcome = search(*photos, (DEFAULT_KEYPOINTS,) * 2, EFFORTS["auto"], 0)
 
     def is_right(inliers, mirrored):
-        points1 = photos[1].picture.flipped(inliers.points1) if mirrored else inliers.points1
+        points1 = photos[1].image.flipped(inliers.points1) if mirrored else inliers.points1
         return pair.is_right(inliers.points0, points1)
 
     candidates = [

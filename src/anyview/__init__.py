@@ -58,7 +58,7 @@ __all__ = [
     "stack",
     "to_opencv",
 ]
-# Imported on first use, so that the command line can answer --help without torch.
+# Imported on first use, so that the command line can answer --help without any of them.
 __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     ["action", "nn"],

@@ -36,7 +36,7 @@ def _has_gpu_driver() -> bool:
 
 
 def device_name(device: Device | None) -> str:
-    """The device as "cpu", "cuda" or "cuda:N". The default is a GPU, when torch is installed and finds one."""
+    """The device as "cpu", "cuda" or "cuda:N". The default is a GPU, if torch is there and finds one."""
     if str(device) == "cpu":
         return "cpu"
     if device is None and not (find_spec("torch") and ("torch" in sys.modules or _has_gpu_driver())):

@@ -5,10 +5,10 @@ import pytest
 import torch
 from scenes import degrees_apart, similarity, transfer, warped
 
-from anyview.matching.extraction import open_photo
-from anyview.matching.network.describer import describe_at, get_describer
+from anyview.matching.extraction import open_features
 from anyview.matching.features.tilts import tilted_keypoints
 from anyview.matching.matches import Matches
+from anyview.matching.network.describer import describe_at, get_describer
 from anyview.matching.options import EFFORTS
 from anyview.matching.refine.surfaces import settle_claims
 from anyview.matching.tentative.consistency import locally_consistent
@@ -18,7 +18,7 @@ OPTIONS = EFFORTS["auto"]
 
 
 def opened(picture):
-    return open_photo(picture, get_describer("gift-polar", "cpu"))
+    return open_features(picture, get_describer("gift-polar", "cpu"))
 
 
 def exact_matches(points, homography):
@@ -91,14 +91,14 @@ def test_tilted_keypoints_come_back_in_the_photo_frame(direction):
     y, x = np.mgrid[:200, :240]
     blob = np.exp(-((x - 130.3) ** 2 + (y - 87.6) ** 2) / 72)
     photo = opened(blob)
-    found = tilted_keypoints(photo.picture, photo.describer, (2, direction), 1, OPTIONS.features)
+    found = tilted_keypoints(photo.image, photo.describer, (2, direction), 1, OPTIONS.features)
     np.testing.assert_allclose(found.points[0], (130.3, 87.6), atol=0.3)
 
 
 def test_without_torchs_private_operators_the_network_runs_in_float(photo, monkeypatch):
     usual = opened(photo)
     monkeypatch.setattr("anyview.nn.descriptors.gift.has_onednn", lambda: False)
-    in_float = open_photo(photo, usual.describer.on("cpu"))
+    in_float = open_features(photo, usual.describer.on("cpu"))
     assert not in_float.describer.is_quantised
     cosines = (usual.strongest(300).descriptors * in_float.strongest(300).descriptors).sum(1)
     assert cosines.median() > 0.99

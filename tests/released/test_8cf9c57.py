@@ -21,7 +21,7 @@ def test_pickled_features_are_whole_and_match_with_their_own_weights():
     assert features.weights != anyview.extract(np.zeros((9, 9))).weights
     result = anyview.match(features, np.rot90(data.camera()[100:228, 200:328]))
     assert round(result.rotation) == 90
-    again = features._photo.describer.network(
+    again = features._features.describer.network(
         torch.tensor(data.camera()[None, None, 100:228, 200:328]) / 255,
         *(torch.tensor(stored[name])[None] for name in ("keypoints", "scales")),
     )

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-
 from anyview.cli.terminal import note, printable
 from anyview.progress import Listener, Progress
 

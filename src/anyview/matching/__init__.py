@@ -1,4 +1,4 @@
-"""Two pictures: features -> tentative -> refine -> geometry, run by `search.py`; and `dense`.
+"""Two images: features -> tentative -> refine -> geometry, run by `search.py`; and `dense`.
 
-In: pictures. Out: verified matches. May import `nn`, `media` and `weights`.
+In: images. Out: verified matches. May import `nn`, `media` and `weights`.
 """

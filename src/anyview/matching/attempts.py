@@ -1,4 +1,4 @@
-"""The ways to look for an overlap between two pictures, and what each has found so far."""
+"""The ways to look for an overlap between two images, and what each has found so far."""
 
 from typing import Literal, NamedTuple
 
@@ -21,35 +21,35 @@ Step = Literal["keypoints", "subpixel", "more keypoints", "tilts", "affine", "gu
 class Candidate(NamedTuple):
     evidence: Evidence
     terms: Terms
-    mirrored: bool  # if so, the fit is to picture 1 flipped left to right
+    mirrored: bool  # if so, the fit is to image 1 flipped left to right
 
 
 class Attempts:
-    def __init__(self, photos: tuple[LazyFeatures, LazyFeatures], options: MatchOptions, seed: int) -> None:
-        self.photos, self.options, self.seed = photos, options, seed
-        self.pictures = photos[0].picture, photos[1].picture
+    def __init__(self, features: tuple[LazyFeatures, LazyFeatures], options: MatchOptions, seed: int) -> None:
+        self.features, self.options, self.seed = features, options, seed
+        self.images = features[0].image, features[1].image
         self.candidates: list[Candidate] = []
         self.overlays: list[Overlay] = []
         self.used: dict[Step, None] = {"keypoints": None}
         self.is_mirrored, self._tried, self._has_fixed_overlay = False, 0.0, False
 
     def mirrored(self) -> "Attempts":
-        """The same, with picture 1 flipped. Both add to one list of candidates."""
-        other = Attempts((self.photos[0], self.photos[1].mirrored()), self.options, self.seed)
+        """The same, with image 1 flipped. Both add to one list of candidates."""
+        other = Attempts((self.features[0], self.features[1].mirrored()), self.options, self.seed)
         other.candidates, other.used, other.is_mirrored = self.candidates, self.used, True
-        other.overlays = [overlay.mirrored(self.pictures[1]) for overlay in self.overlays]
+        other.overlays = [overlay.mirrored(self.images[1]) for overlay in self.overlays]
         return other
 
     def strongest(self, counts: tuple[int, int]) -> tuple[Described, Described]:
-        return for_both(lambda side: self.photos[side].strongest(counts[side]))
+        return for_both(lambda side: self.features[side].strongest(counts[side]))
 
     def tilted(self, counts: tuple[int, int], tilts: Tilts) -> tuple[Described, Described]:
         def describe(side: int) -> Described:
-            photo = self.photos[side]
-            slanted = photo.remembered(
-                tilts, lambda: tilted_all_round(photo.picture, photo.describer, tilts, photo.options)
+            features = self.features[side]
+            slanted = features.remembered(
+                tilts, lambda: tilted_all_round(features.image, features.describer, tilts, features.options)
             )
-            return photo.strongest(counts[side]) + slanted
+            return features.strongest(counts[side]) + slanted
 
         self.used["tilts"] = None
         return for_both(describe)
@@ -71,11 +71,11 @@ class Attempts:
         if len(seeds) < self.options.geometry.min_seeds:
             return
         self.used["subpixel"] = None
-        pictures = self.pictures
+        images = self.images
         for overlay in self.overlays:
-            pictures = overlay.hidden(pictures)
+            images = overlay.hidden(images)
         view0, view1 = (
-            photo.view._replace(picture=shown) for photo, shown in zip(self.photos, pictures, strict=True)
+            features.view._replace(image=shown) for features, shown in zip(self.features, images, strict=True)
         )
         found = gather_evidence(seeds, view0, view1, growth, self.seed, self.options)
         if found is None:
@@ -83,8 +83,8 @@ class Attempts:
         inliers = found.fit.inliers
         # Growth and blocks may have found more of an overlay than the descriptor did.
         self._look_for_overlay(inliers)
-        if more := find_stamp(inliers, pictures, self.options) or find_tiles(
-            found, guide, pictures, self.options
+        if more := find_stamp(inliers, images, self.options) or find_tiles(
+            found, guide, images, self.options
         ):
             self.overlays.append(more)
         self.candidates.append(Candidate(found, terms(found, self._tried, guide), self.is_mirrored))
@@ -98,7 +98,7 @@ class Attempts:
         ]
 
     def _look_for_overlay(self, matches: Matches) -> None:
-        if not self._has_fixed_overlay and (found := find_overlay(matches, self.pictures, self.options)):
+        if not self._has_fixed_overlay and (found := find_overlay(matches, self.images, self.options)):
             self._has_fixed_overlay = True
             self.overlays.append(found)
 
@@ -115,11 +115,11 @@ class Attempts:
         slants = slants_of(hypothesis, options)
 
         def describe(side: int) -> Described:
-            photo = self.photos[side]
+            features = self.features[side]
             if slants[side][0] < options.min_tilt:
-                return photo.strongest(counts[side])
+                return features.strongest(counts[side])
             self.used["affine"] = None
-            return tilted_keypoints(photo.picture, photo.describer, slants[side], counts[side], options)
+            return tilted_keypoints(features.image, features.describer, slants[side], counts[side], options)
 
         tentative = match_guided(*for_both(describe), hypothesis, self.options.tentative)
         self.used["guided"] = None

@@ -10,7 +10,7 @@ from anyview.matching.geometry.fit import Fit, without_passers_by
 
 
 class Outcome(NamedTuple):
-    fit: Fit | None  # to picture 1 flipped left to right, if `mirrored`
+    fit: Fit | None  # to image 1 flipped left to right, if `mirrored`
     mirrored: bool
     confidence: float
     reason: str | None  # why there is no fit
@@ -69,8 +69,8 @@ def decide(attempts: Attempts) -> Outcome:
 
 def _reason(attempts: Attempts, log_odds: float) -> str:
     options = attempts.options.decision
-    for name, photo in zip(("first", "second"), attempts.photos, strict=True):
-        if len(photo.strongest(options.min_inliers).points) < options.min_inliers:
+    for name, features in zip(("first", "second"), attempts.features, strict=True):
+        if len(features.strongest(options.min_inliers).points) < options.min_inliers:
             return f"the {name} picture has too little detail to match"
     rivalled = (one for one in attempts.candidates if one.evidence.agreement.rivals >= options.min_inliers)
     if any(attempts.odds(one).beyond_lookalike < options.verified for one in rivalled):

@@ -1,4 +1,4 @@
-"""Keypoints and descriptors of one picture."""
+"""Keypoints and descriptors of one image."""
 
 import os
 from functools import cached_property
@@ -47,9 +47,9 @@ class Features:
         >>> result = anyview.match(features, "b.jpg")
     """
 
-    def __init__(self, photo: LazyFeatures, limit: int) -> None:
-        self._described = photo.strongest(limit)
-        self._photo, self._limit = photo.light(), limit
+    def __init__(self, features: LazyFeatures, limit: int) -> None:
+        self._described = features.strongest(limit)
+        self._features, self._limit = features.light(), limit
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the features and their weights as one safetensors file, for `load_features`.
@@ -63,21 +63,21 @@ class Features:
         Example:
             >>> anyview.extract("a.jpg").save("a.features")
         """
-        content = encode_features(SavedFeatures(self._photo, self._limit, self._exact_descriptors))
+        content = encode_features(SavedFeatures(self._features, self._limit, self._exact_descriptors))
         with output(None, [], job="features") as out:
             out.named(Path(path)).write_bytes(content)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds the versioned file, so that it does not depend on the classes behind this one."""
-        stored = SavedFeatures(self._photo, self._limit, vars(self).get("_exact_descriptors"))
-        return _decoded, (encode_features(stored), "pickled features", self._photo.describer.device)
+        stored = SavedFeatures(self._features, self._limit, vars(self).get("_exact_descriptors"))
+        return _decoded, (encode_features(stored), "pickled features", self._features.describer.device)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Only earlier releases pickled a state."""
         Features.__init__(self, converted_features(state), state["_limit"])
         if "_exact_descriptors" in state:
             self._exact_descriptors = state["_exact_descriptors"]
-        elif self._photo.describer.folded_from:  # the first release described in float32
+        elif self._features.describer.folded_from:  # the first release described in float32
             self._exact_descriptors = self._described.descriptors
 
     def __len__(self) -> int:
@@ -89,7 +89,7 @@ class Features:
     @property
     def keypoints(self) -> np.ndarray:
         """(N, 2) float32 x, y at full size, the centre of the top-left pixel at (0, 0). Strongest first."""
-        return self._photo.picture.full_size(self._photo.keypoints.points[: len(self)])
+        return self._features.image.full_size(self._features.keypoints.points[: len(self)])
 
     @property
     def descriptors(self) -> np.ndarray:
@@ -99,27 +99,27 @@ class Features:
     @cached_property
     def _exact_descriptors(self) -> np.ndarray:
         """Matching makes do with 8-bit arithmetic; users get what `describe` and ONNX give."""
-        return self._photo.describer.exactly(self._photo.picture.pixels, *self._described[:2])
+        return self._features.describer.exactly(self._features.image.pixels, *self._described[:2])
 
     @property
     def scores(self) -> np.ndarray:
         """(N,) float32 strength of each keypoint."""
-        return self._photo.keypoints.scores[: len(self)].copy()
+        return self._features.keypoints.scores[: len(self)].copy()
 
     @property
     def scales(self) -> np.ndarray:
         """(N,) float32 blob scale (sigma) in pixels."""
-        return self._photo.keypoints.scales[: len(self)] * self._photo.picture.mean_enlargement
+        return self._features.keypoints.scales[: len(self)] * self._features.image.mean_enlargement
 
     @property
     def image_size(self) -> tuple[int, int]:
-        """(width, height), as a viewer shows the picture."""
-        return self._photo.picture.size
+        """(width, height), as a viewer shows the image."""
+        return self._features.image.size
 
     @property
     def weights(self) -> str:
         """A fingerprint of the weights that made the descriptors."""
-        return self._photo.describer.fingerprint
+        return self._features.describer.fingerprint
 
 
 def _decoded(content: bytes, name: object, device: Device | None) -> Features:
@@ -156,7 +156,7 @@ def load_features(path: str | os.PathLike[str], *, device: Device | None = None)
     return _decoded(content, path, device)
 
 
-def open_photo(source: ImageSource | Features, describer: Describer) -> LazyFeatures:
+def open_features(source: ImageSource | Features, describer: Describer) -> LazyFeatures:
     if not isinstance(source, Features):
         return LazyFeatures(read_grey(source, WORKING_PIXELS), describer)
     if source.weights != describer.fingerprint:
@@ -164,9 +164,9 @@ def open_photo(source: ImageSource | Features, describer: Describer) -> LazyFeat
             f"features made by weights {source.weights} cannot be matched with weights "
             f"{describer.fingerprint}; use one model for both pictures"
         )
-    if source._photo.describer.device != describer.device:
-        return LazyFeatures(source._photo.picture, describer)
-    return source._photo.light()  # what one match adds to it must not outlive that match
+    if source._features.describer.device != describer.device:
+        return LazyFeatures(source._features.image, describer)
+    return source._features.light()  # what one match adds to it must not outlive that match
 
 
 def extract(
@@ -196,7 +196,7 @@ def extract(
     """
     if not isinstance(max_keypoints, Integral) or max_keypoints < 1:
         raise AnyviewError(f"max_keypoints must be a whole number of at least 1, not {max_keypoints!r}")
-    return Features(open_photo(image, get_describer(model, device)), int(max_keypoints))
+    return Features(open_features(image, get_describer(model, device)), int(max_keypoints))
 
 
 def _numbers(values: ArrayLike | Tensor, name: str) -> np.ndarray:
@@ -251,11 +251,11 @@ def describe(
         >>> descriptors = anyview.describe("a.jpg", [[120.0, 80.5], [300.2, 210.0]], scales=[2.0, 5.5])
     """
     describer = get_describer(model, device)
-    picture, frames = open_photo(image, describer).picture, None
-    xy = checked_points(points, picture.size)
+    grey, frames = open_features(image, describer).image, None
+    xy = checked_points(points, grey.size)
     if scales is not None:
         given = _numbers(scales, "scales")
         if given.shape != (len(xy),) or (given <= 0).any():
             raise AnyviewError(f"scales must be {len(xy)} positive numbers, one for each point")
-        frames = (given[:, None, None] / picture.mean_enlargement * np.eye(2)).astype(np.float32)
-    return describer.exactly(picture.pixels, picture.working_size(xy), frames)
+        frames = (given[:, None, None] / grey.mean_enlargement * np.eye(2)).astype(np.float32)
+    return describer.exactly(grey.pixels, grey.working_size(xy), frames)

@@ -1,11 +1,11 @@
-"""Matching two pictures: the public call."""
+"""Matching two images: the public call."""
 
 from numbers import Integral
 from typing import get_args
 
 from anyview.devices import Device
 from anyview.errors import AnyviewError
-from anyview.matching.extraction import Features, open_photo
+from anyview.matching.extraction import Features, open_features
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.network.describer import ModelSource, get_describer
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, Effort, MatchOptions
@@ -65,17 +65,19 @@ def match(
     """
     options, seed = checked_effort(effort), checked_seed(seed)
     images = image0, image1
-    inherited = next((image._photo.describer for image in images if isinstance(image, Features)), None)
+    inherited = next((image._features.describer for image in images if isinstance(image, Features)), None)
     if inherited is not None and model is None:
         describer = inherited if device is None else inherited.on(device)
     else:
         describer = get_describer(SHIPPED if model is None else model, device)
 
     def opened(side: int) -> LazyFeatures:
-        photo, mask = open_photo(images[side], describer), (mask0, mask1)[side]
-        return photo if mask is None else LazyFeatures(masked(photo.picture, mask, f"mask{side}"), describer)
+        features, mask = open_features(images[side], describer), (mask0, mask1)[side]
+        return (
+            features if mask is None else LazyFeatures(masked(features.image, mask, f"mask{side}"), describer)
+        )
 
-    photo0, photo1 = for_both(opened)
+    features0, features1 = for_both(opened)
     limit0, limit1 = (image._limit if isinstance(image, Features) else DEFAULT_KEYPOINTS for image in images)
-    outcome = search(photo0, photo1, (limit0, limit1), options, seed)
-    return full_size_result(outcome, photo0.picture, photo1.picture)
+    outcome = search(features0, features1, (limit0, limit1), options, seed)
+    return full_size_result(outcome, features0.image, features1.image)

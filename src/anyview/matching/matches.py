@@ -11,7 +11,7 @@ class Matches:
     points0: np.ndarray  # (N, 2)
     points1: np.ndarray  # (N, 2)
     maps: np.ndarray  # (N, 2, 2): takes a small step about point 0 to the step about point 1
-    scales: np.ndarray  # (N,) the size of the detail that was matched, in picture 0
+    scales: np.ndarray  # (N,) the size of the detail that was matched, in image 0
     scores: np.ndarray  # (N,) higher is surer
 
     def __len__(self) -> int:
@@ -46,7 +46,7 @@ class Matches:
         return np.arctan2(maps[:, 0, 1] - maps[:, 1, 0], maps[:, 0, 0] + maps[:, 1, 1])
 
     def places(self, zoom: float | np.floating = 1.0) -> np.ndarray:
-        """(N, 4): both points at picture 0's scale. Matches near here are near in both pictures."""
+        """(N, 4): both points at image 0's scale. Matches near here are near in both images."""
         return np.hstack([self.points0, self.points1 / zoom])
 
     def predict(self, points0: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ class Matches:
         )
 
     def distinct(self, radius: float) -> "Matches":
-        """Best first, without those that lie within `radius` of a better one in either picture."""
+        """Best first, without those that lie within `radius` of a better one in either image."""
         ranked = self[np.argsort(-self.scores, kind="stable")]
         keep = np.ones(len(ranked), bool)
         for points in (ranked.points0, ranked.points1):

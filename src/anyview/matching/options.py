@@ -1,25 +1,25 @@
 """Every number that steers matching, one frozen dataclass a stage. An effort is a `MatchOptions`.
 
-Pixels are those of the working picture, and angles are degrees.
+Pixels are those of the working image, and angles are degrees.
 """
 
 from dataclasses import dataclass
 from typing import Literal
 
 Effort = Literal["fast", "auto", "thorough"]
-WORKING_PIXELS = 2_000_000  # larger pictures are shrunk to this; their coordinates are not
+WORKING_PIXELS = 2_000_000  # larger images are shrunk to this; their coordinates are not
 DEFAULT_KEYPOINTS = 4096
 
 
 @dataclass(frozen=True)
 class FeatureOptions:
-    finest_blur: float = 0.8  # sigma, pixels; the picture is not doubled, so nothing finer is there
+    finest_blur: float = 0.8  # sigma, pixels; the image is not doubled, so nothing finer is there
     min_contrast: float = 0.001  # of the range 0 to 1: low, since the strongest are taken first
     max_elongation: float = 12.0  # ratio of principal curvatures: past it, a point slides along its edge
     max_scored_scale: float = 8.0  # pixels; up to here larger blobs rank higher, as they repeat better
-    crowd_cells: int = 240  # across the picture; in each, a busy texture's weaker blobs are damped
+    crowd_cells: int = 240  # across the image; in each, a busy texture's weaker blobs are damped
     first_keypoints: int = 1024  # so many come from the coarse octaves: an easy pair needs no others
-    pixels_per_first: int = 250  # a small picture has fewer coarse blobs worth taking
+    pixels_per_first: int = 250  # a small image has fewer coarse blobs worth taking
     tilt: float = 4.0  # squeeze of the simulated views; the descriptor bears those between
     tilt_directions: int = 8  # over half a circle
     min_tilt: float = 1.4  # the descriptor bears less without help
@@ -28,9 +28,9 @@ class FeatureOptions:
 
 @dataclass(frozen=True)
 class Tilts:
-    pixels: int  # the picture is shrunk to this before its slanted views are simulated
+    pixels: int  # the image is shrunk to this before its slanted views are simulated
     keypoints: int  # in each view
-    upright: int  # keypoints of the picture as it is, matched with them
+    upright: int  # keypoints of the image as it is, matched with them
     hint: int = 0  # matches that some hypothesis must have by then, for these to be worth simulating
 
 
@@ -46,7 +46,7 @@ class TentativeOptions:
     max_log_zoom: float = 0.45  # likewise; the detector's scales are no more repeatable
     residuals: tuple[float, ...] = (0.6, 0.3, 0.15)  # of the distance; a similarity first, so loose
     pixel_residual: float = 2.0  # pixels on top of those, for the detector's noise
-    perspective_latitude: float = 2.0  # times what neighbours may differ by, across a whole picture
+    perspective_latitude: float = 2.0  # times what neighbours may differ by, across a whole image
     hypothesis_matches: int = 400  # the best so many are compared, each with each
     hypothesis_residual: tuple[float, float] = (0.25, 4.0)  # of two matches' distance, plus pixels
     hypothesis_map_gap: float = 0.9  # Frobenius distance from the identity, of one map undone by another
@@ -105,7 +105,7 @@ class AgreementOptions:
     samples: int = 130_000  # over the overlap: a page's words stay legible
     cell: int = 12  # samples a side; unrelated cells then correlate by about 0.25
     flat: float = 0.0025  # gradient, from 0 to 1 a sample, under which a cell has no texture
-    noise_factor: float = 4.0  # times the energy of the picture's plainest tenth, which may be noise
+    noise_factor: float = 4.0  # times the energy of the image's plainest tenth, which may be noise
     alike: float = 0.6  # correlation, of either sign
     reach: float = 2.5  # cells from an inlier, as far as its affine map holds
 
@@ -116,15 +116,15 @@ class OverlayOptions:
     max_rotation: float = 20.0  # degrees, likewise
     nearly: float = 3.0  # times that residual: has barely moved
     min_matches: int = 4  # fewer cannot be verified, nor sway a fit
-    samples: int = 200_000  # over the picture: the scene must show between letters and specks
+    samples: int = 200_000  # over the image: the scene must show between letters and specks
     fixed: float = 0.65  # correlation of a cell that has not changed; a watermark is half transparent
     most: float = 0.72  # of the textured cells: more than a dashboard covers
     min_solid: float = 0.3  # of them, in wide unchanged parts, for those to be a background
-    min_gain: float = 0.035  # in correlation over chance, for the rest of the picture to be static too
+    min_gain: float = 0.035  # in correlation over chance, for the rest of the image to be static too
     significance: float = 3.5  # standard errors, likewise
-    compact: float = 0.3  # of the picture: matches that keep their place within so little are one object
+    compact: float = 0.3  # of the image: matches that keep their place within so little are one object
     around_matches: float = 1.5  # cells from those, that the object is taken to cover
-    stamp_size: float = 0.12  # of each picture, at most, for a copy that lies elsewhere in the frame
+    stamp_size: float = 0.12  # of each image, at most, for a copy that lies elsewhere in the frame
     stamp_share: float = 0.25  # of the inliers, that must be exactly the same in such a copy
     stamp_rigidity: float = 0.8  # of those, that a shift and a zoom alone must explain
     penalty: float = 3.5  # log odds on every fit beside an overlay, whose faint or repeated parts remain
@@ -138,11 +138,11 @@ class OverlayOptions:
 
 @dataclass(frozen=True)
 class GeometryOptions:
-    tolerance: float = 0.75  # epipolar pixels, for refined matches in a picture of up to half a megapixel
-    transfer_per_epipolar: float = 2.5  # a transfer error has two dimensions, and both pictures' noise
+    tolerance: float = 0.75  # epipolar pixels, for refined matches in an image of up to half a megapixel
+    transfer_per_epipolar: float = 2.5  # a transfer error has two dimensions, and both images' noise
     planar_share: float = 0.9  # a homography wins when it explains this much of what a fundamental does
     iterations: tuple[int, int] = (300, 3000)  # of RANSAC, for each; the matches are filtered already
-    seed_correlation: float = 0.7  # at which the pictures confirm a descriptor's match
+    seed_correlation: float = 0.7  # at which the images confirm a descriptor's match
     same_appearance: float = 0.95  # median correlation past which unconfirmed matches are outliers
     enough_confirmed: int = 150  # matches; with fewer, the unconfirmed ones are fitted too
     most_confirmed: float = 0.4  # of the seeds; with fewer, the light or the sensor has changed

@@ -7,7 +7,7 @@ import numpy as np
 from anyview.matching.geometry.ransac import estimate_homography
 from anyview.matching.result import MatchResult
 
-_PLANE_TOLERANCE = 0.002  # of the picture's longer side
+_PLANE_TOLERANCE = 0.002  # of the image's longer side
 _ITERATIONS = 5000
 
 

@@ -75,18 +75,18 @@ class MatchResult:
         return relative_pose(self.points0, self.points1, K0, K1)
 
 
-def full_size_result(outcome: Outcome, picture0: GreyImage, picture1: GreyImage) -> MatchResult:
+def full_size_result(outcome: Outcome, image0: GreyImage, image1: GreyImage) -> MatchResult:
     fit, mirrored, confidence, reason, used, *_ = outcome
     if fit is None:
         return MatchResult(verified=False, used=used, confidence=confidence, reason=reason)
     from_full_size, to_full_size, points1 = (
-        np.linalg.inv(picture0.to_full_size),
-        picture1.to_full_size,
+        np.linalg.inv(image0.to_full_size),
+        image1.to_full_size,
         fit.inliers.points1,
     )
     if mirrored:
-        to_full_size = to_full_size @ [[-1, 0, picture1.pixels.shape[1] - 1], [0, 1, 0], [0, 0, 1]]
-        points1 = picture1.flipped(points1)
+        to_full_size = to_full_size @ [[-1, 0, image1.pixels.shape[1] - 1], [0, 1, 0], [0, 0, 1]]
+        points1 = image1.flipped(points1)
     if fit.model == "homography":
         matrix = to_full_size @ fit.matrix @ from_full_size
         matrix /= matrix[2, 2]
@@ -98,12 +98,12 @@ def full_size_result(outcome: Outcome, picture0: GreyImage, picture1: GreyImage)
     rotation = np.angle(mean * np.exp(1j * np.median(np.angle(phasors * mean.conjugate()))))
     return MatchResult(
         verified=True,
-        points0=picture0.full_size(fit.inliers.points0),
-        points1=picture1.full_size(points1),
+        points0=image0.full_size(fit.inliers.points0),
+        points1=image1.full_size(points1),
         model=fit.model,
         matrix=matrix,
         rotation=float(np.degrees(-rotation if mirrored else rotation)),
-        zoom=float(np.median(fit.inliers.zooms) * picture1.mean_enlargement / picture0.mean_enlargement),
+        zoom=float(np.median(fit.inliers.zooms) * image1.mean_enlargement / image0.mean_enlargement),
         used=used,
         confidence=confidence,
         mirrored=mirrored,

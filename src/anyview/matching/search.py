@@ -12,10 +12,14 @@ from anyview.threads import for_both
 
 
 def search(
-    photo0: LazyFeatures, photo1: LazyFeatures, limits: tuple[int, int], options: MatchOptions, seed: int
+    features0: LazyFeatures,
+    features1: LazyFeatures,
+    limits: tuple[int, int],
+    options: MatchOptions,
+    seed: int,
 ) -> Outcome:
     """The best geometry that the evidence bears out, from at most `limits` keypoints in each view."""
-    direct = Attempts((photo0, photo1), options, seed)
+    direct = Attempts((features0, features1), options, seed)
     wants_all = max(limits) > DEFAULT_KEYPOINTS  # whoever extracts more than the default wants them used
     counts = limits if wants_all else _at_most(limits, options.first_keypoints)
     consistent = direct.consistent(direct.match(direct.strongest(counts)))
@@ -43,16 +47,16 @@ def _at_most(counts: tuple[int, int], limit: int) -> tuple[int, int]:
 
 def _affordable(attempts: Attempts, limits: tuple[int, int]) -> tuple[int, int]:
     fewest, pixels = attempts.options.wide_keypoints
-    count0, count1 = (max(fewest, picture.pixels.size // pixels) for picture in attempts.pictures)
+    count0, count1 = (max(fewest, image.pixels.size // pixels) for image in attempts.images)
     return min(limits[0], count0), min(limits[1], count1)
 
 
 def _may_be_mirrored(direct: Attempts, mirrored: Attempts, counts: tuple[int, int], matches: Matches) -> bool:
-    """Whether picture 1's strongest keypoints match far better flipped than they did in `matches`."""
+    """Whether image 1's strongest keypoints match far better flipped than they did in `matches`."""
     options = direct.options.mirror
     if len(matches) > options.never_above * min(counts):
         return False
-    probe = direct.photos[1].strongest(min(counts[1], options.probes[len(matches) < options.weak])).points
+    probe = direct.features[1].strongest(min(counts[1], options.probes[len(matches) < options.weak])).points
     as_they_are = np.isin(matches.points1 @ (1, 1j), probe @ (1, 1j)).sum()
     flipped = len(mirrored.consistent(mirrored.match(mirrored.strongest((counts[0], len(probe))))))
     has_better_odds = flipped * (len(probe) - as_they_are) > options.advantage * as_they_are * (

@@ -20,7 +20,7 @@ from anyview.reconstruction.result import Collection
 from anyview.reconstruction.sfm.cameras import is_wide_angle
 from anyview.reconstruction.video import FRAMES, extract_frames
 from anyview.viewgraph.build import build_view_graph, portable_model
-from anyview.viewgraph.executors import Dask, Executor, Processes
+from anyview.viewgraph.executors import Dask, Executor, local_executor
 from anyview.viewgraph.graph import ViewGraph
 from anyview.viewgraph.images import ImageFile, image_names
 from anyview.viewgraph.store.folder import FolderStore
@@ -75,7 +75,7 @@ def run_collection(source: Path, folder: Path, with_models: bool, request: Reque
         if request.scheduler:
             executor = resources.enter_context(Dask(request.scheduler))
         else:  # each worker on a GPU holds a context of its own there
-            executor = Processes(request.workers or (1 if describer.device != "cpu" else None))
+            executor = local_executor(request.workers or (1 if describer.device != "cpu" else None))
         is_wide = mapping.camera_model is not None and is_wide_angle(mapping.camera_model)
         graph = build_view_graph(
             images,

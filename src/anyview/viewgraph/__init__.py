@@ -32,7 +32,7 @@ __all__ = [
     "ViewGraph",
     "build_view_graph",
 ]
-# Imported on first use, so that workers can be started before torch is loaded.
+# Imported on first use, so that workers can be started before the matcher is loaded.
 __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     [],

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +13,7 @@ from itertools import islice
 from typing import Any, Protocol, Self, TypeVar
 
 from anyview.errors import AnyviewError, require
+from anyview.forks import is_forked
 
 _logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -67,6 +69,11 @@ class Processes:
 
     def run(self, task: Callable[..., T], jobs: Iterable[Arguments]) -> Iterator[tuple[Arguments, T]]:
         return _run_on_pool(self._pool, task, jobs, lambda: self._count, (futures.BrokenExecutor,))
+
+
+def local_executor(count: int | None) -> Executor:
+    """`Processes`, where this process can have any. A forked one has lost its pool's threads."""
+    return Serial() if is_forked() or multiprocessing.current_process().daemon else Processes(count)
 
 
 class Dask:

@@ -97,13 +97,13 @@ class OpenedImage:
     features: LazyFeatures
 
     def fingerprint(self) -> str:
-        grey = self.features.picture
+        grey = self.features.image
         return digest(self.name, grey.size, content_hash(grey.pixels))
 
     def open(self, settings: Settings) -> Description:
         if self.features.describer.fingerprint == settings.weights:
             return Description(self.features)
-        return Description(LazyFeatures(self.features.picture, settings.describer()))
+        return Description(LazyFeatures(self.features.image, settings.describer()))
 
 
 def image_names(folder: Path, place: Path | None = None) -> list[str]:

@@ -43,7 +43,7 @@ def compute_vlad(features: LazyFeatures, max_keypoints: int) -> np.ndarray:
     """
     describer = _retrieval_describer(features.describer)
     if describer is not features.describer:
-        features = LazyFeatures(features.picture, describer)
+        features = LazyFeatures(features.image, describer)
     descriptors, words = features.strongest(max_keypoints).descriptors, vocabulary()
     nearest = (descriptors @ words.T - (words**2).sum(1) / 2).argmax(1)
     sums = np.eye(len(words), dtype=np.float32)[nearest].T @ (descriptors - words[nearest])

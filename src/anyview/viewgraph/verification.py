@@ -23,7 +23,7 @@ from anyview.viewgraph.settings import MIN_MATCHES, Settings
 from anyview.viewgraph.store.features import ImageRecord, StoredFeatures
 from anyview.viewgraph.store.links import MATCH_ROW, PairGeometry
 
-_REVISION = 3  # raise it when the code, and not its options, changes what verification gives
+_REVISION = 4  # raise it when the code, and not its options, changes what verification gives
 _RECENT_IMAGES = 8  # those of one task
 
 
@@ -127,7 +127,7 @@ class TwoViewVerifier:
         describer, options = settings.describer(), self._options(full_effort)
         features0 = recent_features(image0.stored, describer)
         features1 = recent_features(image1.stored, describer)
-        pixels = min(features0.picture.pixels.size, features1.picture.pixels.size)
+        pixels = min(features0.image.pixels.size, features1.image.pixels.size)
         first_keypoints = max(options.first_keypoints, pixels // self.pixels_per_first_keypoint)
         options = replace(options, first_keypoints=first_keypoints)
         outcome = search(features0, features1, (image0.keypoints, image1.keypoints), options, settings.seed)
@@ -143,8 +143,8 @@ class TwoViewVerifier:
         if self.is_wide_angle:  # the fit holds in one part of the image alone
             consistent = locally_consistent(match_nearest(*described, options.tentative), options.tentative)
             fit = Fit("homography", np.eye(3), fit.inliers + consistent)
-        indices, cosines = keypoint_pairs(fit, features0.picture, *described, options.indices)
-        result = full_size_result(outcome, features0.picture, features1.picture)
+        indices, cosines = keypoint_pairs(fit, features0.image, *described, options.indices)
+        result = full_size_result(outcome, features0.image, features1.image)
         if len(indices) < MIN_MATCHES or result.model is None or result.matrix is None:
             return PairGeometry(0, consistent_count)
         rows = np.rec.fromarrays([*indices.T, cosines.clip(0, 1)], dtype=MATCH_ROW)

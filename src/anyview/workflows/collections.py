@@ -10,7 +10,7 @@ from anyview.matching.options import Effort
 from anyview.output import without_results
 from anyview.progress import Listener, metered
 from anyview.reconstruction.result import Collection, Location
-from anyview.viewgraph.executors import Processes
+from anyview.viewgraph.executors import local_executor
 
 PathLike = str | os.PathLike[str]
 _NEEDED_MODULES = ("h5py", "jinja2", "laspy", "loky", "pycolmap", "pyproj")
@@ -111,7 +111,7 @@ def _run(photos: Path, out: Path, with_models: bool, options: ReconstructOptions
     workers = options.get("workers")
     is_valid = photos.exists() and (workers is None or (isinstance(workers, int) and workers > 0))
     if is_valid and not options.get("scheduler"):
-        Processes(workers)  # they import torch while this process does, and the run then finds them ready
+        local_executor(workers)  # they import the matcher while this process does, and are then ready
     from anyview.reconstruction.request import Request
     from anyview.reconstruction.run import run_collection
     from anyview.report.collection import overview

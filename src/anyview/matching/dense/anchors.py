@@ -44,9 +44,7 @@ def find_anchors(
         anchors = _propagate(inliers, features0, unmirrored1, grid_describer, options)
     if not outcome.mirrored:
         return anchors
-    return replace(
-        anchors, points1=features1.picture.flipped(anchors.points1), maps=anchors.maps * [[-1], [1]]
-    )
+    return replace(anchors, points1=features1.image.flipped(anchors.points1), maps=anchors.maps * [[-1], [1]])
 
 
 def _propagate(
@@ -79,8 +77,8 @@ def _find_seeds(
         coarse.strongest(DEFAULT_KEYPOINTS), fine.strongest(DEFAULT_KEYPOINTS), tentative
     )
     zoom = float(np.median(inliers.zooms))
-    coarse_grid = _describe_grid(coarse.picture, grid_describer, options.num_coarse_grid_points, 1, options)
-    fine_grid = _describe_grid(fine.picture, grid_describer, options.num_fine_grid_points, zoom, options)
+    coarse_grid = _describe_grid(coarse.image, grid_describer, options.num_coarse_grid_points, 1, options)
+    fine_grid = _describe_grid(fine.image, grid_describer, options.num_fine_grid_points, zoom, options)
     seeds = inliers + locally_consistent(keypoint_matches.distinct(tentative.duplicate), tentative)
     seeds += locally_consistent(match_nearest(coarse_grid, fine_grid, tentative), tentative)
     seeds = refine(globally_consistent(seeds, tentative), coarse.view, fine.view, _SPARSE_OPTIONS.refine)

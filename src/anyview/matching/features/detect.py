@@ -15,7 +15,7 @@ _CAMERA_BLUR = 0.5
 _BORDER = 3
 _MIN_SIDE = 2 * _BORDER + 2
 _SQUARE = np.ones((3, 3), np.uint8)
-Octave = tuple[np.ndarray, float, int]  # its blurred pictures, the first one's blur, and its pixel's size
+Octave = tuple[np.ndarray, float, int]  # its blurred images, the first one's blur, and its pixel's size
 
 
 def coarse_only(keypoints: Keypoints, options: FeatureOptions) -> Keypoints:
@@ -23,27 +23,27 @@ def coarse_only(keypoints: Keypoints, options: FeatureOptions) -> Keypoints:
     return Keypoints(*(column[is_coarse] for column in keypoints))
 
 
-def detect(picture: GreyImage, limit: int, options: FeatureOptions) -> Keypoints:
+def detect(image: GreyImage, limit: int, options: FeatureOptions) -> Keypoints:
     """The `limit` strongest blobs of any size."""
-    found = add_finest(detect_coarse(picture, options), 0, picture, options)
+    found = add_finest(detect_coarse(image, options), 0, image, options)
     return Keypoints(*(column[:limit] for column in found))
 
 
-def detect_coarse(picture: GreyImage, options: FeatureOptions) -> Keypoints:
-    """The blobs of the picture's opaque part, but for the finest octave.
+def detect_coarse(image: GreyImage, options: FeatureOptions) -> Keypoints:
+    """The blobs of the image's opaque part, but for the finest octave.
 
     That octave is two thirds of the cost, and holds few of the strongest blobs.
     """
-    rows = _blobs(_coarse_octaves(picture.pixels, options), picture.opaque, options)
-    scores = _scores(rows, picture.pixels.shape, options)
+    rows = _blobs(_coarse_octaves(image.pixels, options), image.opaque, options)
+    scores = _scores(rows, image.pixels.shape, options)
     return _in_order(np.argsort(-scores), rows, scores)
 
 
-def add_finest(coarse: Keypoints, kept: int, picture: GreyImage, options: FeatureOptions) -> Keypoints:
+def add_finest(coarse: Keypoints, kept: int, image: GreyImage, options: FeatureOptions) -> Keypoints:
     """All the blobs. The first `kept` coarse ones, which may be in use already, stay first."""
-    grey, blur = picture.pixels, options.finest_blur
+    grey, blur = image.pixels, options.finest_blur
     stack = _stack([_blur(grey, _CAMERA_BLUR, blur)], blur)
-    finest = _blobs([(stack, blur, 1)] if min(grey.shape) > _MIN_SIDE else [], picture.opaque, options)
+    finest = _blobs([(stack, blur, 1)] if min(grey.shape) > _MIN_SIDE else [], image.opaque, options)
     rows = np.vstack([np.column_stack(coarse[:3]), finest])
     ceiling = coarse.scores[:kept].min(initial=np.inf)
     fine_scores = _scores(rows, grey.shape, options)[len(coarse.scores) :]
@@ -82,7 +82,7 @@ def _stronger_nearby(
 ) -> np.ndarray:
     """How many points in each one's cell outscore it. Damping by this keeps one busy tree from taking all."""
     cell = max((shape[0] * shape[1] / count) ** 0.5, max(shape) / 100)
-    # Counted from the picture's centre, so that a quarter rotation gives the same cells.
+    # Counted from the image's centre, so that a quarter rotation gives the same cells.
     x, y = (
         ((axis - (side - 1) / 2) / cell + 64).astype(np.int16)
         for axis, side in zip(points.T, shape[::-1], strict=True)
@@ -94,14 +94,14 @@ def _stronger_nearby(
     return ranks
 
 
-def _blur(picture: np.ndarray, has: float, wanted: float, out: np.ndarray | None = None) -> np.ndarray:
+def _blur(image: np.ndarray, has: float, wanted: float, out: np.ndarray | None = None) -> np.ndarray:
     sigma = (wanted**2 - has**2) ** 0.5
     width = 2 * int(3 * sigma + 0.8) + 1
-    return cv2.GaussianBlur(picture, (width, width), sigma, dst=out)
+    return cv2.GaussianBlur(image, (width, width), sigma, dst=out)
 
 
 def _stack(first: list[np.ndarray], blur: float) -> np.ndarray:
-    """An octave's blurred pictures (_LEVELS + 3, h, w), from the first of them."""
+    """An octave's blurred images (_LEVELS + 3, h, w), from the first of them."""
     stack = np.empty((_LEVELS + 3, *first[0].shape), np.float32)
     for level, out in enumerate(stack):
         if level < len(first):

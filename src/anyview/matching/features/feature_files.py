@@ -33,7 +33,7 @@ def _text(value: str) -> np.ndarray:
 
 
 def encode_features(stored: SavedFeatures) -> bytes:
-    features, describer, image = stored.features, stored.features.describer, stored.features.picture
+    features, describer, image = stored.features, stored.features.describer, stored.features.image
     arrays = {
         "version": np.array([_VERSION]),
         "max_keypoints": np.array([stored.max_keypoints]),

@@ -1,4 +1,4 @@
-"""The one place that remembers: each stage's value for one picture, computed when it is first asked for."""
+"""The one place that remembers: each stage's value for one image, computed when it is first asked for."""
 
 import copy
 import weakref
@@ -21,7 +21,7 @@ _DEFAULT_OPTIONS = FeatureOptions()
 
 
 class _Cached(Generic[T]):
-    """Before Python 3.12, `cached_property` has one lock for all instances: two pictures would take turns."""
+    """Before Python 3.12, `cached_property` has one lock for all instances: two images would take turns."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self.compute = compute
@@ -32,9 +32,9 @@ class _Cached(Generic[T]):
 
 class LazyFeatures:
     def __init__(
-        self, picture: GreyImage, describer: Describer, options: FeatureOptions = _DEFAULT_OPTIONS
+        self, image: GreyImage, describer: Describer, options: FeatureOptions = _DEFAULT_OPTIONS
     ) -> None:
-        self.picture, self.describer, self.options = picture, describer, options
+        self.image, self.describer, self.options = image, describer, options
         self._strongest: Described | None = None
 
     def light(self) -> "LazyFeatures":
@@ -45,7 +45,7 @@ class LazyFeatures:
         return light
 
     def mirrored(self) -> "LazyFeatures":
-        """The picture flipped left to right. It needs describing again, but no second detection."""
+        """The image flipped left to right. It needs describing again, but no second detection."""
         return self.remembered("mirrored", lambda: _Mirrored(self))
 
     def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
@@ -63,30 +63,28 @@ class LazyFeatures:
 
     @_Cached
     def pyramid(self) -> Pyramid:
-        return Pyramid(self.picture.pixels)
+        return Pyramid(self.image.pixels)
 
     @_Cached
     def reader(self) -> Reader:
-        return self.describer.reader(self.picture.pixels, self.pyramid)
+        return self.describer.reader(self.image.pixels, self.pyramid)
 
     @_Cached
     def coarse_keypoints(self) -> Keypoints:
-        return detect_coarse(self.picture, self.options)
+        return detect_coarse(self.image, self.options)
 
     @property
     def _coarse_first(self) -> int:
-        affordable = self.picture.pixels.size // self.options.pixels_per_first
+        affordable = self.image.pixels.size // self.options.pixels_per_first
         return min(self.options.first_keypoints, affordable, len(self.coarse_keypoints.points))
 
     @_Cached
     def keypoints(self) -> Keypoints:
-        return add_finest(self.coarse_keypoints, self._coarse_first, self.picture, self.options)
+        return add_finest(self.coarse_keypoints, self._coarse_first, self.image, self.options)
 
     @property
     def view(self) -> View:
-        return View(
-            self.picture, self.pyramid, lambda fine: self.keypoints if fine else self.coarse_keypoints
-        )
+        return View(self.image, self.pyramid, lambda fine: self.keypoints if fine else self.coarse_keypoints)
 
     def describe(self, points: np.ndarray, frames: np.ndarray) -> Described:
         """Any (N, 2) points, seen through (N, 2, 2) frames. Both are float32."""
@@ -105,13 +103,13 @@ class LazyFeatures:
 
 class _Mirrored(LazyFeatures):
     def __init__(self, original: LazyFeatures) -> None:
-        pixels, opaque, size = original.picture
-        picture = GreyImage(cv2.flip(pixels, 1), None if opaque is None else opaque[:, ::-1].copy(), size)
-        super().__init__(picture, original.describer, original.options)
+        pixels, opaque, size = original.image
+        image = GreyImage(cv2.flip(pixels, 1), None if opaque is None else opaque[:, ::-1].copy(), size)
+        super().__init__(image, original.describer, original.options)
         self._original = weakref.proxy(original)  # it remembers this one, and a cycle would hold both
 
     def _flipped(self, keypoints: Keypoints) -> Keypoints:
-        return keypoints._replace(points=self.picture.flipped(keypoints.points))
+        return keypoints._replace(points=self.image.flipped(keypoints.points))
 
     @_Cached
     def pyramid(self) -> Pyramid:

@@ -25,10 +25,10 @@ class _Rotated(NamedTuple):
 
 
 def tilted_all_round(
-    picture: GreyImage, describer: Describer, tilts: Tilts, options: FeatureOptions
+    image: GreyImage, describer: Describer, tilts: Tilts, options: FeatureOptions
 ) -> Described:
     """The strongest keypoints of one slanted view in each direction, as in ASIFT."""
-    small = _shrunk(picture, math.sqrt(picture.pixels.size / tilts.pixels))
+    small = _shrunk(image, math.sqrt(image.pixels.size / tilts.pixels))
 
     def two_views(step: int) -> list[Described]:
         """One canvas serves two directions at right angles."""
@@ -42,9 +42,9 @@ def tilted_all_round(
     return _carried(Described.joined([*across, *down]), small.to_full_size[:2])
 
 
-def _shrunk(picture: GreyImage, factor: float) -> GreyImage:
+def _shrunk(image: GreyImage, factor: float) -> GreyImage:
     """Its full size is the given image's working size."""
-    pixels, opaque, _ = picture
+    pixels, opaque, _ = image
     size = pixels.shape[1], pixels.shape[0]
     if factor > 1:
         smaller = [max(1, round(side / factor)) for side in size]
@@ -62,9 +62,9 @@ def _carried(found: Described, affine: np.ndarray) -> Described:
 
 
 def slants_of(matches: Matches, options: FeatureOptions) -> list[tuple[float, float]]:
-    """For each picture, the tilt and direction that leave only a rotation and a zoom between the two.
+    """For each image, the tilt and direction that leave only a rotation and a zoom between the two.
 
-    Along each axis of the matches' map, the picture that shows more detail is the one squeezed.
+    Along each axis of the matches' map, the image that shows more detail is the one squeezed.
     """
     axes1, (longer, shorter), axes0 = np.linalg.svd(np.median(matches.maps, axis=0))
     longer, shorter = max(longer, 1e-6), max(shorter, 1e-6)
@@ -76,20 +76,18 @@ def slants_of(matches: Matches, options: FeatureOptions) -> list[tuple[float, fl
 
 
 def tilted_keypoints(
-    picture: GreyImage,
+    image: GreyImage,
     describer: Describer,
     slant: tuple[float, float],
     count: int,
     options: FeatureOptions,
 ) -> Described:
-    """Detect and describe in the picture squeezed by a tilt along a direction (radians).
+    """Detect and describe in the image squeezed by a tilt along a direction (radians).
 
-    Points and frames come back in the picture's own pixels.
+    Points and frames come back in the image's own pixels.
     """
     tilt, direction = slant
-    return _squeezed_keypoints(
-        picture, _rotated(picture.pixels, direction), (tilt, 1), describer, count, options
-    )
+    return _squeezed_keypoints(image, _rotated(image.pixels, direction), (tilt, 1), describer, count, options)
 
 
 def _rotated(pixels: np.ndarray, direction: float) -> _Rotated:
@@ -104,14 +102,15 @@ def _rotated(pixels: np.ndarray, direction: float) -> _Rotated:
     to_image = np.column_stack([rotation, (size - 1) / 2 - rotation @ (canvas - 1) / 2])
     # OpenCV warps five times faster from a padded image than with its own repeated border.
     margins = np.ceil((np.abs(rotation) @ canvas - size) / 2).astype(int) + 1
-    padded = cv2.copyMakeBorder(pixels, *margins[::-1].repeat(2).tolist(), cv2.BORDER_REPLICATE)
+    across, down = margins.tolist()
+    padded = cv2.copyMakeBorder(pixels, down, down, across, across, cv2.BORDER_REPLICATE)
     to_padded = np.column_stack([rotation, to_image[:, 2] + margins])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return _Rotated(cv2.warpAffine(padded, to_padded, canvas.tolist(), flags=flags), to_image)
 
 
 def _squeezed_keypoints(
-    picture: GreyImage,
+    image: GreyImage,
     rotated: _Rotated,
     squeeze: tuple[float, float],
     describer: Describer,
@@ -126,9 +125,7 @@ def _squeezed_keypoints(
     squeezed = cv2.resize(rotated.pixels[:height, :width], size.tolist(), interpolation=cv2.INTER_AREA)
     step = used / size
     to_image = rotated.to_image @ np.vstack([np.column_stack([np.diag(step), (step - 1) / 2]), (0, 0, 1)])
-    opaque = (
-        np.ones(picture.pixels.shape, np.uint8) if picture.opaque is None else picture.opaque.view(np.uint8)
-    )
+    opaque = np.ones(image.pixels.shape, np.uint8) if image.opaque is None else image.opaque.view(np.uint8)
     shown = cv2.warpAffine(opaque, to_image, size.tolist(), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
     view = GreyImage(squeezed, None if shown.all() else shown.view(bool), tuple(size.tolist()))
     return _carried(LazyFeatures(view, describer, options).strongest(count), to_image)

@@ -33,8 +33,8 @@ class Described(NamedTuple):
 
 
 class View(NamedTuple):
-    """A picture as refinement reads it."""
+    """An image as refinement reads it."""
 
-    picture: GreyImage
+    image: GreyImage
     pyramid: Pyramid
     keypoints: Callable[[bool], Keypoints]  # given True, with the finest octave's, which cost most

@@ -1,4 +1,4 @@
-"""Holding a geometry to the pictures: where it says that two places are the same, do they look it?"""
+"""Holding a geometry to the images: where it says that two places are the same, do they look it?"""
 
 from typing import NamedTuple
 
@@ -22,10 +22,10 @@ class Agreement(NamedTuple):
 
 
 def compare_cells(grid: Rectified, options: AgreementOptions) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's correlation, and whether it is shared and has texture in either picture.
+    """Each cell's correlation, and whether it is shared and has texture in either image.
 
     Gradients are compared along the cell's weakest direction: a ruled line or a horizon is the same in
-    many pictures, and it is what lies beside it that tells them apart.
+    many images, and it is what lies beside it that tells them apart.
     """
 
     def mean(values: np.ndarray) -> np.ndarray:
@@ -47,18 +47,18 @@ def compare_cells(grid: Rectified, options: AgreementOptions) -> tuple[np.ndarra
 
 
 def measure_agreement(
-    fit: Fit, others: Matches, pictures: tuple[GreyImage, GreyImage], options: AgreementOptions
+    fit: Fit, others: Matches, images: tuple[GreyImage, GreyImage], options: AgreementOptions
 ) -> Agreement:
     """`others` are confirmed matches that may or may not be inliers."""
     inliers, is_planar = fit.inliers, fit.model == "homography"
     transfer = by_homography(fit.matrix, inliers.points0[0]) if is_planar else by_nearest(inliers)
-    region = np.vstack([landing(*pictures, transfer), inliers.points0]) if is_planar else inliers.points0
-    grid = rectify(pictures, transfer, float(np.median(inliers.zooms)), region, options.samples, options.cell)
+    region = np.vstack([landing(*images, transfer), inliers.points0]) if is_planar else inliers.points0
+    grid = rectify(images, transfer, float(np.median(inliers.zooms)), region, options.samples, options.cell)
     correlations, textured = compare_cells(grid, options)
     centres, cell = grid.centres[textured], options.cell * grid.step
     is_alike = np.abs(correlations[textured]) > options.alike
     is_near = KDTree(inliers.points0).query(centres)[0] < options.reach * cell
     alike, unlike = is_alike[is_near], centres[is_near & ~is_alike]
-    misses = np.linalg.norm(transfer(others.points0) - others.points1, axis=1) / np.median(inliers.zooms)
-    rivals = np.isfinite(KDTree(unlike).query(others.points0[misses > cell], distance_upper_bound=cell)[0])
+    residuals = np.linalg.norm(transfer(others.points0) - others.points1, axis=1) / np.median(inliers.zooms)
+    rivals = np.isfinite(KDTree(unlike).query(others.points0[residuals > cell], distance_upper_bound=cell)[0])
     return Agreement(int(alike.sum()), len(unlike), int(rivals.sum()))

@@ -35,21 +35,21 @@ def gather_evidence(
     seeds: Matches, view0: View, view1: View, growth: Growth, seed: int, options: MatchOptions
 ) -> Evidence | None:
     geometry, is_swapped = options.geometry, np.median(seeds.zooms) < 1
-    if is_swapped:  # from here on, picture 0 is the one that shows less detail
+    if is_swapped:  # from here on, image 0 is the one that shows less detail
         seeds, view0, view1 = seeds.swapped(), view1, view0
-    pictures = view0.picture, view1.picture
+    images = view0.image, view1.image
     refined = refine(seeds, view0, view1, options.refine)
     is_confirmed = refined.scores > geometry.seed_correlation
     matches, blocks = refined[is_confirmed], Matches.none()
     if len(matches):
         matches = grow(matches, view0, view1, growth, options.refine)
-    tolerance = geometry.tolerance * max(1, (view0.picture.pixels.size / 500_000) ** 0.5)
+    tolerance = geometry.tolerance * max(1, (view0.image.pixels.size / 500_000) ** 0.5)
     looks_alike = is_confirmed.any() and np.median(refined.scores[is_confirmed]) > geometry.same_appearance
     if not looks_alike and (
         len(matches) < geometry.enough_confirmed or is_confirmed.mean() < geometry.most_confirmed
     ):
         # Across sensors, or from day to night, patches do not correlate: edges and the descriptor remain.
-        blocks = match_blocks(seeds, pictures, options.blocks)
+        blocks = match_blocks(seeds, images, options.blocks)
         if len(blocks) >= geometry.enough_blocks:
             tolerance *= 2
             matches = blocks + matches[_follow(matches, blocks, tolerance)]
@@ -77,15 +77,15 @@ def gather_evidence(
         places=len(np.unique(inliers.points0 // geometry.place, axis=0)),
         likeness=float(np.quantile(refined.scores, 0.75)),
         agreement=measure_agreement(
-            fit, refined[refined.scores > options.refine.min_correlation], pictures, options.agreement
+            fit, refined[refined.scores > options.refine.min_correlation], images, options.agreement
         ),
     )
 
 
 def _follow(matches: Matches, guides: Matches, tolerance: float) -> np.ndarray:
-    """Which matches lie where the nearest guide puts them, to so many pixels of picture 0."""
-    misses = np.linalg.norm(by_nearest(guides)(matches.points0) - matches.points1, axis=1)
-    return misses < tolerance * np.median(guides.zooms)
+    """Which matches lie where the nearest guide puts them, to so many pixels of image 0."""
+    residuals = np.linalg.norm(by_nearest(guides)(matches.points0) - matches.points1, axis=1)
+    return residuals < tolerance * np.median(guides.zooms)
 
 
 def pooled(best: Evidence, others: Sequence[Evidence], seed: int, geometry: GeometryOptions) -> Fit:

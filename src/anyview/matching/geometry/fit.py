@@ -23,7 +23,7 @@ class Fit(NamedTuple):
 
 
 def fit_geometry(matches: Matches, tolerance: float, seed: int, options: GeometryOptions) -> Fit | None:
-    """`tolerance` is the epipolar error allowed, in pixels of the picture that shows less detail."""
+    """`tolerance` is the epipolar error allowed, in pixels of the image that shows less detail."""
     if len(matches) < _MIN_MATCHES:
         return None
     zoom = float(np.median(matches.zooms))

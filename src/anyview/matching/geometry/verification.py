@@ -35,7 +35,7 @@ def coefficients() -> dict[str, list[Terms]]:
 
 
 def terms(evidence: Evidence, tried: float, guide: int) -> Terms:
-    """`tried` is the keypoints compared in each picture, and `guide` the size of any hypothesis followed."""
+    """`tried` is the keypoints compared in each image, and `guide` the size of any hypothesis followed."""
     agreement, inliers = evidence.agreement, evidence.fit.inliers
     maps = inliers.maps[: max(evidence.exact, 15)]  # the surest, which are the best measured
     longer, shorter = np.linalg.svd(maps, compute_uv=False).T
@@ -70,9 +70,9 @@ def _disorder(inliers: Matches) -> float:
     """From 0 to 1: how badly each inlier's map predicts those further off. Shared words lie anywhere."""
     some = inliers[:: len(inliers) // _SAMPLED + 1]
     steps0, steps1 = (points[None] - points[:, None] for points in (some.points0, some.points1))
-    misses, lengths = (np.linalg.norm(steps, axis=2) for steps in (steps0 @ some.maps.mT - steps1, steps1))
+    residuals, lengths = (np.linalg.norm(steps, axis=2) for steps in (steps0 @ some.maps.mT - steps1, steps1))
     nearer = np.linalg.norm(steps0, axis=2).argsort(1)[:, 1 : len(some) // 4 + 2]
-    return float(np.take_along_axis(np.minimum(misses / (lengths + 4), 1), nearer, 1).mean())
+    return float(np.take_along_axis(np.minimum(residuals / (lengths + 4), 1), nearer, 1).mean())
 
 
 def in_context(own: Terms, all_fits: Sequence[Terms]) -> Terms:

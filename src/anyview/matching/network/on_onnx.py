@@ -51,7 +51,7 @@ def _layers(arrays: dict[str, np.ndarray]) -> list[_Layer]:
 
 
 def float_initialisers(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for index, layer in enumerate(_layers(arrays)):
         found |= {f"kernel{index}": layer.kernel, f"bias{index}": layer.bias}
     return found
@@ -162,7 +162,7 @@ class OnnxNetwork:
             (heads,) = self._float(patches=channels)
         else:
             levels = [
-                cv2.add(channel, (float(ZERO_POINT),), dtype=cv2.CV_8U)  # type: ignore[call-overload]
+                cv2.add(channel, (float(ZERO_POINT),), dtype=cv2.CV_8U)
                 for channel in _standardise(patches, _LEVELS_PER_STD)
             ]
             (heads,) = self._quantised(patches=cv2.merge(levels).reshape(*patches.shape[:2], -1))

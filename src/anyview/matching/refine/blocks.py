@@ -1,4 +1,4 @@
-"""Matches between pictures whose brightness does not correlate: blocks of edge orientations, slid to fit.
+"""Matches between images whose brightness does not correlate: blocks of edge orientations, slid to fit.
 
 Two sensors, or night and day, disagree on which side of an edge is brighter, but not on where it runs.
 """
@@ -14,12 +14,12 @@ from anyview.matching.refine.rectify import by_homography, landing, rectify
 from anyview.media.images import GreyImage
 
 
-def match_blocks(seeds: Matches, pictures: tuple[GreyImage, GreyImage], options: BlockOptions) -> Matches:
+def match_blocks(seeds: Matches, images: tuple[GreyImage, GreyImage], options: BlockOptions) -> Matches:
     """Blocks that move as their neighbours do, near where the seeds' dominant plane puts them."""
     found = Matches.none()
     for _ in range(options.passes):
         homography = _plane(found, options) if len(found) else _affine(seeds, options)
-        more = Matches.none() if homography is None else _slide(homography, seeds, pictures, options)
+        more = Matches.none() if homography is None else _slide(homography, seeds, images, options)
         has_grown = len(more) >= max(options.min_blocks, options.growth * len(found))
         found = max(more, found, key=len)
         if not has_grown:
@@ -49,13 +49,13 @@ def _orientations(gradients: np.ndarray, options: BlockOptions) -> np.ndarray:
 
 
 def _slide(
-    homography: np.ndarray, seeds: Matches, pictures: tuple[GreyImage, GreyImage], options: BlockOptions
+    homography: np.ndarray, seeds: Matches, images: tuple[GreyImage, GreyImage], options: BlockOptions
 ) -> Matches:
     from scipy import fft  # most pairs never need it
 
     cell, search, transfer = options.cell, options.search, by_homography(homography, seeds.points0[0])
-    region = np.vstack([landing(*pictures, transfer), seeds.points0])
-    grid = rectify(pictures, transfer, float(np.median(seeds.zooms)), region, options.samples, cell)
+    region = np.vstack([landing(*images, transfer), seeds.points0])
+    grid = rectify(images, transfer, float(np.median(seeds.zooms)), region, options.samples, cell)
     side = options.side * cell
     if min(grid.shared.shape) < options.side:
         return Matches.none()
@@ -82,9 +82,7 @@ def _slide(
     ranks = 0.5 + support[support >= options.min_support] / 100  # above unrefined matches, below confirmed
     columns = points[keep], transfer(moved), maps, np.full(len(keep), grid.step), ranks
     found = Matches(*(values.astype(np.float32) for values in columns))
-    return found[
-        pictures[0].shows(found.points0) & pictures[1].shows(found.points1) & (np.linalg.det(maps) > 0)
-    ]
+    return found[images[0].shows(found.points0) & images[1].shows(found.points1) & (np.linalg.det(maps) > 0)]
 
 
 def _peaks(scores: np.ndarray, options: BlockOptions) -> tuple[np.ndarray, np.ndarray]:

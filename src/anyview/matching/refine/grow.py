@@ -1,4 +1,4 @@
-"""More matches from a few sure ones: each predicts its surroundings, and the pictures confirm it."""
+"""More matches from a few sure ones: each predicts its surroundings, and the images confirm it."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -11,11 +11,11 @@ from anyview.matching.refine.surfaces import label_surfaces, settle_claims
 
 
 def grow(seeds: Matches, view0: View, view1: View, growth: Growth, options: RefineOptions) -> Matches:
-    """The seeds and their offspring, less the surfaces that lose out. Picture 0 should show less detail."""
+    """The seeds and their offspring, less the surfaces that lose out. Image 0 should show less detail."""
     zoom, cells = float(np.median(seeds.zooms)), growth.cells
     if len(seeds) >= growth.enough:
         return seeds
-    overlap = min(view0.picture.pixels.size, view1.picture.pixels.size / zoom**2)
+    overlap = min(view0.image.pixels.size, view1.image.pixels.size / zoom**2)
     cell = max(options.min_cell, (overlap / cells) ** 0.5)
     keypoints = view0.keypoints(cell <= options.coarse_cell)
     points, scales = (column[keypoints.scales < options.max_scale] for column in keypoints[:2])
@@ -28,7 +28,7 @@ def grow(seeds: Matches, view0: View, view1: View, growth: Growth, options: Refi
         gaps, _ = KDTree(tried, balanced_tree=False).query(
             guesses.places(zoom), distance_upper_bound=options.same_guess
         )
-        guesses = guesses[np.isinf(gaps) & view1.picture.shows(guesses.points1)]
+        guesses = guesses[np.isinf(gaps) & view1.image.shows(guesses.points1)]
         guesses = guesses[: round(options.max_guesses * cells)]
         found = refine(guesses, view0, view1, options)
         found = found[found.scores > options.min_correlation]

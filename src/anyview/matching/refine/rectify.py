@@ -1,4 +1,4 @@
-"""Both pictures resampled on one grid, through a map between them, to be compared pixel by pixel."""
+"""Both images resampled on one grid, through a map between them, to be compared pixel by pixel."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +12,7 @@ from anyview.matching.matches import Matches
 from anyview.media.images import GreyImage
 from anyview.threads import for_both
 
-Transfer = Callable[[np.ndarray], np.ndarray]  # (N, 2) in picture 0 -> in picture 1
+Transfer = Callable[[np.ndarray], np.ndarray]  # (N, 2) in image 0 -> in image 1
 _NOWHERE = -1e4
 _MAX_SIDE = 16_000  # OpenCV's remap takes no side past 32,767
 
@@ -20,13 +20,13 @@ _MAX_SIDE = 16_000  # OpenCV's remap takes no side past 32,767
 class Rectified(NamedTuple):
     gradients0: np.ndarray  # (h, w) complex: x + iy
     gradients1: np.ndarray
-    centres: np.ndarray  # (h / cell, w / cell, 2) of the cells, in picture 0
-    shared: np.ndarray  # (h / cell, w / cell) bool: cells that both pictures show
-    step: float  # pixels of picture 0 between samples
+    centres: np.ndarray  # (h / cell, w / cell, 2) of the cells, in image 0
+    shared: np.ndarray  # (h / cell, w / cell) bool: cells that both images show
+    step: float  # pixels of image 0 between samples
 
 
 def by_homography(homography: np.ndarray, seen: np.ndarray) -> Transfer:
-    """`seen` is a point of picture 0 on the visible side of the plane's horizon."""
+    """`seen` is a point of image 0 on the visible side of the plane's horizon."""
     return partial(_projected, homography * np.sign(homography[2] @ np.append(seen, 1)))
 
 
@@ -41,15 +41,15 @@ def by_nearest(matches: Matches) -> Transfer:
     return lambda points: matches[tree.query(points)[1]].predict(points)
 
 
-def landing(picture0: GreyImage, picture1: GreyImage, transfer: Transfer) -> np.ndarray:
-    """(N, 2): those of a coarse grid of points in picture 0 that land in picture 1."""
-    axes = (np.linspace(0, side - 1, 33) for side in picture0.pixels.shape[::-1])
+def landing(image0: GreyImage, image1: GreyImage, transfer: Transfer) -> np.ndarray:
+    """(N, 2): those of a coarse grid of points in image 0 that land in image 1."""
+    axes = (np.linspace(0, side - 1, 33) for side in image0.pixels.shape[::-1])
     points = np.stack(np.meshgrid(*axes), 2).reshape(-1, 2)
-    return points[picture1.shows(transfer(points))]
+    return points[image1.shows(transfer(points))]
 
 
 def rectify(
-    pictures: tuple[GreyImage, GreyImage],
+    images: tuple[GreyImage, GreyImage],
     transfer: Transfer,
     zoom: float,
     region: np.ndarray,
@@ -57,7 +57,7 @@ def rectify(
     cell: int,
 ) -> Rectified:
     """About `samples` at most, in cells of `cell` a side, over the box round `region` (N, 2)."""
-    size = np.array(pictures[0].pixels.shape[::-1])
+    size = np.array(images[0].pixels.shape[::-1])
     margin = np.maximum(size / 32, 2 * cell)
     low, high = np.maximum(region.min(0) - margin, 0), np.minimum(region.max(0) + margin, size)
     step = float(max(1, 1 / zoom, ((high - low).prod() / samples) ** 0.5, (high - low).max() / _MAX_SIDE))
@@ -65,12 +65,12 @@ def rectify(
     columns, rows = np.maximum((high - low) // (step * cell), 1).astype(int) + 2
     nodes = low - 0.5 + (np.indices((columns, rows)).T - 0.5) * step * cell
     places = nodes, transfer(nodes.reshape(-1, 2)).reshape(nodes.shape).clip(_NOWHERE, -_NOWHERE * 100)
-    shown = pictures[0].shows(nodes.reshape(-1, 2)) & pictures[1].shows(places[1].reshape(-1, 2))
-    inside = pictures[1]._replace(opaque=None).shows(places[1].reshape(-1, 2)).reshape(rows, columns)
+    shown = images[0].shows(nodes.reshape(-1, 2)) & images[1].shows(places[1].reshape(-1, 2))
+    inside = images[1]._replace(opaque=None).shows(places[1].reshape(-1, 2)).reshape(rows, columns)
     shared = shown.reshape(rows, columns) & (cv2.erode(inside.view(np.uint8), np.ones((3, 3), np.uint8)) > 0)
     steps = step, step * zoom
     return Rectified(
-        *for_both(lambda side: _gradients(pictures[side].pixels, places[side], steps[side], cell)),
+        *for_both(lambda side: _gradients(images[side].pixels, places[side], steps[side], cell)),
         nodes[1:-1, 1:-1],
         shared[1:-1, 1:-1],
         step,
@@ -86,7 +86,8 @@ def _gradients(pixels: np.ndarray, nodes: np.ndarray, step: float, cell: int) ->
         )
     places = cv2.resize(((nodes + 0.5) / shrink - 0.5).astype(np.float32), None, fx=cell, fy=cell)
     # Clamping is the same as OpenCV's repeated border, and several times faster.
-    cv2.min(cv2.max(places, (0, 0), places), (pixels.shape[1] - 1, pixels.shape[0] - 1), places)  # type: ignore[call-overload]
+    last = np.maximum(np.array(pixels.shape[::-1]) - 1.001, 0).tolist()
+    cv2.min(cv2.max(places, (0, 0), places), tuple(last), places)
     sampled = cv2.remap(pixels, places, None, cv2.INTER_LINEAR)
     across, down = (cv2.Sobel(sampled, -1, x, 1 - x, ksize=5, scale=1 / 128) for x in (1, 0))
     return cv2.merge([g[cell:-cell, cell:-cell] for g in (across, down)]).view(np.complex64)[..., 0]

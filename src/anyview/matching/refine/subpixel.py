@@ -170,18 +170,18 @@ def _refine_in_order(matches: Matches, view0: View, view1: View, options: Refine
     is_sound &= (final_unit < max_zoom * unit) & (unit < max_zoom * final_unit)
     is_sound &= _core_is_inside(view0.pyramid, points0, frames0, reach)
     is_sound &= _core_is_inside(view1.pyramid, points1, frames1, reach)
-    is_sound &= view1.picture.shows(points1)
+    is_sound &= view1.image.shows(points1)
     return replace(matches, points1=points1, maps=frames1 @ inverse_frames(frames0), scores=scores * is_sound)
 
 
 def refine_full_size(matches: Matches, view0: View, view1: View, options: RefineOptions) -> Matches:
-    """`refine`, with points and maps in the pictures' full-size pixels. Scales stay in working ones."""
-    picture0, picture1 = view0.picture, view1.picture
-    units = picture0.enlargement / picture1.enlargement[:, None]
-    points = picture0.working_size(matches.points0), picture1.working_size(matches.points1)
+    """`refine`, with points and maps in the images' full-size pixels. Scales stay in working ones."""
+    image0, image1 = view0.image, view1.image
+    units = image0.enlargement / image1.enlargement[:, None]
+    points = image0.working_size(matches.points0), image1.working_size(matches.points1)
     found = refine(
         Matches(*points, matches.maps * units, matches.scales, matches.scores), view0, view1, options
     )
     return replace(
-        matches, points1=picture1.full_size(found.points1), maps=found.maps / units, scores=found.scores
+        matches, points1=image1.full_size(found.points1), maps=found.maps / units, scores=found.scores
     )

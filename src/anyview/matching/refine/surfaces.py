@@ -16,7 +16,7 @@ from anyview.threads import in_parallel
 
 
 def _residuals(matches: Matches, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far each match's map misplaces its neighbours (N, K), and their distance, in picture 0's pixels."""
+    """How far each match's map misplaces its neighbours (N, K), and their distance, in image 0's pixels."""
     points0, points1 = (
         points @ np.array([1, 1j], np.complex64) for points in (matches.points0, matches.points1)
     )
@@ -33,7 +33,7 @@ def _nearest(points: np.ndarray, options: RefineOptions) -> tuple[np.ndarray, np
 
 
 def label_surfaces(matches: Matches, cell: float, options: RefineOptions) -> np.ndarray:
-    """(N,) labels from 0. `cell` is the usual distance between matches in picture 0."""
+    """(N,) labels from 0. `cell` is the usual distance between matches in image 0."""
     _, near = _nearest(matches.places(np.median(matches.zooms)), options)
     residuals, distance = _residuals(matches, near)
     rows, columns = np.nonzero(residuals < np.minimum(1.5 + 0.2 * distance, cell))

@@ -48,7 +48,7 @@ class Pyramid:
         sizes = np.maximum(1, (shares * (self.width, self.height) + _FIXED_POINT // 2) // _FIXED_POINT)
         # Rows run along the longer side, which keeps the atlas within what OpenCV can index.
         corners = _pack(sizes) if self.width >= self.height else _pack(sizes[:, ::-1])[:, ::-1]
-        self._atlas = np.zeros((corners + sizes).max(0)[::-1], np.float32)
+        self._atlas = np.zeros((corners + sizes).max(0)[::-1] + 1, np.float32)  # OpenCV is slow at an edge
         levels = [self._atlas[y : y + h, x : x + w] for x, y, w, h in np.hstack([corners, sizes]).tolist()]
         levels[0][:] = grey
         for index in range(1, _LEVELS):

@@ -18,7 +18,7 @@ def locally_consistent(matches: Matches, options: TentativeOptions) -> Matches:
     if len(matches) <= options.min_support:
         return Matches.none()
     rotations, log_zooms = matches.rotations, np.log(matches.zooms)
-    # Near in both pictures at once, so that wrong matches do not crowd out the few right ones.
+    # Near in both images at once, so that wrong matches do not crowd out the few right ones.
     places = matches.places()
     near = KDTree(places, balanced_tree=False).query(places, min(options.neighbours + 1, len(matches)))[1][
         :, 1:

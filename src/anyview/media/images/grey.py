@@ -12,6 +12,7 @@ from anyview.media.images.opening import ImageSource, open_first_plane
 from anyview.media.images.windows import resamplable
 
 _OUTLIER_PERCENT = 0.1
+_MAX_WORKING_SIDE = 32_000  # pixels; OpenCV resamples no longer image
 
 
 class GreyImage(NamedTuple):
@@ -135,7 +136,8 @@ def read_grey(source: ImageSource, max_pixels: int) -> GreyImage:
         colour = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)[..., None]
     if opaque is None:
         colour = cleaned_sky(colour[..., 0])[..., None]
-    grey, opaque = _shrunk(colour, opaque, math.sqrt(width * height / max_pixels))
+    factor = max(math.sqrt(width * height / max_pixels), max(width, height) / _MAX_WORKING_SIDE)
+    grey, opaque = _shrunk(colour, opaque, factor)
     return GreyImage(grey[..., 0], opaque, (width, height))
 
 

@@ -164,9 +164,9 @@ class Locator:
         x, y = link.affines.mean(0) @ colmap_from_shown(nearest.record)[0, :2]
         with reporting_solver_errors(path):
             pose = estimate_absolute_pose(
-                query.picture.full_size(pixels[best]),
+                query.image.full_size(pixels[best]),
                 self._model.xyz[points[best]],
-                query.picture,
+                query.image,
                 self._model.cameras[nearest.model_index],
                 float(np.arctan2(y, x)),
                 self._seed,
@@ -199,12 +199,12 @@ class Locator:
         """Predict each of the image's points by the nearest match, and align its patch in the query."""
         reference = LazyFeatures(image.file.grey(), self._describer)
         observations = self._model.observations[self._model.observations["image"] == image.model_index]
-        points = reference.picture.working_size(from_colmap(observations["xy"], image.record))
+        points = reference.image.working_size(from_colmap(observations["xy"], image.record))
         distances, nearest = KDTree(link.points[:, 0]).query(points)
         guides, affines = link.points[nearest], link.affines[nearest]
         predicted = guides[:, 1] + np.einsum("nij,nj->ni", affines, points - guides[:, 0])
-        relative_distances = distances / max(reference.picture.pixels.shape)
-        kept = (relative_distances < _OPTIONS.max_guide_distance) & query.picture.shows(predicted)
+        relative_distances = distances / max(reference.image.pixels.shape)
+        kept = (relative_distances < _OPTIONS.max_guide_distance) & query.image.shows(predicted)
 
         guesses = Matches(points, predicted, affines, np.ones(len(points), np.float32), distances)[kept]
         found = refine(guesses, reference.view, query.view, EFFORTS["auto"].refine)

@@ -75,14 +75,14 @@ def _match_keypoints(
     seed: int,
 ) -> Correspondences:
     outcome = search(*features, (DEFAULT_KEYPOINTS, DEFAULT_KEYPOINTS), options, seed)
-    result = full_size_result(outcome, features[0].picture, features[1].picture)
+    result = full_size_result(outcome, features[0].image, features[1].image)
     if not result.verified or result.matrix is None:
         raise NotAlignedError(result.reason or "")
     return Correspondences(
         source=transform_points(patches[0].to_full, result.points0),
         target=transform_points(patches[1].to_full, result.points1),
         mirrored=result.mirrored,
-        on_plane=_plane_inliers(result, features[1].picture.size, seed),
+        on_plane=_plane_inliers(result, features[1].image.size, seed),
     )
 
 

@@ -30,6 +30,7 @@ _THUMBNAIL_QUALITY = 72
 _GREY_QUALITY = 95  # its loss is below a camera's noise
 _DESCRIPTOR_LEVELS = 127  # either side of zero
 _GROUP_LEVELS = 15  # the rounding moves a cosine by about 0.002
+_GROUP_AXES = (0, 3, 2, 1)  # to and from the file's order: keypoints, channels, scales and rotations
 _KEPT_PER_DESCRIBED = 3  # keypoints; matches grow to those that are not described
 
 
@@ -89,7 +90,10 @@ class FeatureFile:
         check_weights(self, describer)
         with _opened(self.path) as arrays:
             keypoints = Keypoints(*(arrays[field] for field in Keypoints._fields))
-            descriptors, groups = unit_length(arrays["descriptors"]), unit_length(arrays["groups"])
+            descriptors, groups = (
+                unit_length(arrays["descriptors"]),
+                unit_length(arrays["groups"].transpose(_GROUP_AXES)),
+            )
         points, scales = keypoints.points[: len(groups)], keypoints.scales[: len(groups)]
         frames = scales[:, None, None] * np.eye(2, dtype=np.float32)
         described = Described(points, frames, descriptors, groups)
@@ -114,7 +118,7 @@ def write_feature_file(cache: Path, key: str, description: Description, max_keyp
     if not cache.is_dir():
         raise WorkerError(f"{cache}: every worker must see this folder")
     features, exif, preview = description
-    described, working_image = features.strongest(max_keypoints), features.picture
+    described, working_image = features.strongest(max_keypoints), features.image
     grey = Image.fromarray(np.rint(255 * working_image.pixels.clip(0, 1)).astype(np.uint8))
     thumbnail = grey.convert("RGB") if preview is None else Image.fromarray(preview)
     thumbnail.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
@@ -128,18 +132,17 @@ def write_feature_file(cache: Path, key: str, description: Description, max_keyp
         **{name: column[:kept] for name, column in features.keypoints._asdict().items()},
         "keypoints": working_image.full_size(described.points),
         "descriptors": _quantised(described.descriptors, _DESCRIPTOR_LEVELS),
-        "groups": _quantised(described.groups, _GROUP_LEVELS),
+        "groups": _quantised(described.groups, _GROUP_LEVELS).transpose(_GROUP_AXES).copy(),
         "grey": _jpeg(grey, _GREY_QUALITY),
         "opaque": np.empty(0, bool) if working_image.opaque is None else working_image.opaque,
         "thumbnail": _jpeg(thumbnail, _THUMBNAIL_QUALITY),
         "vlad": compute_vlad(features, max_keypoints),
         "vlad_weights": file.vlad_weights,
     }
-    with (
-        replacing(file.path) as partial,
-        zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
+    with replacing(file.path) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, array in arrays.items():
+            # Deflating descriptors would save a third of the file, and cost half as much as computing them.
+            archive.compression = zipfile.ZIP_DEFLATED if name == "opaque" else zipfile.ZIP_STORED
             with archive.open(f"{name}.npy", "w") as member:
                 np.save(member, array)
     return file

@@ -24,7 +24,7 @@ class _FeaturesInMemory:
         self._device = features.describer.device
         self._described = features.strongest(max_keypoints)
         self._keypoints, self._coarse_keypoints = features.keypoints, features.coarse_keypoints
-        self._grey, self._exif = features.picture, description.exif
+        self._grey, self._exif = features.image, description.exif
 
     def record(self, name: str) -> ImageRecord:
         return ImageRecord(name, self, len(self._described.points), self._grey.size, self._exif)
