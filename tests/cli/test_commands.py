@@ -116,8 +116,8 @@ def test_matching_jpegs_loads_no_plotting_or_rare_codecs(photo, tmp_path):
     write_pixels(tmp_path / "a.jpg", photo)
     command = [sys.executable, "-X", "importtime", "-m", "anyview", "match", "a.jpg", "a.jpg"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "poselib" in done.stderr
-    assert not [name for name in ("skimage", "matplotlib", "imagecodecs") if name in done.stderr]
+    assert "onnxruntime" in done.stderr
+    assert not [name for name in ("skimage", "matplotlib", "imagecodecs", " torch\n") if name in done.stderr]
 
 
 def test_masks_on_the_command_line(run, pair, tmp_path):

@@ -116,11 +116,21 @@ def test_results_repeat_and_features_stand_in_for_pictures(photo):
         np.testing.assert_array_equal(result.matrix, expected.matrix)
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_pictures_taken_in_rotation_or_at_once_recover_the_warp(photo, threads, monkeypatch):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    truth = similarity(photo, 135, 2)
-    check_recovered(anyview.match(photo, warped(photo, truth), effort="thorough"), truth)
+def test_the_number_of_threads_changes_nothing(photo, monkeypatch):
+    truth, results = similarity(photo, 135, 2), []
+    for threads in (1, 3):
+        monkeypatch.setattr("anyview.threads.thread_count", lambda threads=threads: threads)
+        results.append(anyview.match(photo, warped(photo, truth), effort="thorough"))
+    check_recovered(results[0], truth)
+    np.testing.assert_array_equal(results[0].points1, results[1].points1)
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+def test_a_strip_longer_than_opencv_resamples_is_matched(turns):
+    noise = np.random.default_rng(0).integers(0, 256, (15, 10_000), np.uint8)
+    strip = np.rot90(cv2.resize(noise, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC), turns)
+    result = anyview.match(strip, strip, effort="fast")
+    assert np.abs(result.points1 - result.points0).max() < 0.5
 
 
 @pytest.mark.parametrize("options", [{"effort": "hard"}, {"device": "tpu"}, {"model": "nope"}, {"seed": -1}])

@@ -2,17 +2,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from scenes import degrees_apart, similarity, transfer, warped
+from scipy.spatial.transform import Rotation
 
 from anyview.matching.extraction import open_features
-from anyview.matching.features.tilts import tilted_keypoints
+from anyview.matching.features.tilts import tilted_all_round, tilted_keypoints
+from anyview.matching.geometry.fit import fit_geometry
+from anyview.matching.geometry.pose import relative_pose
 from anyview.matching.matches import Matches
-from anyview.matching.network.describer import describe_at, get_describer
-from anyview.matching.options import EFFORTS
+from anyview.matching.network.describer import get_describer
+from anyview.matching.options import EFFORTS, Tilts
 from anyview.matching.refine.surfaces import settle_claims
 from anyview.matching.tentative.consistency import locally_consistent
-from anyview.matching.tentative.nearest import _shortlist, match_nearest
+from anyview.matching.tentative.nearest import match_nearest
+from anyview.matching.tentative.shortlist import Shortlists
 
 OPTIONS = EFFORTS["auto"]
 
@@ -26,11 +29,12 @@ def exact_matches(points, homography):
     return Matches(points, transfer(homography, points), maps, np.ones(len(points)), np.ones(len(points)))
 
 
-@pytest.mark.parametrize("count", [3, 95, 96, 1001])
-def test_the_shortlist_is_exact(count):
-    generator = torch.Generator().manual_seed(0)
-    a, b = (torch.nn.functional.normalize(torch.randn(n, 16, generator=generator)) for n in (700, count))
-    assert torch.equal(_shortlist(a, b, 6), (a @ b.T).topk(min(6, count)).indices)
+@pytest.mark.parametrize("count", [3, 96, 1001])
+def test_the_shortlist_holds_the_nearest_to_within_its_rounding(photo, count):
+    a, b = opened(photo).strongest(700).descriptors, opened(photo[::-1]).strongest(count).descriptors
+    shortlist, cosines = Shortlists(a, b, None).of(slice(None), 6), a @ b.T
+    nearest = -np.sort(-cosines)[:, :6]
+    assert np.abs(np.take_along_axis(cosines, shortlist, 1) - nearest)[nearest > 0].max() < 0.025
 
 
 @pytest.mark.parametrize(("degrees", "zoom"), [(22.5, 1), (-110, 2), (170, 0.6)])
@@ -49,7 +53,7 @@ def test_group_features_tell_each_match_its_rotation_and_zoom(photo, degrees, zo
 def test_group_features_correct_a_wrong_keypoint_scale(photo, error):
     picture = opened(photo)
     true = picture.strongest(300)
-    mistaken = describe_at(picture.reader, true.points, true.frames * error)
+    mistaken = picture.describe(true.points, true.frames * error)
     assert (
         abs(np.log(np.median(match_nearest(true, mistaken, OPTIONS.tentative).zooms)))
         < abs(np.log(error)) / 2
@@ -95,10 +99,37 @@ def test_tilted_keypoints_come_back_in_the_photo_frame(direction):
     np.testing.assert_allclose(found.points[0], (130.3, 87.6), atol=0.3)
 
 
-def test_without_torchs_private_operators_the_network_runs_in_float(photo, monkeypatch):
-    usual = opened(photo)
-    monkeypatch.setattr("anyview.nn.descriptors.gift.has_onednn", lambda: False)
-    in_float = open_features(photo, usual.describer.on("cpu"))
-    assert not in_float.describer.is_quantised
-    cosines = (usual.strongest(300).descriptors * in_float.strongest(300).descriptors).sum(1)
-    assert cosines.median() > 0.99
+def test_every_slanted_view_finds_a_blob_where_it_is():
+    y, x = np.mgrid[:300, :400]
+    blob = np.exp(-((x - 210.3) ** 2 + (y - 137.6) ** 2) / 200)
+    photo = opened(blob)
+    found = tilted_all_round(
+        photo.image, photo.describer, Tilts(60_000, 1, 0), replace(OPTIONS.features, tilt=2)
+    )
+    np.testing.assert_allclose(found.points, [(210.3, 137.6)] * 8, atol=0.5)
+    longest_axes = np.linalg.svd(found.frames)[0][:, :, 0]
+    directions = np.degrees(np.arctan2(longest_axes[:, 1], longest_axes[:, 0]))
+    assert degrees_apart(2 * directions, 45 * np.arange(8)).max() < 1
+
+
+@pytest.mark.parametrize(
+    "points",
+    [np.zeros((20, 2)), np.arange(40.0).reshape(20, 2), np.tile([[0.0, 0], [9, 0], [0, 9]], (7, 1))],
+    ids=["one point", "a line", "three points"],
+)
+def test_degenerate_matches_give_no_fit_or_a_finite_one(points):
+    fit = fit_geometry(exact_matches(points, np.eye(3)), 1.0, 2**32 - 1, OPTIONS.geometry)
+    assert fit is None or np.isfinite(fit.matrix).all()
+
+
+@pytest.mark.parametrize("relief", [0, 1], ids=["flat", "deep"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_relative_pose_is_recovered_among_outliers(relief, seed):
+    rng, K = np.random.default_rng(seed), np.array([[800, 0, 400], [0, 800, 300], [0, 0, 1.0]])
+    xyz = rng.uniform(-1, 1, (200, 3)) * (2, 1.5, relief) + (0, 0, 4)
+    R, t = Rotation.from_rotvec(rng.normal(0, 0.1, 3)).as_matrix(), np.array([0.8, 0.6, 0])
+    pixels = [(one @ K.T)[:, :2] / one[:, 2:] + rng.normal(0, 0.2, (200, 2)) for one in (xyz, xyz @ R.T + t)]
+    pixels[1][:30] = rng.uniform(0, 600, (30, 2))
+    found_R, found_t = relative_pose(*pixels, K, K)
+    assert np.degrees(Rotation.from_matrix(found_R @ R.T).magnitude()) < 0.3
+    assert np.degrees(np.arccos(found_t @ t)) < 1

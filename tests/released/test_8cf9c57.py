@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
 from skimage import data
 
 import anyview
@@ -21,11 +20,9 @@ def test_pickled_features_are_whole_and_match_with_their_own_weights():
     assert features.weights != anyview.extract(np.zeros((9, 9))).weights
     result = anyview.match(features, np.rot90(data.camera()[100:228, 200:328]))
     assert round(result.rotation) == 90
-    again = features._features.describer.network(
-        torch.tensor(data.camera()[None, None, 100:228, 200:328]) / 255,
-        *(torch.tensor(stored[name])[None] for name in ("keypoints", "scales")),
-    )
-    assert np.median(np.abs(again[0].numpy() - stored["descriptors"]).max(1)) < 1e-3
+    working = features._features
+    again = working.describer.exactly(working.image.pixels, *features._described[:2])
+    assert np.median(np.abs(again - stored["descriptors"]).max(1)) < 1e-3
 
 
 def test_pickled_features_open_before_anyview_is_imported():

@@ -18,7 +18,7 @@ def demo(
     device: Device = None,
 ) -> None:
     """Draw a small set, train on two of its cameras, and test on all five. Works offline."""
-    require("action", "lightning", "av", "jinja2")
+    require("action", "torch", "lightning", "av", "jinja2")
     from anyview.workflows.actions.demo import REPORT_FILE, run_demo
 
     with showing_progress() as progress:

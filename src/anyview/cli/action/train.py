@@ -89,7 +89,7 @@ def train(
     device: Device = None,
 ) -> None:
     """Train a classifier on labelled clips or skeletons."""
-    require("action", "lightning", "av")
+    require("action", "torch", "lightning", "av")
     from anyview.action.data.datasets import find_clips
     from anyview.action.train import recipe
     from anyview.devices import choose_device

@@ -14,7 +14,7 @@ def export(
     """Export a descriptor to ONNX, for any size of image and any number of points."""
     if out.suffix.lower() != ".onnx":
         raise AnyviewError(f"{out}: the name must end in .onnx")
-    require("export", "onnx", "onnxscript")
+    require("export", "torch", "onnx", "onnxscript")
     from anyview.training.export import export_onnx
 
     inputs = export_onnx(model, out)

@@ -54,7 +54,7 @@ def train(
     device: Device = None,
 ) -> None:
     """Train a descriptor on your own photos."""
-    require("train", "lightning")
+    require("train", "torch", "lightning")
     import torch
 
     from anyview.devices import choose_device
