@@ -26,7 +26,7 @@ ZERO_POINT = 128  # of the input and the output in 8 bits. Between them, a ReLU 
 _BATCH_NORM_ARRAYS = ("weight", "bias", "running_mean", "running_var")
 _BATCH_NORM_EPSILON = 1e-5
 _LEVELS_PER_STD = 32  # of a standardised patch: 4 standard deviations either way
-_ACTIVATION_STDS = 5.0  # of an activation's standard deviations, that 8 bits must span
+_ACTIVATION_STDS = 7.0  # of an activation's standard deviations, that 8 bits must span
 _WEIGHT_LEVELS = 63  # without VNNI, AVX2 adds pairs of products in 16 bits, which 127 would overflow
 _CHUNK = 256  # patches a pass: the activations stay in a core's cache
 
@@ -68,6 +68,18 @@ def _two_angles_at_once(layer: _Layer) -> _Layer:
     return _Layer(kernel.reshape(outputs, -1, rings, 2), *(np.tile(values, 2) for values in layer[1:]))
 
 
+def _rounded(kernel: np.ndarray) -> np.ndarray:
+    """To int8, so that the errors on each input channel's taps sum to almost nothing.
+
+    Neighbouring activations are alike, so such errors mostly cancel. This is the largest remainder method.
+    """
+    taps = kernel.reshape(*kernel.shape[:2], -1)
+    floors = np.floor(taps)
+    ranks = (floors - taps).argsort(2, kind="stable").argsort(2)
+    rounded = floors + (ranks < np.rint((taps - floors).sum(2, keepdims=True)))
+    return rounded.reshape(kernel.shape).astype(np.int8)
+
+
 def quantised_initialisers(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Batch norm tells each channel's range, so no sample data is needed."""
     first, *others = _layers(arrays)
@@ -84,7 +96,7 @@ def quantised_initialisers(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarra
         scales = np.maximum(
             np.abs(kernel).max((1, 2, 3)) / _WEIGHT_LEVELS, np.abs(layer.bias) / 2**24 + 1e-12
         )
-        found[f"kernel{index}"] = np.rint(kernel / scales[:, None, None, None]).astype(np.int8)
+        found[f"kernel{index}"] = _rounded(kernel / scales[:, None, None, None])
         found[f"bias{index}"] = np.rint(layer.bias / scales).astype(np.int32)
         found[f"scales{index}"] = scales / output_steps
         input_steps = output_steps
