@@ -3,7 +3,7 @@
     python benchmarks/memory.py PHOTO0 PHOTO1
 
 The two overlapping photos are resized to each size. Each case runs in a process of its own, and its
-memory includes the interpreter and torch.
+memory includes the interpreter and its libraries.
 """
 
 import argparse
