@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from scenes import degrees_apart, similarity, transfer, warped
@@ -9,6 +10,7 @@ from anyview.matching.extraction import open_features
 from anyview.matching.features.tilts import tilted_all_round, tilted_keypoints
 from anyview.matching.geometry.fit import fit_geometry
 from anyview.matching.geometry.pose import relative_pose
+from anyview.matching.geometry.ransac import run_usac
 from anyview.matching.matches import Matches
 from anyview.matching.network.describer import get_describer
 from anyview.matching.options import EFFORTS, Tilts
@@ -133,3 +135,12 @@ def test_the_relative_pose_is_recovered_among_outliers(relief, seed):
     found_R, found_t = relative_pose(*pixels, K, K)
     assert np.degrees(Rotation.from_matrix(found_R @ R.T).magnitude()) < 0.3
     assert np.degrees(np.arccos(found_t @ t)) < 1
+
+
+def test_usacs_failed_assertion_is_met_with_another_seed():
+    def estimator(settings):
+        if settings.randomGeneratorState == 7:
+            raise cv2.error("!model.empty()")
+        return np.eye(3), None
+
+    np.testing.assert_array_equal(run_usac(estimator, (), 1.0, 10, 7), np.eye(3))

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from anyview.errors import AnyviewError
-from anyview.matching.geometry.ransac import estimate_homography, sampson_residuals, usac_settings
+from anyview.matching.geometry.ransac import estimate_homography, run_usac, sampson_residuals
 
 _TOLERANCE = 1.0  # pixels, at a focal length of up to _USUAL_FOCAL
 _USUAL_FOCAL = 1200
@@ -69,10 +69,8 @@ def _first_guesses(points0: np.ndarray, points1: np.ndarray, tolerance: float) -
     """Two essential matrices fit a flat scene equally, so the poses of its homography are tried too."""
     guesses, unit, no_distortion = [], np.eye(3), np.zeros(5)
     for seed in range(_RESTARTS):
-        settings = usac_settings(tolerance, _ITERATIONS, seed)
-        essential, _ = cv2.findEssentialMat(
-            points0, points1, unit, unit, no_distortion, no_distortion, settings
-        )
+        arguments = points0, points1, unit, unit, no_distortion, no_distortion
+        essential = run_usac(cv2.findEssentialMat, arguments, tolerance, _ITERATIONS, 10 * seed)
         if essential is not None:
             *rotations, direction = cv2.decomposeEssentialMat(essential[:3])
             poses = [(rotation, sign * direction.ravel()) for rotation in rotations for sign in (1, -1)]
