@@ -80,7 +80,7 @@ class RefineOptions:
 class Growth:
     rounds: int  # at least 2, for rival surfaces to be settled
     cells: int  # across the largest overlap that the zoom allows; one keypoint is tried in each
-    enough: float = float("inf")  # matches, at which growth stops, or does not begin
+    enough: float = float("inf")  # so many seeds are left as they are
 
 
 @dataclass(frozen=True)
@@ -191,7 +191,7 @@ class DecisionOptions:
 @dataclass(frozen=True)
 class MatchOptions:
     first_keypoints: int = 1024  # in the quick first attempt
-    first_growth: Growth = Growth(4, 1300, enough=200)
+    first_growth: Growth = Growth(3, 1200, enough=250)
     escalates: bool = True  # whether weak evidence leads to the later attempts
     exhaustive: bool = False  # whether ample evidence does too
     growth: Growth = Growth(4, 2000)  # of those

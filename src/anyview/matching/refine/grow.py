@@ -36,8 +36,7 @@ def grow(seeds: Matches, view0: View, view1: View, growth: Growth, options: Refi
         seeds += found
         if done:  # rivals get two rounds to show how far they extend
             seeds = settle_claims(seeds, cell, options)
-        has_stalled = len(found) < options.stalled * len(seeds)
-        if not len(seeds) or (done and (has_stalled or len(seeds) >= growth.enough)):
+        if not len(seeds) or (done and len(found) < options.stalled * len(seeds)):
             break
     return seeds
 
