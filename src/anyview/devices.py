@@ -23,11 +23,13 @@ else:
 
 Device: TypeAlias = str | TorchDevice
 _generator_lock = ForkSafeLock()  # torch has one generator for the process
+_precision_lock = ForkSafeLock()
+_saved_precisions: list[list[str]] = []  # a stack for all threads, with the caller's values at the bottom
 
 
 @cache
 def _has_gpu_driver() -> bool:
-    """NVIDIA's or AMD's. Asking torch would cost two seconds on every machine that has none."""
+    """Whether NVIDIA's or AMD's driver is installed. Importing torch to ask would cost two seconds."""
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
@@ -64,23 +66,29 @@ def choose_device(device: Device | None) -> "torch.device":
 
 @contextmanager
 def _without_tf32() -> Iterator[None]:
-    """Recent GPUs round convolutions to 10 bits unless told not to."""
+    """Recent GPUs round convolutions to 10 bits unless told not to.
+
+    The switches belong to the process, so only the last of overlapping calls puts the caller's values back.
+    """
     import torch
 
     switches: Any = (
         (torch.backends.cudnn.conv, torch.backends.cuda.matmul) if torch.cuda.is_available() else ()  # type: ignore[attr-defined]
     )
-    before = [switch.fp32_precision for switch in switches]
-    try:
+    with _precision_lock:
+        _saved_precisions.append([switch.fp32_precision for switch in switches])
         for switch in switches:
             switch.fp32_precision = "ieee"
+    try:
         yield
     finally:
-        for switch, precision in zip(switches, before, strict=True):
-            switch.fp32_precision = precision
+        with _precision_lock:
+            for switch, precision in zip(switches, _saved_precisions.pop(), strict=True):
+                switch.fp32_precision = precision
 
 
 def _on_one_thread_if_forked() -> None:
+    """A forked child would wait for ever on the OpenMP threads that only its parent has."""
     import torch
 
     if is_forked():

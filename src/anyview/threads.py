@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
@@ -31,11 +31,21 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of the pool's threads
 
 
+def _submit(pool: ThreadPoolExecutor, work: Callable[[Item], Result], item: Item) -> Future[Result]:
+    """Python closes every pool when the main thread ends. A thread that outlives it does its own work."""
+    try:
+        return pool.submit(work, item)
+    except RuntimeError:
+        done: Future[Result] = Future()
+    done.set_result(work(item))
+    return done
+
+
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work(item)` for each item, in order. Calls may nest, and a core that falls idle then helps another."""
     if len(items) < 2 or (size := thread_count()) == 1:
         return [work(item) for item in items]
-    futures = [_pool(size).submit(work, item) for item in items]
+    futures = [_submit(_pool(size), work, item) for item in items]
     try:
         own = {}
         if getattr(_this_thread, "in_pool", False):  # to wait for work that nobody has begun could deadlock
@@ -53,6 +63,9 @@ def for_both(work: Callable[[int], Result]) -> tuple[Result, Result]:
 
 
 def chunks(count: int, max_length: int) -> list[slice]:
-    """At least one slice, all of about one length. No result depends on the threads, since these do not."""
+    """Split `range(count)` into one or more slices of about equal length, none longer than `max_length`.
+
+    The split ignores the number of threads, so that no result depends on that number.
+    """
     number = max(1, -(-count // max_length))
     return [slice(count * index // number, count * (index + 1) // number) for index in range(number)]

@@ -83,3 +83,9 @@ def test_features_from_different_weights_are_not_compared(photo, tmp_path):
     with pytest.raises(anyview.AnyviewError, match="one model for both"):
         anyview.match(anyview.extract(photo, max_keypoints=300), other)
     assert anyview.match(other, photo).verified
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_scales_far_past_the_image_all_describe_its_border(photo):
+    descriptors = anyview.describe(photo, [[50, 60]] * 3, scales=[1e9, 1e30, 1e300])
+    assert (descriptors[1:] @ descriptors[0]).min() > 0.999

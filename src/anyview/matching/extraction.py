@@ -26,6 +26,8 @@ from anyview.media.images import ImageSource, read_grey
 from anyview.output import output
 from anyview.weights import SHIPPED
 
+_MAX_SCALE = 1e12  # pixels; a larger patch shows the same border, and its area could overflow float32
+
 register_old_modules()
 
 
@@ -98,7 +100,7 @@ class Features:
 
     @cached_property
     def _exact_descriptors(self) -> np.ndarray:
-        """Matching makes do with 8-bit arithmetic; users get what `describe` and ONNX give."""
+        """Matching makes do with 8-bit arithmetic; users get float32, as from `describe`."""
         return self._features.describer.exactly(self._features.image.pixels, *self._described[:2])
 
     @property
@@ -257,5 +259,6 @@ def describe(
         given = _numbers(scales, "scales")
         if given.shape != (len(xy),) or (given <= 0).any():
             raise AnyviewError(f"scales must be {len(xy)} positive numbers, one for each point")
-        frames = (given[:, None, None] / grey.mean_enlargement * np.eye(2)).astype(np.float32)
+        working_scales = np.minimum(given, _MAX_SCALE) / grey.mean_enlargement
+        frames = (working_scales[:, None, None] * np.eye(2)).astype(np.float32)
     return describer.exactly(grey.pixels, grey.working_size(xy), frames)
