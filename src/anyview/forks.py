@@ -7,6 +7,7 @@ _IMPORTED_BY = os.getpid()
 
 
 def is_forked() -> bool:
+    """Whether this process was forked from the one that imported this module."""
     return os.getpid() != _IMPORTED_BY
 
 

@@ -75,6 +75,7 @@ class LazyFeatures:
 
     @property
     def _coarse_first(self) -> int:
+        """How many coarse keypoints rank first, and so can be had without searching the finest octave."""
         affordable = self.image.pixels.size // self.options.pixels_per_first
         return min(self.options.first_keypoints, affordable, len(self.coarse_keypoints.points))
 

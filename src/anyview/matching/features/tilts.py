@@ -39,11 +39,11 @@ def tilted_all_round(
         ]
 
     across, down = zip(*in_parallel(two_views, range(options.tilt_directions // 2)), strict=True)
-    return _carried(Described.joined([*across, *down]), small.to_full_size[:2])
+    return _transformed(Described.joined([*across, *down]), small.to_full_size[:2])
 
 
 def _shrunk(image: GreyImage, factor: float) -> GreyImage:
-    """Its full size is the given image's working size."""
+    """The image shrunk by a factor above 1. The result's "full size" is the given image's working size."""
     pixels, opaque, _ = image
     size = pixels.shape[1], pixels.shape[0]
     if factor > 1:
@@ -54,7 +54,8 @@ def _shrunk(image: GreyImage, factor: float) -> GreyImage:
     return GreyImage(pixels, opaque, size)
 
 
-def _carried(found: Described, affine: np.ndarray) -> Described:
+def _transformed(found: Described, affine: np.ndarray) -> Described:
+    """The points and frames, mapped by a (2, 3) affine matrix."""
     affine = affine.astype(np.float32)
     return found._replace(
         points=found.points @ affine[:, :2].T + affine[:, 2], frames=affine[:, :2] @ found.frames
@@ -91,7 +92,7 @@ def tilted_keypoints(
 
 
 def _rotated(pixels: np.ndarray, direction: float) -> _Rotated:
-    """So that the direction, in radians, runs along the canvas's x axis."""
+    """Rotate the image so that the direction, in radians, runs along the canvas's x axis."""
     if direction == 0:
         return _Rotated(pixels, np.eye(2, 3))
     size, cos, sin = np.array(pixels.shape[::-1]), np.cos(direction), np.sin(direction)
@@ -128,4 +129,4 @@ def _squeezed_keypoints(
     opaque = np.ones(image.pixels.shape, np.uint8) if image.opaque is None else image.opaque.view(np.uint8)
     shown = cv2.warpAffine(opaque, to_image, size.tolist(), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
     view = GreyImage(squeezed, None if shown.all() else shown.view(bool), tuple(size.tolist()))
-    return _carried(LazyFeatures(view, describer, options).strongest(count), to_image)
+    return _transformed(LazyFeatures(view, describer, options).strongest(count), to_image)

@@ -77,8 +77,10 @@ def _first_guesses(points0: np.ndarray, points1: np.ndarray, tolerance: float) -
             guesses.append(max(poses, key=lambda pose: _is_in_front(pose, points0, points1).sum()))
     homography, on_plane = estimate_homography(points0, points1, 3 * tolerance, _ITERATIONS, 0)
     if homography is not None and on_plane.mean() > 0.5:
-        _, turns, shifts, _ = cv2.decomposeHomographyMat(homography, unit)
-        poses = [(R, t.ravel() / np.linalg.norm(t)) for R, t in zip(turns, shifts, strict=True) if t.any()]
+        _, rotations, shifts, _ = cv2.decomposeHomographyMat(homography, unit)
+        poses = [
+            (R, t.ravel() / np.linalg.norm(t)) for R, t in zip(rotations, shifts, strict=True) if t.any()
+        ]
         guesses += [pose for pose in poses if _is_in_front(pose, points0, points1).mean() > 0.5]
     return guesses
 

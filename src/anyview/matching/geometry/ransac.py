@@ -83,7 +83,7 @@ def _best_of(
     points1: np.ndarray,
     tolerance: float,
 ) -> Estimate:
-    """By the truncated Cauchy loss, since refinement can go astray on degenerate matches."""
+    """The matrix with the least truncated Cauchy loss. Refinement can go astray on degenerate matches."""
     errors = np.array([measure(matrix, points0, points1) for matrix in matrices])
     best = np.log1p((np.fmin(errors / tolerance, 1) / _TRANSFER_LOSS_SCALE) ** 2).sum(1).argmin()
     return Estimate(matrices[best], errors[best] < tolerance)
@@ -154,7 +154,7 @@ def epipolar_errors(fundamental: np.ndarray, points0: np.ndarray, points1: np.nd
 
 
 def sampson_residuals(fundamental: np.ndarray, points0: np.ndarray, points1: np.ndarray) -> np.ndarray:
-    """The same with their signs, for least squares."""
+    """(N,) signed Sampson distances, for least squares."""
     lines1 = points0 @ fundamental[:, :2].T + fundamental[:, 2]
     lines0 = points1 @ fundamental[:2] + fundamental[2]
     residuals = (lines1[:, :2] * points1).sum(1) + lines1[:, 2]

@@ -52,6 +52,7 @@ class Describer:
         self.fingerprint = folded_from or self._network.fingerprint
 
     def on(self, device: Device) -> "Describer":
+        """The same model on that device."""
         name = device_name(device)
         return self if name == self.device else Describer(self.weights, name, "model", self.folded_from)
 
@@ -60,7 +61,7 @@ class Describer:
         return Describer, (self.weights, self.device, "model", self.folded_from)
 
     def reader(self, grey: np.ndarray, pyramid: Pyramid) -> Reader:
-        """For matching: in 8 bits where it can be."""
+        """The function that describes this image's points for matching, in 8 bits where the back end can."""
         return self._network.reader(grey, pyramid, exact=False)
 
     def exactly(self, grey: np.ndarray, points: np.ndarray, frames: np.ndarray | None) -> np.ndarray:
@@ -79,4 +80,5 @@ def get_describer(model: ModelSource | None, device: Device | None) -> Describer
 
 @lru_cache(maxsize=4)
 def _load(path: Path, version: object, device: str) -> Describer:
+    """`version` only keys the cache, so that a replaced file is read again."""
     return Describer(read_weights(path), device, path)

@@ -15,7 +15,7 @@ _ERRORS_ONLY = 3  # ONNX Runtime's log level
 
 
 class Graph:
-    """A session on the calling thread, so any number of threads and forked processes may run it at once."""
+    """An ONNX Runtime session without threads of its own, which threads and forked processes may share."""
 
     def __init__(self, name: str, weights: Mapping[str, np.ndarray]) -> None:
         options = onnxruntime.SessionOptions()

@@ -26,7 +26,7 @@ ZERO_POINT = 128  # of the input and the output in 8 bits. Between them, a ReLU 
 _BATCH_NORM_ARRAYS = ("weight", "bias", "running_mean", "running_var")
 _BATCH_NORM_EPSILON = 1e-5
 _LEVELS_PER_STD = 32  # of a standardised patch: 4 standard deviations either way
-_ACTIVATION_STDS = 7.0  # of an activation's standard deviations, that 8 bits must span
+_ACTIVATION_STDS = 7.0  # standard deviations above an activation's mean, which 8 bits must span
 _WEIGHT_LEVELS = 63  # without VNNI, AVX2 adds pairs of products in 16 bits, which 127 would overflow
 _CHUNK = 256  # patches a pass: the activations stay in a core's cache
 
@@ -69,7 +69,7 @@ def _two_angles_at_once(layer: _Layer) -> _Layer:
 
 
 def _rounded(kernel: np.ndarray) -> np.ndarray:
-    """To int8, so that the errors on each input channel's taps sum to almost nothing.
+    """Round to int8, so that the errors on each input channel's taps sum to almost nothing.
 
     Neighbouring activations are alike, so such errors mostly cancel. This is the largest remainder method.
     """
@@ -81,7 +81,7 @@ def _rounded(kernel: np.ndarray) -> np.ndarray:
 
 
 def quantised_initialisers(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Batch norm tells each channel's range, so no sample data is needed."""
+    """The 8-bit graph's weights. Batch norm tells each channel's range, so no sample data is needed."""
     first, *others = _layers(arrays)
     layers, found = [_two_angles_at_once(first), *others], {}
     input_steps = np.full(layers[0].kernel.shape[1], 1 / _LEVELS_PER_STD, np.float32)
@@ -100,7 +100,7 @@ def quantised_initialisers(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarra
         found[f"bias{index}"] = np.rint(layer.bias / scales).astype(np.int32)
         found[f"scales{index}"] = scales / output_steps
         input_steps = output_steps
-    return found | {"output_steps": np.tile(input_steps, (2, 8, 1))}  # which multiplies quicker than a row
+    return found | {"output_steps": np.tile(input_steps, (2, 8, 1))}  # tiled, as broadcasting is slow
 
 
 def _standardise(patches: np.ndarray, std: float) -> tuple[np.ndarray, np.ndarray]:
@@ -123,6 +123,8 @@ def unit_length(values: np.ndarray) -> np.ndarray:
 
 
 class OnnxNetwork:
+    """gift-polar's convolutions in ONNX Runtime, and its standardisation and bilinear pooling in NumPy."""
+
     def __init__(self, weights: Weights, name: object, *, has_batch_norm: bool = True) -> None:
         """Without batch norm, nothing tells the ranges that 8 bits need, and all runs in float32."""
         shapes: dict[str, tuple[int, ...]] = {}
@@ -178,6 +180,7 @@ class OnnxNetwork:
                 for channel in _standardise(patches, _LEVELS_PER_STD)
             ]
             (heads,) = self._quantised(patches=cv2.merge(levels).reshape(*patches.shape[:2], -1))
+        # Bilinear pooling of the first two heads gives the descriptor. The third is the group feature.
         alpha_end, beta_end, _ = np.cumsum(HEAD_CHANNELS)
         cells = heads.reshape(len(heads), -1, heads.shape[3])
         pooled = cells[..., :alpha_end].mT @ cells[..., alpha_end:beta_end]

@@ -63,7 +63,7 @@ def _centre(patches: np.ndarray, window: _Window) -> np.ndarray:
 
 
 def _templates(levels: Levels, affines: np.ndarray, options: RefineOptions) -> _Templates:
-    """Those of the patches that cannot slide along an edge.
+    """The templates of the patches that hold a corner. The rest could slide along an edge, and are left out.
 
     The six parameters are those of a 2x3 matrix, row by row. Brightness and contrast are projected out.
     """
@@ -123,7 +123,7 @@ def _core_is_inside(pyramid: Pyramid, points: np.ndarray, frames: np.ndarray, re
     return is_inside[:, 0] & is_inside[:, 1]
 
 
-def _sample_frames(matches: Matches) -> np.ndarray:
+def _sampling_frames(matches: Matches) -> np.ndarray:
     """Steps between samples in image 0: along each axis of the affine matrix, a pixel of whichever image
     shows less detail that way, and more on large blobs."""
     metric = matches.maps.mT @ matches.maps
@@ -148,7 +148,7 @@ def refine(matches: Matches, view0: View, view1: View, options: RefineOptions) -
 
 
 def _refine_in_order(matches: Matches, view0: View, view1: View, options: RefineOptions) -> Matches:
-    reach, arrays = options.reach, (matches.points0, matches.points1, matches.maps, _sample_frames(matches))
+    reach, arrays = options.reach, (matches.points0, matches.points1, matches.maps, _sampling_frames(matches))
     points0, start, maps, frames0 = (array.astype(np.float32) for array in arrays)
     start_frames = maps @ frames0
     unit = frame_scale(start_frames)

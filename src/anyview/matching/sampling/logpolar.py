@@ -1,6 +1,6 @@
 """Log-polar patches, in which rotating and enlarging about the centre are shifts.
 
-They are those that `anyview.nn.GIFT` reads for itself, and tests hold the two to each other.
+`anyview.nn.GIFT` samples the same patches in torch, and tests check that the two agree.
 """
 
 import numpy as np

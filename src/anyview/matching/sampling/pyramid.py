@@ -60,7 +60,7 @@ class Pyramid:
         self._placement = np.array([values.T for values in placement], np.float32)
 
     def mirrored(self) -> "Pyramid":
-        """Of the image flipped left to right. It reads the same levels, backwards."""
+        """The pyramid of the image flipped left to right. It reads the same atlas, backwards."""
         mirrored = copy.copy(self)
         origin, stretch, *_ = mirrored._placement = self._placement.copy()
         origin[0] += (self.width - 1) * stretch[0]
@@ -101,7 +101,7 @@ class Levels:
         positions = in_atlas.mT @ grid
         centres, reach = in_atlas[:, 2], np.abs(in_atlas[:, 0]) + np.abs(in_atlas[:, 1])
         crosses_edge = np.nonzero((centres - reach < first) | (centres + reach > last))
-        if len(crosses_edge[0]):
+        if len(crosses_edge[0]):  # repeat the level's border, and do not read its neighbour in the atlas
             clamped = np.maximum(positions[crosses_edge], first[crosses_edge][:, None])
             positions[crosses_edge] = np.minimum(clamped, last[crosses_edge][:, None], out=clamped)
         return cv2.remap(self._atlas, positions[0], positions[1], cv2.INTER_LINEAR)

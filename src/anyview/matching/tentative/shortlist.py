@@ -22,7 +22,7 @@ def _similarities() -> Graph:
 
 
 class Shortlists:
-    """Between (N, D) and (M, D) descriptors of unit length."""
+    """For each of N descriptors of unit length, the most similar of M others."""
 
     def __init__(self, descriptors0: np.ndarray, descriptors1: np.ndarray, penalty: Penalty | None) -> None:
         peak0, peak1 = (
@@ -35,6 +35,7 @@ class Shortlists:
 
     def of(self, rows: slice, length: int) -> np.ndarray:
         """(rows, length) indices of the most similar descriptors, the nearest first."""
+        # 128 is the graph's zero point, and the half makes the cast round to the nearest level.
         levels = (self._descriptors0[rows] * self._gain0 + 128.5).astype(np.uint8)
         (similarities,) = _similarities()(
             rows=levels, columns=self._columns, scale=self._scale, offset=_ZERO_COSINE
