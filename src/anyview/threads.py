@@ -5,12 +5,13 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import cv2
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+OtherResult = TypeVar("OtherResult")
 
 _MAX_THREADS = 8  # more would only wait for the GIL
 _this_thread = threading.local()
@@ -60,6 +61,12 @@ def for_both(work: Callable[[int], Result]) -> tuple[Result, Result]:
     """`work(0)` and `work(1)`, one for each image of a pair."""
     first, second = in_parallel(work, (0, 1))
     return first, second
+
+
+def at_once(first: Callable[[], Result], second: Callable[[], OtherResult]) -> tuple[Result, OtherResult]:
+    """The results of two different calls."""
+    results = in_parallel(lambda call: call(), (first, second))
+    return cast(Result, results[0]), cast(OtherResult, results[1])
 
 
 def chunks(count: int, max_length: int) -> list[slice]:

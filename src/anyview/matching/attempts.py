@@ -13,7 +13,7 @@ from anyview.matching.options import Growth, MatchOptions, Tilts
 from anyview.matching.tentative.consistency import globally_consistent, locally_consistent
 from anyview.matching.tentative.guided import match_guided
 from anyview.matching.tentative.nearest import match_nearest
-from anyview.threads import for_both
+from anyview.threads import at_once, for_both
 
 Step = Literal["keypoints", "subpixel", "more keypoints", "tilts", "affine", "guided"]
 
@@ -60,11 +60,17 @@ class Attempts:
 
     def consistent(self, tentative: Matches) -> Matches:
         """Those that lie on the scene, and that their neighbours bear out."""
-        options = self.options
-        self._look_for_overlay(tentative)
-        for overlay in self.overlays:
-            tentative = overlay.without(tentative, options.overlay)
-        return locally_consistent(tentative.distinct(options.tentative.duplicate), options.tentative)
+        options, known = self.options, list(self.overlays)
+
+        def filtered(overlays: list[Overlay]) -> Matches:
+            kept = tentative
+            for overlay in overlays:
+                kept = overlay.without(kept, options.overlay)
+            return locally_consistent(kept.distinct(options.tentative.duplicate), options.tentative)
+
+        # A new overlay is rare, so the filter does not wait to hear of one.
+        consistent, _ = at_once(lambda: filtered(known), lambda: self._look_for_overlay(tentative))
+        return consistent if len(self.overlays) == len(known) else filtered(self.overlays)
 
     def verify(self, consistent: Matches, growth: Growth, guide: int = 0) -> None:
         seeds = globally_consistent(consistent, self.options.tentative)
@@ -82,12 +88,14 @@ class Attempts:
             return
         inliers = found.fit.inliers
         # Growth and blocks may have found more of an overlay than the descriptor did.
-        self._look_for_overlay(inliers)
+        own_terms, _ = at_once(
+            lambda: terms(found, self._tried, guide), lambda: self._look_for_overlay(inliers)
+        )
         if more := find_stamp(inliers, images, self.options) or find_tiles(
             found, guide, images, self.options
         ):
             self.overlays.append(more)
-        self.candidates.append(Candidate(found, terms(found, self._tried, guide), self.is_mirrored))
+        self.candidates.append(Candidate(found, own_terms, self.is_mirrored))
         self.candidates[:] = [
             one
             for one in self.candidates

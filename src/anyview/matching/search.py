@@ -8,7 +8,7 @@ from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.matches import Matches
 from anyview.matching.options import DEFAULT_KEYPOINTS, MatchOptions
 from anyview.matching.tentative.hypotheses import find_hypotheses
-from anyview.threads import for_both
+from anyview.threads import at_once
 
 
 def search(
@@ -25,14 +25,12 @@ def search(
     consistent = direct.consistent(direct.match(direct.strongest(counts)))
     sides, mirrored, probed = [direct], direct.mirrored(), _at_most(counts, options.first_keypoints)
 
-    def first_look(side: int) -> bool:
-        """Verifying leaves a core idle, which the mirror's probe can use."""
-        if side:
-            return _may_be_mirrored(direct, mirrored, probed, consistent)
-        direct.verify(consistent, options.first_growth)
-        return False
-
-    if for_both(first_look)[1]:
+    # Verifying often leaves a core idle, which the mirror's probe can use.
+    _, may_be_mirrored = at_once(
+        lambda: direct.verify(consistent, options.first_growth),
+        lambda: _may_be_mirrored(direct, mirrored, probed, consistent),
+    )
+    if may_be_mirrored:
         mirrored.verify(mirrored.consistent(mirrored.match(mirrored.strongest(counts))), options.first_growth)
         sides.append(mirrored)
     for attempts in sides if options.escalates else ():

@@ -58,12 +58,11 @@ def _in_order(order: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> Keypoi
 
 def _blobs(octaves: Iterable[Octave], opaque: np.ndarray | None, options: FeatureOptions) -> np.ndarray:
     """(N, 4): x, y, scale and contrast."""
-    found = [np.empty((0, 4), np.float32)]
-    for stack, blur, pixel in octaves:
-        x, y, level, contrast = _extrema(stack, options)
-        scale = blur * _STEP**level * pixel
-        found.append(np.column_stack([x * pixel, y * pixel, scale, contrast]).astype(np.float32))
-    rows = np.concatenate(found)
+    candidates = [_neighbourhoods(octave, options.min_contrast) for octave in octaves]
+    if not candidates:
+        return np.empty((0, 4), np.float32)
+    # All octaves are interpolated at once, since the smaller ones would cost more in calls than in work.
+    rows = _interpolated(np.hstack(candidates), options)
     if opaque is not None:
         clearance = cv2.distanceTransform(opaque.astype(np.uint8), cv2.DIST_L2, 3)
         x, y = np.rint(rows[:, :2]).astype(int).T
@@ -134,20 +133,30 @@ def _candidates(stack: np.ndarray, min_contrast: float) -> np.ndarray:
         coarser = cv2.absdiff(stack[level + 2], stack[level + 1], finer)
         cv2.max(rivals, coarser, rivals)
         is_peak = here >= rivals
-        is_peak &= here > min_contrast
         is_peak[:_BORDER] = is_peak[-_BORDER:] = is_peak[:, :_BORDER] = is_peak[:, -_BORDER:] = False
-        found.append(np.flatnonzero(is_peak) + level * height * width)
+        peaks = np.flatnonzero(is_peak)
+        found.append(peaks[here.take(peaks) > min_contrast] + level * height * width)
         finer, here = here, coarser
     return np.concatenate(found)
 
 
-def _extrema(stack: np.ndarray, options: FeatureOptions) -> tuple[np.ndarray, ...]:
-    """x, y, level and contrast of each extremum, interpolated between the samples."""
+def _neighbourhoods(octave: Octave, min_contrast: float) -> np.ndarray:
+    """(16, N): each candidate's x, y and level, its octave's blur and pixel, and 11 differences round it."""
+    stack, blur, pixel = octave
     _, height, width = stack.shape
-    at, flat, plane = _candidates(stack, options.min_contrast), stack.ravel(), height * width
+    at, flat, plane = _candidates(stack, min_contrast), stack.ravel(), height * width
     around = np.array([0, -1, 1, -width, width, -width - 1, 1 - width, width - 1, width + 1, -plane, plane])
-    places = around[:, None] + at
-    values = flat[plane:].take(places) - flat.take(places)
+    places, found = around[:, None] + at, np.empty((16, len(at)), np.float32)
+    row, found[0] = np.divmod(at.astype(np.int32), width)
+    found[2], found[1] = np.divmod(row, height)
+    found[3], found[4] = blur, pixel
+    np.subtract(flat[plane:].take(places), flat.take(places), out=found[5:])
+    return found
+
+
+def _interpolated(neighbourhoods: np.ndarray, options: FeatureOptions) -> np.ndarray:
+    """(N, 4): x, y, scale and contrast at the peak of a quadratic through each one. Edges are left out."""
+    (x, y, level, blur, pixel), values = neighbourhoods[:5], neighbourhoods[5:]
     centre, left, right, up, down, *corners, finer, coarser = values * np.sign(values[0])
     gx, gy = (right - left) / 2, (down - up) / 2
     hxx, hyy = left + right - 2 * centre, up + down - 2 * centre
@@ -160,6 +169,7 @@ def _extrema(stack: np.ndarray, options: FeatureOptions) -> tuple[np.ndarray, ..
     contrast = centre + 0.5 * (gx * dx + gy * dy)
 
     keep = np.flatnonzero(is_blob & (np.abs(dx) < 1) & (np.abs(dy) < 1))
-    row, x = np.divmod(at[keep].astype(np.int32), width)
-    level, y, x = (index.astype(np.float32) for index in (*np.divmod(row, height), x))
-    return x + dx[keep], y + dy[keep], level + dlevel[keep], contrast[keep]
+    scale = blur[keep] * _STEP ** (level[keep] + dlevel[keep])
+    return np.column_stack(
+        [*(values * pixel[keep] for values in ((x + dx)[keep], (y + dy)[keep], scale)), contrast[keep]]
+    )

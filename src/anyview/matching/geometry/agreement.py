@@ -11,6 +11,7 @@ from anyview.matching.matches import Matches
 from anyview.matching.options import AgreementOptions
 from anyview.matching.refine.rectify import Rectified, by_homography, by_nearest, landing, rectify
 from anyview.media.images import GreyImage
+from anyview.threads import in_parallel
 
 
 class Agreement(NamedTuple):
@@ -35,7 +36,10 @@ def compare_cells(grid: Rectified, options: AgreementOptions) -> tuple[np.ndarra
         ]
 
     one, other = grid[:2]
-    products = [(mean(a * b.conj()).real, mean(a * b)) for a, b in ((one, one), (other, other), (one, other))]
+    products = in_parallel(
+        lambda pair: (mean(pair[0] * pair[1].conj()).real, mean(pair[0] * pair[1])),
+        ((one, one), (other, other), (one, other)),
+    )
     # Along the unit vector u, the product of gradients a and b is Re(a conj(b) + a b conj(u)^2) / 2.
     strongest = np.exp(1j * np.angle(sum(doubled / (energy + 1e-12) for energy, doubled in products[:2])))
     energy0, energy1, both = ((energy - (doubled / strongest).real) / 2 for energy, doubled in products)

@@ -12,7 +12,7 @@ from anyview.matching.options import RefineOptions
 from anyview.matching.sampling.pyramid import Levels, Pyramid, frame_scale, inverse_frames
 from anyview.threads import chunks, in_parallel
 
-_CHUNK = 320  # matches a pass: their patches stay in a core's cache
+_CHUNK = 256  # matches a pass: their patches stay in a core's cache
 _WINDOW_SIGMA = 0.7  # of the patch's reach
 _LEVEL_PIXEL_PER_STEP = 0.65  # the pyramid level's pixel, over the step between samples
 _MAX_STEP = 1.5  # samples that one iteration may move the centre or an edge
