@@ -72,8 +72,8 @@ def _first_guesses(points0: np.ndarray, points1: np.ndarray, tolerance: float) -
         arguments = points0, points1, unit, unit, no_distortion, no_distortion
         essential = run_usac(cv2.findEssentialMat, arguments, tolerance, _ITERATIONS, 10 * seed)
         if essential is not None:
-            *rotations, direction = cv2.decomposeEssentialMat(essential[:3])
-            poses = [(rotation, sign * direction.ravel()) for rotation in rotations for sign in (1, -1)]
+            *twisted_pair, direction = cv2.decomposeEssentialMat(essential[:3])
+            poses = [(rotation, sign * direction.ravel()) for rotation in twisted_pair for sign in (1, -1)]
             guesses.append(max(poses, key=lambda pose: _is_in_front(pose, points0, points1).sum()))
     homography, on_plane = estimate_homography(points0, points1, 3 * tolerance, _ITERATIONS, 0)
     if homography is not None and on_plane.mean() > 0.5:
