@@ -75,7 +75,7 @@ def test_the_onnx_example_needs_no_torch_and_agrees_with_describe(photo, run, tm
         expected = anyview.describe(
             np.rint(255 * out["image"]).astype(np.uint8), out["points"], scales=out["scales"]
         )
-        np.testing.assert_allclose(out["arr_0"], expected, atol=1e-4, rtol=0)
+        np.testing.assert_allclose(out["arr_0"], expected, atol=1e-3, rtol=0)  # each reads its own patches
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -44,6 +44,10 @@ def _best(attempts: Attempts) -> Candidate | None:
     return max(enough, key=merit, default=None)
 
 
+def is_verified(attempts: Attempts) -> bool:
+    return _log_odds(attempts, _best(attempts)) >= attempts.options.decision.verified
+
+
 def is_settled(attempts: Attempts) -> bool:
     """Whether a fit is sure, and has matches enough to be precise."""
     best, options = _best(attempts), attempts.options.decision

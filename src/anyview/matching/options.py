@@ -175,6 +175,7 @@ class MirrorOptions:
     probes: tuple[int, int] = (192, 512)  # keypoints described flipped: as a rule, and for such a pair
     min_matches: int = 9  # of those; chance seldom gives more
     advantage: float = 6.0  # times the direct matches: a symmetric facade matches both ways from anywhere
+    unverified_advantage: float = 3.0  # likewise, for trying the mirror when no direct fit is believed
     clean: float = 0.7  # share of cells alike, with which a mirrored fit needs no such advantage
     penalty: float = 3.0  # log odds, on any other: mirrored pairs are the rarer
 

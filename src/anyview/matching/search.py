@@ -3,7 +3,7 @@
 import numpy as np
 
 from anyview.matching.attempts import Attempts
-from anyview.matching.decision import Outcome, decide, is_settled
+from anyview.matching.decision import Outcome, decide, is_settled, is_verified
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.matches import Matches
 from anyview.matching.options import DEFAULT_KEYPOINTS, MatchOptions
@@ -26,11 +26,13 @@ def search(
     sides, mirrored, probed = [direct], direct.mirrored(), _at_most(counts, options.first_keypoints)
 
     # Verifying often leaves a core idle, which the mirror's probe can use.
-    _, may_be_mirrored = at_once(
+    _, mirror_odds = at_once(
         lambda: direct.verify(consistent, options.first_growth),
-        lambda: _may_be_mirrored(direct, mirrored, probed, consistent),
+        lambda: _mirror_odds(direct, mirrored, probed, consistent),
     )
-    if may_be_mirrored:
+    if mirror_odds > (
+        options.mirror.advantage if is_verified(direct) else options.mirror.unverified_advantage
+    ):
         mirrored.verify(mirrored.consistent(mirrored.match(mirrored.strongest(counts))), options.first_growth)
         sides.append(mirrored)
     for attempts in sides if options.escalates else ():
@@ -49,18 +51,17 @@ def _affordable(attempts: Attempts, limits: tuple[int, int]) -> tuple[int, int]:
     return min(limits[0], count0), min(limits[1], count1)
 
 
-def _may_be_mirrored(direct: Attempts, mirrored: Attempts, counts: tuple[int, int], matches: Matches) -> bool:
-    """Whether image 1's strongest keypoints match far better flipped than they did in `matches`."""
+def _mirror_odds(direct: Attempts, mirrored: Attempts, counts: tuple[int, int], matches: Matches) -> float:
+    """The odds that image 1's strongest keypoints match flipped, over their odds in `matches`."""
     options = direct.options.mirror
     if len(matches) > options.never_above * min(counts):
-        return False
+        return 0
     probe = direct.features[1].strongest(min(counts[1], options.probes[len(matches) < options.weak])).points
     as_they_are = np.isin(matches.points1 @ (1, 1j), probe @ (1, 1j)).sum()
     flipped = len(mirrored.consistent(mirrored.match(mirrored.strongest((counts[0], len(probe))))))
-    has_better_odds = flipped * (len(probe) - as_they_are) > options.advantage * as_they_are * (
-        len(probe) - flipped
-    )
-    return flipped >= options.min_matches and bool(has_better_odds)
+    if flipped < options.min_matches:
+        return 0
+    return flipped * (len(probe) - as_they_are) / max(as_they_are * (len(probe) - flipped), 1)
 
 
 def _escalate(attempts: Attempts, counts: tuple[int, int]) -> None:
