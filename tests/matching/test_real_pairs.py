@@ -44,7 +44,7 @@ def correct_counts(name, model):
     change, right, *_ = VIEWS[name]
     one, other = (anyview.extract(p, model=model, max_keypoints=1024) for p in (LEFT, warped(right, change)))
     nearest = other.keypoints[(one.descriptors @ other.descriptors.T).argmax(1)]
-    result = anyview.match(one, other, effort="fast")
+    result = anyview.match(one, other)
     matched = is_correct(result.points0, result.points1, change)
     return is_correct(one.keypoints, nearest, change).sum(), matched.sum()
 
