@@ -70,3 +70,11 @@ def overlaid(grey: np.ndarray, seed: int, texture: np.ndarray) -> np.ndarray:
     KINDS[seed % len(KINDS)](layer, np.random.default_rng(seed), texture)
     cover = layer[..., 1] / 255
     return (grey * (1 - cover) + layer[..., 0] * cover).astype(np.uint8)
+
+
+def bordered(grey: np.ndarray, seed: int) -> np.ndarray:
+    """With the thin black border, straight or bowed, that undistorting a photo leaves."""
+    rng = np.random.default_rng(seed)
+    x, y = np.meshgrid(*(np.linspace(-1, 1, side) for side in grey.shape[::-1]))
+    reach = (1 + rng.uniform(-0.03, 0.05) * (x**2 + y**2 - 1.5)) / rng.uniform(0.94, 0.99)
+    return grey * (np.maximum(np.abs(x), np.abs(y)) * reach < 1)
