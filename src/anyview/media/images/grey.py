@@ -12,6 +12,9 @@ from anyview.media.images.opening import ImageSource, open_first_plane
 from anyview.media.images.windows import resamplable
 
 _OUTLIER_PERCENT = 0.1
+_STROKE_PIXELS = 9  # a narrower stroke holds no keypoint of its own
+_MAX_SOLID_INK = 0.1  # of a drawing's ink lies deeper inside a shape than such a stroke allows
+_LIGHT_INK = 0.7  # of white
 _MAX_WORKING_SIDE = 32_000  # pixels; OpenCV resamples no longer image
 
 
@@ -82,12 +85,38 @@ def read_pixels(source: ImageSource) -> np.ndarray:
     return np.ascontiguousarray(colour if alpha is None else np.dstack([colour, alpha]))
 
 
+def paper_level(colour: np.ndarray, alpha: np.ndarray) -> float | None:
+    """Tell a drawing on a transparent ground, whose detail lies in its alpha, from an image with a mask.
+
+    A drawing has one colour, or is made of strokes too thin to hold a keypoint.
+
+    Args:
+        colour: (H, W, C) values.
+        alpha: (H, W) opacities.
+
+    Returns:
+        The value to print the drawing on: white or, if its ink is light, black. None if it is no drawing.
+    """
+    is_ink = alpha > np.nanmax(alpha) / 2
+    if is_ink.all() or not is_ink.any():
+        return None
+    ink, deep = colour[is_ink], cv2.erode(is_ink.view(np.uint8), np.ones((_STROKE_PIXELS,) * 2, np.uint8))
+    if cv2.countNonZero(deep) > _MAX_SOLID_INK * len(ink) and (ink != ink[0]).any():
+        return None
+    white = 1 if colour.dtype.kind == "f" else np.iinfo(colour.dtype).max
+    return 0 if ink.mean() > _LIGHT_INK * white else white
+
+
 def _split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """The colour channels, and where they count: finite, and over half as opaque as the most opaque."""
     opaque = None
     if pixels.shape[2] in (2, 4):
         pixels, alpha = pixels[..., :-1], pixels[..., -1]
-        opaque = alpha > np.nanmax(alpha) / 2
+        if (paper := paper_level(pixels, alpha)) is None:
+            opaque = alpha > np.nanmax(alpha) / 2
+        else:
+            cover = (alpha / np.float32(np.nanmax(alpha)))[..., None]
+            pixels = (paper + cover * (pixels - np.float32(paper))).astype(pixels.dtype)
     if pixels.dtype.kind == "f":
         # Rasters mark missing data with NaN, or with the most negative float.
         finite = (np.abs(pixels) < 1e38).all(2)

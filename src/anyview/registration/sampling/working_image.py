@@ -11,7 +11,7 @@ from anyview.errors import AnyviewError
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.network.describer import Describer
 from anyview.matching.options import WORKING_PIXELS
-from anyview.media.images import Image, Window, read_grey
+from anyview.media.images import Image, Window, paper_level, read_grey
 from anyview.registration.geometry.transforms import upsampling_matrix
 from anyview.registration.sampling.star_detection import detect_stars
 
@@ -93,8 +93,18 @@ class WorkingImage:
         for band in np.flatnonzero(self._weights):
             grey += self._weights[band] * np.where(bands[..., band].mask, np.nan, bands.data[..., band])
         if self.shown.metadata.has_alpha:
-            grey[bands.data[..., -1] <= bands.data[..., -1].max() / 2] = np.nan
+            alpha = bands.data[..., -1]
+            if self._paper is None:
+                grey[alpha <= alpha.max() / 2] = np.nan
+            else:
+                grey = self._paper + (grey - self._paper) * (alpha / np.float32(alpha.max() or 1))
         return Patch(grey, upsampling_matrix(step, window.left, window.top))
+
+    @cached_property
+    def _paper(self) -> float | None:
+        """The value that a drawing on a transparent ground is printed on, or None for any other image."""
+        bands = self.shown.read(self.shown.whole, self.step).data.astype(self.shown.dtype)
+        return paper_level(bands[..., :-1], bands[..., -1])
 
     @cached_property
     def overview(self) -> Patch:
