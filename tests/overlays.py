@@ -48,4 +48,8 @@ def frame(picture):
     return framed
 
 
+def thin_border(picture):
+    return np.pad(picture[5:-5, 5:-5], 5)
+
+
 OVERLAYS = caption, watermark, logo, dashboard, dust, frame

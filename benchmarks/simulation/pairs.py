@@ -18,34 +18,34 @@ from simulation.worlds import UP, heading
 # Sources whose photos may show one subject twice are never paired with themselves.
 REPEATING = "dreambooth", "drone", "clothing", "flowers"
 MAX_ERROR_PIXELS = 8
-_MIRRORED_SHARE = 0.04
+_MIRRORED_SHARE = 0.08  # of the flat scenes: it is scans, slides and screens that come flipped
 # How many of each kind there are in a round. The first part overlap, as a rule, and the rest do not.
 _OVERLAPPING = {
     "viewpoint": 1,
     "slant": 1,
     "sensor": 2,
-    "season": 2,
+    "season": 3,
     "relief": 1,
     "small_overlap": 1,
-    "facade": 2,
+    "facade": 3,
     "facade_at_night": 2,
     "close_up": 3,
+    "monument": 2,
     "room": 3,
-    "studded_object": 1,
-    "still": 1,
-    "bracket": 1,
-    "tiles": 1,
+    "studded_object": 2,
+    "still": 2,
+    "bracket": 2,
+    "tiles": 2,
     "moved_under_overlay": 1,
     "same_page": 1,
 }
 _SEPARATE = {
-    "other_page": 2,
+    "other_page": 1,
     "other_facade": 1,
     "other_tiles": 1,
-    "other_sensor": 2,
-    "shared_overlay": 3,
+    "other_sensor": 1,
+    "shared_overlay": 2,
     "shared_logo": 1,
-    "unrelated": 16,
 }
 KINDS = [kind for kind, count in (_OVERLAPPING | _SEPARATE).items() for _ in range(count)]
 
@@ -53,7 +53,9 @@ KINDS = [kind for kind, count in (_OVERLAPPING | _SEPARATE).items() for _ in ran
 class Pair(NamedTuple):
     image0: np.ndarray
     image1: np.ndarray
-    places: tuple[np.ndarray, np.ndarray] | None = None  # where each pixel lies in the scene, if they share one
+    places: tuple[np.ndarray, np.ndarray] | None = (
+        None  # where each pixel lies in the scene, if they share one
+    )
     cameras: tuple[Camera, Camera] | None = None  # if so, the places have three coordinates
     is_mirrored: bool = False  # image 1 was flipped left to right, after all else
 
@@ -70,7 +72,10 @@ class Pair(NamedTuple):
         if self.cameras is None:
             errors = np.linalg.norm(one - other, axis=1)
         else:  # in whichever image shows less detail
-            forward, backward = self.cameras[1].project(one) - points1, self.cameras[0].project(other) - points0
+            forward, backward = (
+                self.cameras[1].project(one) - points1,
+                self.cameras[0].project(other) - points0,
+            )
             errors = np.fmin(np.linalg.norm(forward, axis=1), np.linalg.norm(backward, axis=1))
         return float(np.mean(errors < MAX_ERROR_PIXELS))
 
@@ -112,7 +117,8 @@ class Simulator:
     def pair(self, seed: int, number: int) -> tuple[str, Pair]:
         kind, rng = KINDS[number % len(KINDS)], np.random.default_rng([seed, number])
         pair = getattr(self, kind)(rng)
-        if kind in _OVERLAPPING and kind != "moved_under_overlay" and rng.random() < _MIRRORED_SHARE:
+        may_be_flipped = pair.places is not None and pair.cameras is None and kind != "moved_under_overlay"
+        if may_be_flipped and rng.random() < _MIRRORED_SHARE:
             pair = pair._replace(image1=pair.image1[:, ::-1].copy(), is_mirrored=True)
         return kind, pair
 
@@ -158,7 +164,9 @@ class Simulator:
         return other_sensor(np.where(hidden, others, photo), rng)
 
     def sensor(self, rng):
-        return self._two_views(rng, self._sensed, 0.9, {"zoom": rng.uniform(0.6, 1.1), "shift": 0.1}, shift=0.1)
+        return self._two_views(
+            rng, self._sensed, 0.9, {"zoom": rng.uniform(0.6, 1.1), "shift": 0.1}, shift=0.1
+        )
 
     def other_sensor(self, rng):
         one, other = self.draw(rng, 2)
@@ -234,8 +242,29 @@ class Simulator:
         cameras = _street_cameras(rng, rng.uniform(0.1, 1.5))
         return _photographed(rng, scenes, cameras, (_light(rng), _light(rng)), 0.2)
 
+    def monument(self, rng):
+        """From either side, where one view is nearly the other's mirror image, or with a close-up."""
+        zoom = rng.choice([1, 1, rng.uniform(2.5, 5)])
+        apart = rng.uniform(0.8, 1.9) if zoom == 1 else rng.uniform(0.4, 1.1)
+        bearings = -np.pi / 2 + rng.uniform(-0.3, 0.3) + rng.choice([-1, 1]) * np.array([-0.5, 0.5]) * apart
+        cameras = tuple(
+            looking_at(
+                rng.uniform(6, 9) * heading(bearing) + 1.7 * UP,
+                rng.normal((0, -0.5, 1.8), 0.5),
+                lens * 680,
+                (750, 500),
+                rng.uniform(0, 7) if lens > 1 else 0,
+            )
+            for bearing, lens in zip(bearings, (1, zoom), strict=True)
+        )
+        scene = worlds.monument(rng, self._textures(rng))
+        return _photographed(rng, (scene, scene), cameras, (_light(rng),) * 2, 0.15)
+
     def room(self, rng):
-        bearings, target = rng.uniform(0, 7) + np.array([0, rng.uniform(0.3, 1.5)]), rng.normal(0, (0.6, 0.4, 0))
+        bearings, target = (
+            rng.uniform(0, 7) + np.array([0, rng.uniform(0.3, 1.5)]),
+            rng.normal(0, (0.6, 0.4, 0)),
+        )
         cameras = tuple(
             looking_at(
                 rng.uniform(1.6, 3) * heading(bearing) + 1.6 * UP,
@@ -261,12 +290,15 @@ class Simulator:
 
     def studded_object(self, rng):
         cameras = []
-        for bearing in rng.uniform(0, 7) + np.array([0, rng.uniform(0.4, 1.3)]):
+        for bearing in rng.uniform(0, 7) + np.array([0, rng.uniform(0.5, 1.4)]):
             elevation, distance = rng.uniform(0.3, 1.1), rng.uniform(4, 7)
             centre = UP + distance * (np.cos(elevation) * heading(bearing) + np.sin(elevation) * UP)
             cameras.append(looking_at(centre, UP + rng.normal(0, 0.2, 3), 760, (720, 420), rng.uniform(0, 7)))
         scene = worlds.studded_object(rng, self._textures(rng))
-        return _photographed(rng, (scene, scene), tuple(cameras), (_light(rng),) * 2, 0.15, shake=4)
+        # Whoever walks round an object shades it.
+        light = _light(rng)
+        shaded = Light(0.6 * light.direction + 0.4 * _light(rng).direction)
+        return _photographed(rng, (scene, scene), tuple(cameras), (light, shaded), 0.25, shake=6)
 
     def still(self, rng):
         """A still camera, with things that come and go, a lorry, nightfall or a second sensor."""
@@ -274,7 +306,9 @@ class Simulator:
         change, changed = rng.integers(4), blotches(rng, 6) > rng.uniform(0.2, 1.5)
         later = (photo, photo, at_night(photo, rng), self._sensed(photo, rng))[change]
         if change == 1:
-            size = np.multiply(SIZE, rng.permutation([rng.uniform(0.25, 0.52), rng.uniform(0.8, 1)])).astype(int)
+            size = np.multiply(SIZE, rng.permutation([rng.uniform(0.25, 0.52), rng.uniform(0.8, 1)])).astype(
+                int
+            )
             x, y = (rng.choice([0, rng.random(), 1]) * (SIZE - size)).astype(int)
             changed = np.zeros_like(changed)
             changed[y : y + size[1], x : x + size[0]] = True
@@ -288,11 +322,16 @@ class Simulator:
         """Two exposures, from a tripod or nearly, of a scene with a far brighter part."""
         radiance = (grey(self.draw(rng, 1)[0], (640, 480)) / np.float32(255)) ** 2.2 + 0.01
         brighter = blotches(rng, int(rng.integers(2, 5)), (640, 480))
-        radiance *= np.exp(rng.uniform(1, 3) * np.tanh(8 * (brighter - np.quantile(brighter, rng.uniform(0.3, 0.7)))))
+        radiance *= np.exp(
+            rng.uniform(1, 3) * np.tanh(8 * (brighter - np.quantile(brighter, rng.uniform(0.3, 0.7))))
+        )
         shift, stops = rng.choice([0, 0.02]), rng.uniform(2, 6)
         views = [view(radiance, rng, shift=shift) for _ in range(2)]
         gains = 1 / np.quantile(radiance, 0.97) * np.array([1, 2**stops])
-        images = [noisy(255 * (gain * one[0]).clip(0, 1) ** (1 / 2.2), rng, 2) for gain, one in zip(gains, views, strict=True)]
+        images = [
+            noisy(255 * (gain * one[0]).clip(0, 1) ** (1 / 2.2), rng, 2)
+            for gain, one in zip(gains, views, strict=True)
+        ]
         return Pair(*images, (views[0][1], views[1][1]))
 
     def _tiles(self, rng, overlap):
@@ -306,7 +345,9 @@ class Simulator:
         step = rng.permutation([1 - overlap, rng.uniform(0, 0.06)]) * SIZE
         shading, noise = 1 + 0.08 * blotches(rng, 3), rng.uniform(2, 12)
         places = [(np.indices(SIZE).T + 5 + corner).astype(np.float32) for corner in (0, step)]
-        images = [noisy(cv2.remap(specimen, one, None, cv2.INTER_LINEAR) * shading, rng, noise) for one in places]
+        images = [
+            noisy(cv2.remap(specimen, one, None, cv2.INTER_LINEAR) * shading, rng, noise) for one in places
+        ]
         if rng.random() < 0.25:
             seed = 7 * int(rng.integers(9999)) + 5
             images = [overlaid(image, seed, image) for image in images]
@@ -332,16 +373,15 @@ class Simulator:
             view(sheet, rng, angle=rng.normal(0, 0.05), shift=0.04, tilt=t, size=(640, 760))
             for sheet, t in zip(sheets, (1, tilt), strict=True)
         ]
-        return Pair(*(taken(one[0], rng, 0.15) for one in views), (views[0][1], views[1][1]) if same else None)
+        return Pair(
+            *(taken(one[0], rng, 0.15) for one in views), (views[0][1], views[1][1]) if same else None
+        )
 
     def same_page(self, rng):
         return self._pages(rng, True)
 
     def other_page(self, rng):
         return self._pages(rng, False)
-
-    def unrelated(self, rng):
-        return Pair(*(cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY) for photo in self.draw(rng, 2)))
 
     def shared_overlay(self, rng):
         *photos, texture = self.draw(rng, 3)

@@ -31,7 +31,11 @@ def looking_at(
     right = np.cross(forward, (0, 0, 1))
     right /= np.linalg.norm(right)
     cos, sin = np.cos(roll), np.sin(roll)
-    rotation = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) @ [right, np.cross(forward, right), forward]
+    rotation = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) @ [
+        right,
+        np.cross(forward, right),
+        forward,
+    ]
     intrinsics = np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
     return Camera(intrinsics, rotation, np.array(centre, float), size)
 
@@ -129,7 +133,9 @@ class _Canvas:
         if grey.size > 1:
             texels_per_pixel = np.sqrt(grey.size * np.prod(repeats) / np.linalg.norm(np.cross(across, down)))
             texels_per_pixel /= self.camera.K[0, 0] * w[shown].mean()
-            texture = material.mipmaps[int(np.clip(np.log2(texels_per_pixel) + 0.5, 0, len(material.mipmaps) - 1))]
+            texture = material.mipmaps[
+                int(np.clip(np.log2(texels_per_pixel) + 0.5, 0, len(material.mipmaps) - 1))
+            ]
             scale = np.multiply(texture.shape[::-1], repeats).tolist()
             depth = 1 / np.maximum(w, 1e-6)
             grey = _sample(texture, u.clip(0) * depth * scale[0] - 0.5, v.clip(0) * depth * scale[1] - 0.5)
@@ -170,10 +176,14 @@ def render(world: World, camera: Camera, light: Light) -> Rendered:
         canvas.add_quad(quad)
     for sphere in world.spheres:
         canvas.add_sphere(sphere)
-    grey, glow = (cv2.resize(plane, camera.size, None, 0, 0, cv2.INTER_AREA) for plane in (canvas.grey, canvas.glow))
+    grey, glow = (
+        cv2.resize(plane, camera.size, None, 0, 0, cv2.INTER_AREA) for plane in (canvas.grey, canvas.glow)
+    )
     inverse_depth = cv2.resize(canvas.inverse_depth, camera.size)
     is_sky = inverse_depth <= 0
-    rays = canvas.linear(np.linalg.inv(camera.K @ camera.R), (slice(0, camera.size[1]), slice(0, camera.size[0])))
+    rays = canvas.linear(
+        np.linalg.inv(camera.K @ camera.R), (slice(0, camera.size[1]), slice(0, camera.size[0]))
+    )
     depth = 1 / np.where(is_sky, 1, inverse_depth)
     x, y, z = (ray * depth + start for ray, start in zip(rays, camera.centre.tolist(), strict=True))
     first, second = world.stain_scale * (x + 0.8 * y), world.stain_scale * (z + 0.6 * y - 0.3 * x)
@@ -183,4 +193,6 @@ def render(world: World, camera: Camera, light: Light) -> Rendered:
         grey = grey * (0.15 + 0.3 * (pools + 0.7).clip(0, 2.5)) + glow
         grey += 0.6 * cv2.blur(glow, (13, 13))
     sky = 0.03 if light.is_night else 0.75 + 0.2 * _sample(world.surroundings, 90 * rays[0], 200 * rays[2])
-    return Rendered(np.where(is_sky, sky, grey).clip(0, 1), np.where(is_sky[..., None], np.nan, np.dstack([x, y, z])))
+    return Rendered(
+        np.where(is_sky, sky, grey).clip(0, 1), np.where(is_sky[..., None], np.nan, np.dstack([x, y, z]))
+    )

@@ -8,10 +8,8 @@ from skimage import data
 import anyview
 from anyview.matching.features.tilts import slants_of
 from anyview.matching.matches import Matches
-from anyview.matching.options import EFFORTS
+from anyview.matching.options import FeatureOptions
 from anyview.matching.tentative.hypotheses import find_hypotheses
-
-OPTIONS = EFFORTS["auto"]
 
 
 def under(linear, shift=0, count=40, extent=400):
@@ -52,13 +50,11 @@ def test_unrelated_photos_are_not_linked(effort):
 
 
 def test_each_shift_along_a_row_of_windows_is_a_hypothesis_of_its_own():
-    hypotheses = find_hypotheses(
-        under(np.eye(2), 0, 12, 100) + under(np.eye(2), 300, 20, 100), 3, OPTIONS.tentative
-    )
+    hypotheses = find_hypotheses(under(np.eye(2), 0, 12, 100) + under(np.eye(2), 300, 20, 100), 3)
     assert [len(one) for one in hypotheses] == [20, 12]
 
 
 def test_the_picture_with_more_detail_is_the_one_squeezed():
-    (tilt0, direction0), (tilt1, direction1) = slants_of(under([[0.25, 0], [0, 2]]), OPTIONS.features)
+    (tilt0, direction0), (tilt1, direction1) = slants_of(under([[0.25, 0], [0, 2]]), FeatureOptions())
     assert (tilt0, tilt1) == pytest.approx((4, 2))
     assert (np.sin(direction0), np.cos(direction1)) == pytest.approx((0, 0), abs=1e-6)

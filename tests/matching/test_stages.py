@@ -13,13 +13,11 @@ from anyview.matching.geometry.pose import relative_pose
 from anyview.matching.geometry.ransac import run_usac
 from anyview.matching.matches import Matches
 from anyview.matching.network.describer import get_describer
-from anyview.matching.options import EFFORTS, Tilts
+from anyview.matching.options import FeatureOptions, Tilts
 from anyview.matching.refine.surfaces import settle_claims
 from anyview.matching.tentative.consistency import locally_consistent
 from anyview.matching.tentative.nearest import match_nearest
 from anyview.matching.tentative.shortlist import Shortlists
-
-OPTIONS = EFFORTS["auto"]
 
 
 def opened(picture):
@@ -42,9 +40,7 @@ def test_the_shortlist_holds_the_nearest_to_within_its_rounding(photo, count):
 @pytest.mark.parametrize(("degrees", "zoom"), [(22.5, 1), (-110, 2), (170, 0.6)])
 def test_group_features_tell_each_match_its_rotation_and_zoom(photo, degrees, zoom):
     truth = similarity(photo, degrees, zoom)
-    matches = match_nearest(
-        opened(photo).strongest(800), opened(warped(photo, truth)).strongest(800), OPTIONS.tentative
-    )
+    matches = match_nearest(opened(photo).strongest(800), opened(warped(photo, truth)).strongest(800))
     right = matches[np.linalg.norm(transfer(truth, matches.points0) - matches.points1, axis=1) < 2]
     assert len(right) > 90
     assert np.median(degrees_apart(np.degrees(right.rotations), degrees)) < 3
@@ -56,10 +52,7 @@ def test_group_features_correct_a_wrong_keypoint_scale(photo, error):
     picture = opened(photo)
     true = picture.strongest(300)
     mistaken = picture.describe(true.points, true.frames * error)
-    assert (
-        abs(np.log(np.median(match_nearest(true, mistaken, OPTIONS.tentative).zooms)))
-        < abs(np.log(error)) / 2
-    )
+    assert abs(np.log(np.median(match_nearest(true, mistaken).zooms))) < abs(np.log(error)) / 2
 
 
 def test_neighbours_keep_right_matches_among_five_times_as_many_wrong(photo):
@@ -68,7 +61,7 @@ def test_neighbours_keep_right_matches_among_five_times_as_many_wrong(photo):
     wrong = replace(
         exact_matches(rng.uniform(0, 600, (300, 2)), np.eye(3)), points1=rng.uniform(0, 600, (300, 2))
     )
-    kept = locally_consistent(right + replace(wrong, scores=np.zeros(300)), OPTIONS.tentative)
+    kept = locally_consistent(right + replace(wrong, scores=np.zeros(300)))
     assert (kept.scores == 1).sum() == 60
     assert (kept.scores == 0).sum() < 10
 
@@ -77,7 +70,7 @@ def test_neighbours_keep_right_matches_among_five_times_as_many_wrong(photo):
 def test_neighbours_reject_a_rotation_or_zoom_of_the_wrong_sign(photo, degrees, zoom):
     right = exact_matches(np.random.default_rng(0).uniform(100, 300, (60, 2)), similarity(photo, 70, 2.5))
     claimed = exact_matches(right.points0, similarity(photo, degrees, zoom))
-    assert len(locally_consistent(replace(right, maps=claimed.maps), OPTIONS.tentative)) == 0
+    assert len(locally_consistent(replace(right, maps=claimed.maps))) == 0
 
 
 def test_a_look_alike_loses_to_the_wider_surface_but_a_separate_object_stays():
@@ -88,7 +81,7 @@ def test_a_look_alike_loses_to_the_wider_surface_but_a_separate_object_stays():
         exact_matches(window, moved),
         exact_matches(window + 300, moved),
     )
-    kept = settle_claims(wall + look_alike + elsewhere, 10, OPTIONS.refine)
+    kept = settle_claims(wall + look_alike + elsewhere, 10)
     np.testing.assert_array_equal(kept.places(), (wall + elsewhere).places())
 
 
@@ -97,7 +90,7 @@ def test_tilted_keypoints_come_back_in_the_photo_frame(direction):
     y, x = np.mgrid[:200, :240]
     blob = np.exp(-((x - 130.3) ** 2 + (y - 87.6) ** 2) / 72)
     photo = opened(blob)
-    found = tilted_keypoints(photo.image, photo.describer, (2, direction), 1, OPTIONS.features)
+    found = tilted_keypoints(photo.image, photo.describer, (2, direction), 1, FeatureOptions())
     np.testing.assert_allclose(found.points[0], (130.3, 87.6), atol=0.3)
 
 
@@ -106,7 +99,7 @@ def test_every_slanted_view_finds_a_blob_where_it_is():
     blob = np.exp(-((x - 210.3) ** 2 + (y - 137.6) ** 2) / 200)
     photo = opened(blob)
     found = tilted_all_round(
-        photo.image, photo.describer, Tilts(60_000, 1, 0), replace(OPTIONS.features, tilt=2)
+        photo.image, photo.describer, Tilts(60_000, 1, 0), replace(FeatureOptions(), tilt=2)
     )
     np.testing.assert_allclose(found.points, [(210.3, 137.6)] * 8, atol=0.5)
     longest_axes = np.linalg.svd(found.frames)[0][:, :, 0]
@@ -120,7 +113,7 @@ def test_every_slanted_view_finds_a_blob_where_it_is():
     ids=["one point", "a line", "three points"],
 )
 def test_degenerate_matches_give_no_fit_or_a_finite_one(points):
-    fit = fit_geometry(exact_matches(points, np.eye(3)), 1.0, 2**32 - 1, OPTIONS.geometry)
+    fit = fit_geometry(exact_matches(points, np.eye(3)), 1.0, 2**32 - 1)
     assert fit is None or np.isfinite(fit.matrix).all()
 
 

@@ -3,17 +3,14 @@
 import cv2
 import numpy as np
 import pytest
-from overlays import OVERLAYS, caption, logo
+from overlays import OVERLAYS, caption, logo, thin_border
 from PIL import Image, ImageDraw, ImageFont
+from rooms import view
 from scenes import similarity, transfer, warped
 from skimage import data
 
 import anyview
-from anyview.matching.geometry.agreement import Agreement
-from anyview.matching.geometry.evidence import Evidence
-from anyview.matching.geometry.fit import Fit
-from anyview.matching.geometry.verification import in_context, log_odds, terms
-from anyview.matching.matches import Matches
+from anyview.matching.verdict.model import coefficients
 
 SIZE = 480, 360
 SCENE = cv2.cvtColor(data.stereo_motorcycle()[0], cv2.COLOR_RGB2GRAY)
@@ -179,12 +176,88 @@ def test_a_mask_picks_between_two_motions(form):
     assert not anyview.match(*pair, mask0=given(mask), mask1=given(mask), effort="fast").verified
 
 
-def test_more_support_than_seeds_is_no_certainty():
-    points = np.random.default_rng(0).uniform(0, 40, (15, 2)).astype(np.float32)
-    inliers = Matches(points, points[::-1], np.tile(np.eye(2), (15, 1, 1)), np.ones(15), np.ones(15))
-    counts = {"seeds": 6, "support": 7, "confirmed": 10, "exact": 0, "blocks": 0, "places": 4}
-    evidence = Evidence(
-        Fit("fundamental", np.eye(3), inliers), 1, **counts, likeness=0, agreement=Agreement(1, 50, 0)
+@pytest.mark.parametrize(
+    "hidden", [np.s_[:, :170], np.s_[:, 160:330], np.s_[:, 260:], np.s_[230:], np.s_[:150]]
+)
+def test_a_still_camera_with_much_of_its_view_hidden(hidden):
+    first = SCENE[60:420, 40:520]
+    later = first.copy()
+    later[hidden] = sample("astronaut")[hidden]
+    assert_follows(anyview.match(*taken(first, later)), np.eye(3))
+
+
+@pytest.mark.parametrize("moved", [0, 9])
+def test_a_bracket_that_burns_out_most_of_the_view(moved):
+    light = (SCENE / 255) ** 2.2 * np.where(np.arange(SCENE.shape[1]) < 230, 1, 30) + 0.01
+    views = light[60:420, 40:520] / 20, 3 * light[60:420, 40 + moved : 520 + moved]
+    assert_follows(
+        anyview.match(*taken(*(255 * view.clip(0, 1) ** (1 / 2.2) for view in views))), shift(-moved, 0)
     )
-    values = terms(evidence, 2048, 0)
-    assert log_odds(in_context(values, [values])).both < 0
+
+
+def test_noisy_tiles_that_barely_overlap():
+    rng = np.random.default_rng(0)
+    grains = cv2.GaussianBlur(rng.normal(120, 260, (400, 900)), (0, 0), 3.5)
+    tiles = (grains[y : y + 360, x : x + 480] + rng.normal(0, 7, (360, 480)) for x, y in ((0, 0), (410, 20)))
+    assert_follows(anyview.match(*taken(*tiles)), shift(-410, -20), 3)
+
+
+@pytest.mark.parametrize("overlay", [caption, thin_border])
+def test_an_overlay_costs_a_hard_pair_nothing(overlay):
+    pair = [np.array(view(index).convert("L")) for index in (0, 4)]
+    plain, overlaid = anyview.match(*taken(*pair)), anyview.match(*taken(*map(overlay, pair)))
+    assert overlaid.verified
+    assert overlaid.confidence > plain.confidence - 0.02
+    assert (np.abs(overlaid.points1 - overlaid.points0).max(1) < 1).mean() < 0.01
+
+
+def facade(sign):
+    """Rows of like windows, with a sign among them or without."""
+    window = np.pad(
+        cv2.resize(sample("camera"), (44, 60), interpolation=cv2.INTER_AREA), 14, constant_values=200
+    )
+    wall = np.tile(window, (5, 12))
+    if sign:
+        wall[150:260, 330:440] = sample("astronaut", (110, 110))
+    return wall
+
+
+def test_a_facade_is_matched_by_what_is_unique_in_it():
+    wall = facade(sign=True)
+    truth = shift(-130, 0) @ similarity(wall, 8, 1.1)
+    assert_follows(anyview.match(*taken(wall[:, :600], warped(wall, truth)[:, :560])), truth)
+
+
+def test_a_close_up_of_like_windows_is_not_placed_on_any_of_them():
+    wall = facade(sign=False)
+    result = anyview.match(*taken(wall, cv2.resize(np.rot90(wall[100:280, 300:520]), None, fx=2, fy=2)))
+    assert not result.verified
+    assert "look alike" in result.reason
+
+
+def test_a_small_mirrored_copy_is_not_taken_for_a_direct_one():
+    part = np.dstack([data.astronaut()[:280, 100:420], np.full((280, 320), 255, np.uint8)])
+    part[:60, :90, 3] = 0
+    assert (
+        anyview.match(part, cv2.resize(part[:, ::-1], None, None, 0.6, 0.6, cv2.INTER_AREA)).mirrored is True
+    )
+
+
+@pytest.mark.parametrize(("ink", "paper"), [(0, 230), (255, 30)])
+@pytest.mark.parametrize("job", [anyview.match, anyview.align])
+def test_a_drawing_on_a_transparent_ground_matches_its_print(job, ink, paper):
+    rng, alpha = np.random.default_rng(0), np.zeros((300, 400), np.uint8)
+    for corners in rng.integers((20, 20), (340, 240), (30, 1, 2)) + rng.integers(40, size=(30, 3, 2)):
+        cv2.polylines(alpha, [corners], True, 255, 2, cv2.LINE_AA)
+    truth = similarity(alpha, 15, 0.9)
+    (printed,) = taken(paper + (ink - paper) * (warped(alpha, truth) / 255))
+    result = job(np.dstack([np.full_like(alpha, ink)] * 3 + [alpha]), printed)
+    points = np.array([[50.0, 50], [350, 250]])
+    np.testing.assert_allclose(transfer(result.matrix, points), transfer(truth, points), atol=0.3)
+
+
+def test_no_evidence_counts_both_for_and_against_a_fit():
+    signs = {}
+    for units in coefficients().values():
+        for term, weight in (item for unit in units for item in unit.items() if item[0] != "constant"):
+            assert signs.setdefault(term, weight > 0) == (weight > 0), term

@@ -1,43 +1,40 @@
 """The ways to look for an overlap between two images, and what each has found so far."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.features.tilts import slants_of, tilted_all_round, tilted_keypoints
 from anyview.matching.features.values import Described
-from anyview.matching.geometry.evidence import Evidence, gather_evidence
-from anyview.matching.geometry.overlay import Overlay, find_overlay, find_stamp, find_tiles
-from anyview.matching.geometry.verification import LogOdds, Terms, in_context, log_odds, terms
+from anyview.matching.geometry.fitting import fit_seeds
 from anyview.matching.matches import Matches
-from anyview.matching.options import Growth, MatchOptions, Tilts
-from anyview.matching.tentative.consistency import globally_consistent, locally_consistent
+from anyview.matching.options import Growth, Tilts
+from anyview.matching.tentative.consistency import DUPLICATE_PIXELS, globally_consistent, locally_consistent
 from anyview.matching.tentative.guided import match_guided
 from anyview.matching.tentative.nearest import match_nearest
-from anyview.threads import at_once, for_both
+from anyview.matching.verdict.candidates import Candidate, Circumstances, examine
+from anyview.matching.verdict.overlay import Overlay, OverlayFinder
+from anyview.threads import for_both
 
 Step = Literal["keypoints", "subpixel", "more keypoints", "tilts", "affine", "guided"]
 
-
-class Candidate(NamedTuple):
-    evidence: Evidence
-    terms: Terms
-    mirrored: bool  # if so, the fit is to image 1 flipped left to right
+_MIN_SEEDS = 5  # consistent matches; fewer are not worth refining
 
 
 class Attempts:
-    def __init__(self, features: tuple[LazyFeatures, LazyFeatures], options: MatchOptions, seed: int) -> None:
-        self.features, self.options, self.seed = features, options, seed
+    def __init__(self, features: tuple[LazyFeatures, LazyFeatures], seed: int) -> None:
+        self.features, self.seed = features, seed
         self.images = features[0].image, features[1].image
         self.candidates: list[Candidate] = []
-        self.overlays: list[Overlay] = []
         self.used: dict[Step, None] = {"keypoints": None}
-        self.is_mirrored, self._tried, self._has_fixed_overlay = False, 0.0, False
+        self.is_mirrored = False
+        self.overlay: Overlay | None = None
+        self._overlay_finder = OverlayFinder(self.images)
 
     def mirrored(self) -> "Attempts":
         """The same, with image 1 flipped. Both add to one list of candidates."""
-        other = Attempts((self.features[0], self.features[1].mirrored()), self.options, self.seed)
+        other = Attempts((self.features[0], self.features[1].mirrored()), self.seed)
         other.candidates, other.used, other.is_mirrored = self.candidates, self.used, True
-        other.overlays = [overlay.mirrored(self.images[1]) for overlay in self.overlays]
+        other.overlay = self.overlay and self.overlay.mirrored(self.images[1])
         return other
 
     def strongest(self, counts: tuple[int, int]) -> tuple[Described, Described]:
@@ -54,72 +51,9 @@ class Attempts:
         self.used["tilts"] = None
         return for_both(describe)
 
-    def match(self, keypoints: tuple[Described, Described]) -> Matches:
-        self._tried = max(self._tried, (len(keypoints[0].points) * len(keypoints[1].points)) ** 0.5)
-        return match_nearest(*keypoints, self.options.tentative)
-
-    def consistent(self, tentative: Matches) -> Matches:
-        """Those that lie on the scene, and that their neighbours bear out."""
-        options, known = self.options, list(self.overlays)
-
-        def filtered(overlays: list[Overlay]) -> Matches:
-            kept = tentative
-            for overlay in overlays:
-                kept = overlay.without(kept, options.overlay)
-            return locally_consistent(kept.distinct(options.tentative.duplicate), options.tentative)
-
-        # A new overlay is rare, so the filter does not wait to hear of one.
-        consistent, _ = at_once(lambda: filtered(known), lambda: self._look_for_overlay(tentative))
-        return consistent if len(self.overlays) == len(known) else filtered(self.overlays)
-
-    def verify(self, consistent: Matches, growth: Growth, guide: int = 0) -> None:
-        seeds = globally_consistent(consistent, self.options.tentative)
-        if len(seeds) < self.options.geometry.min_seeds:
-            return
-        self.used["subpixel"] = None
-        images = self.images
-        for overlay in self.overlays:
-            images = overlay.hidden(images)
-        view0, view1 = (
-            features.view._replace(image=shown) for features, shown in zip(self.features, images, strict=True)
-        )
-        found = gather_evidence(seeds, view0, view1, growth, self.seed, self.options)
-        if found is None:
-            return
-        inliers = found.fit.inliers
-        # Growth and blocks may have found more of an overlay than the descriptor did.
-        own_terms, _ = at_once(
-            lambda: terms(found, self._tried, guide), lambda: self._look_for_overlay(inliers)
-        )
-        if more := find_stamp(inliers, images, self.options) or find_tiles(
-            found, guide, images, self.options
-        ):
-            self.overlays.append(more)
-        self.candidates.append(Candidate(found, own_terms, self.is_mirrored))
-        self.candidates[:] = [
-            one
-            for one in self.candidates
-            if one.mirrored != self.is_mirrored
-            or not any(
-                overlay.explains(one.evidence.fit.inliers, self.options.overlay) for overlay in self.overlays
-            )
-        ]
-
-    def _look_for_overlay(self, matches: Matches) -> None:
-        if not self._has_fixed_overlay and (found := find_overlay(matches, self.images, self.options)):
-            self._has_fixed_overlay = True
-            self.overlays.append(found)
-
-    def odds(self, candidate: Candidate) -> LogOdds:
-        same_side = [one.terms for one in self.candidates if one.mirrored == candidate.mirrored]
-        odds = log_odds(in_context(candidate.terms, same_side))
-        return odds._replace(
-            beyond_chance=odds.beyond_chance - self.options.overlay.penalty * bool(self.overlays)
-        )
-
-    def follow(self, hypothesis: Matches, counts: tuple[int, int], growth: Growth) -> None:
-        """Match again where the hypothesis points, with its slant undone."""
-        options = self.options.features
+    def guided(self, hypothesis: Matches, counts: tuple[int, int]) -> Matches:
+        """Tentative matches where the hypothesis points, found with its slant undone."""
+        options = self.features[0].options
         slants = slants_of(hypothesis, options)
 
         def describe(side: int) -> Described:
@@ -129,6 +63,55 @@ class Attempts:
             self.used["affine"] = None
             return tilted_keypoints(features.image, features.describer, slants[side], counts[side], options)
 
-        tentative = match_guided(*for_both(describe), hypothesis, self.options.tentative)
+        keypoints = for_both(describe)
         self.used["guided"] = None
-        self.verify(self.consistent(tentative), growth, len(hypothesis))
+        return match_guided(*keypoints, hypothesis)
+
+    def match(self, counts: tuple[int, int]) -> Matches:
+        """Tentative matches between so many of each image's strongest keypoints."""
+        return match_nearest(*self.strongest(counts))
+
+    def consistent(self, tentative: Matches) -> Matches:
+        """Those that lie on the scene, and that their neighbours bear out."""
+        return locally_consistent(self._on_the_scene(tentative).distinct(DUPLICATE_PIXELS))
+
+    def verify(
+        self, unguided: Matches, counts: tuple[int, int], growth: Growth, guided: Matches | None = None
+    ) -> None:
+        """Fit a geometry to consistent matches, the `guided` ones if given, and add it to the candidates."""
+        seeds = globally_consistent(unguided if guided is None else guided)
+        if len(seeds) < _MIN_SEEDS:
+            return
+        self.used["subpixel"] = None
+        shown = self.images if self.overlay is None else self.overlay.hidden(self.images)
+        view0, view1 = (
+            one.view._replace(image=image) for one, image in zip(self.features, shown, strict=True)
+        )
+        found = fit_seeds(seeds, view0, view1, growth, self.seed)
+        # Growth and blocks may find more of an overlay than the descriptor did.
+        if found is None or not self._is_of_the_scene(found.fit.inliers):
+            return
+        circumstances = Circumstances(
+            self.features,
+            shown,
+            self.strongest(counts),
+            unguided,
+            self.is_mirrored,
+            is_guided=guided is not None,
+            has_overlay=self.overlay is not None,
+        )
+        self.candidates.append(examine(found, circumstances))
+
+    def _on_the_scene(self, matches: Matches) -> Matches:
+        """The matches without those on an overlay, which is looked for among them until one is found."""
+        if self.overlay is None and (overlay := self._overlay_finder.find(matches)):
+            self.overlay = overlay
+            self.candidates[:] = [
+                one
+                for one in self.candidates
+                if one.mirrored != self.is_mirrored or self._is_of_the_scene(one.found.fit.inliers)
+            ]
+        return matches if self.overlay is None else self.overlay.without(matches)
+
+    def _is_of_the_scene(self, inliers: Matches) -> bool:
+        return 2 * len(self._on_the_scene(inliers)) >= len(inliers)

@@ -1,12 +1,29 @@
 """Which of a search's fits to believe, how far, and why not."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from anyview.matching.attempts import Attempts, Candidate, Step
-from anyview.matching.geometry.evidence import pooled
+from anyview.matching.attempts import Attempts, Step
 from anyview.matching.geometry.fit import Fit, without_passers_by
+from anyview.matching.geometry.fitting import pooled
+from anyview.matching.verdict.candidates import Candidate
+from anyview.matching.verdict.model import Doubt, LogOdds, overall, weigh
+
+MIN_INLIERS = 15  # what COLMAP asks of a pair
+_VERIFIED = float(logit(0.9))
+_SETTLED = float(logit(0.97))  # past which looking further would hardly change the answer
+_AMPLE_CONFIRMED = 140  # matches that make a fit precise enough
+_AMPLE_BLOCKS = 50  # likewise, between sensors
+_ON_AN_OVERLAY = "the pictures share only something laid over them, such as a caption, logo or border"
+_REASONS: dict[Doubt, str] = {
+    "lookalike": "parts of the pictures look alike, but too much differs that would have to be the same",
+    "rival": "parts of the pictures look alike, as rows of windows do, and the pair is ambiguous: "
+    "two different geometries fit about as well",
+    "badge": _ON_AN_OVERLAY,
+    "watermark": _ON_AN_OVERLAY,
+}
 
 
 class Outcome(NamedTuple):
@@ -16,71 +33,65 @@ class Outcome(NamedTuple):
     reason: str | None  # why there is no fit
     used: tuple[Step, ...]
     candidates: list[Candidate]
-    best: Candidate | None
 
 
-def _is_doubtful_mirror(attempts: Attempts, candidate: Candidate) -> bool:
-    return candidate.mirrored and candidate.terms["share alike"] < attempts.options.mirror.clean
+class Judged(NamedTuple):
+    candidate: Candidate
+    odds: LogOdds
+
+    @property
+    def log_odds(self) -> float:
+        return overall(self.odds)
 
 
-def _log_odds(attempts: Attempts, candidate: Candidate | None) -> float:
-    if candidate is None:
-        return -float("inf")
-    return attempts.odds(candidate).both - attempts.options.mirror.penalty * _is_doubtful_mirror(
-        attempts, candidate
+def best_of(candidates: Sequence[Candidate]) -> Judged | None:
+    """The likeliest fit or, among those that are believed, the one with the most inliers."""
+    judged = map(Judged, candidates, weigh(candidates))
+    return max(
+        (one for one in judged if len(one.candidate.found.fit.inliers) >= MIN_INLIERS),
+        key=lambda one: (min(one.log_odds, _VERIFIED), len(one.candidate.found.fit.inliers)),
+        default=None,
     )
 
 
-def _best(attempts: Attempts) -> Candidate | None:
-    """Among fits that are believed, extent decides: a shift along a row of windows can be believed too."""
-    options = attempts.options.decision
-
-    def merit(one: Candidate) -> tuple[float, float]:
-        size = len(one.evidence.fit.inliers) + options.support_worth * one.evidence.support
-        handicap = attempts.options.mirror.advantage if _is_doubtful_mirror(attempts, one) else 1
-        return min(_log_odds(attempts, one), options.verified), size / handicap
-
-    enough = (one for one in attempts.candidates if len(one.evidence.fit.inliers) >= options.min_inliers)
-    return max(enough, key=merit, default=None)
-
-
-def is_verified(attempts: Attempts) -> bool:
-    return _log_odds(attempts, _best(attempts)) >= attempts.options.decision.verified
-
-
-def is_settled(attempts: Attempts) -> bool:
+def is_settled(candidates: Sequence[Candidate]) -> bool:
     """Whether a fit is sure, and has matches enough to be precise."""
-    best, options = _best(attempts), attempts.options.decision
-    if attempts.options.exhaustive or best is None or _log_odds(attempts, best) < options.settled:
-        return False
-    if _is_doubtful_mirror(attempts, best) and not attempts.is_mirrored:
-        return False
-    return best.evidence.confirmed >= options.ample[0] or best.evidence.blocks >= options.ample[1]
+    ample = [
+        one.found.confirmed >= _AMPLE_CONFIRMED or one.found.blocks >= _AMPLE_BLOCKS for one in candidates
+    ]
+    return any(ample) and any(
+        is_ample and overall(odds) >= _SETTLED
+        for is_ample, odds in zip(ample, weigh(candidates), strict=True)
+    )
 
 
 def decide(attempts: Attempts) -> Outcome:
-    best = _best(attempts)
-    odds, trail = _log_odds(attempts, best), (tuple(attempts.used), attempts.candidates, best)
-    if best is None or odds < attempts.options.decision.verified:
-        return Outcome(None, False, float(expit(odds)), _reason(attempts, odds), *trail)
+    best, trail = best_of(attempts.candidates), (tuple(attempts.used), attempts.candidates)
+    confidence = 0.0 if best is None else float(expit(best.log_odds))
+    if best is None or best.log_odds < _VERIFIED:
+        return Outcome(None, False, confidence, _reason(attempts, best), *trail)
+    chosen = best.candidate
     others = [
-        one.evidence for one in attempts.candidates if one is not best and one.mirrored == best.mirrored
+        one.found for one in attempts.candidates if one is not chosen and one.mirrored == chosen.mirrored
     ]
-    fit = pooled(best.evidence, others, attempts.seed, attempts.options.geometry)
-    fit = without_passers_by(fit, best.evidence.tolerance, attempts.seed, attempts.options.geometry)
-    return Outcome(fit, best.mirrored, float(expit(odds)), None, *trail)
+    fit = without_passers_by(
+        pooled(chosen.found, others, attempts.seed), chosen.found.tolerance, attempts.seed
+    )
+    return Outcome(fit, chosen.mirrored, confidence, None, *trail)
 
 
-def _reason(attempts: Attempts, log_odds: float) -> str:
-    options = attempts.options.decision
+def _reason(attempts: Attempts, best: Judged | None) -> str:
     for name, features in zip(("first", "second"), attempts.features, strict=True):
-        if len(features.strongest(options.min_inliers).points) < options.min_inliers:
+        if len(features.strongest(MIN_INLIERS).points) < MIN_INLIERS:
             return f"the {name} picture has too little detail to match"
-    rivalled = (one for one in attempts.candidates if one.evidence.agreement.rivals >= options.min_inliers)
-    if any(attempts.odds(one).beyond_lookalike < options.verified for one in rivalled):
-        return "parts of the pictures look alike, but too much differs that would have to be the same"
-    if attempts.overlays:
-        return "the pictures share only something laid over them, such as a caption, logo or border"
-    if log_odds > 0:
+    if (
+        best is not None
+        and (doubt := min(best.odds, key=best.odds.__getitem__)) != "chance"
+        and best.odds["chance"] > 0
+    ):
+        return _REASONS[doubt]
+    if attempts.overlay is not None:
+        return _ON_AN_OVERLAY
+    if best is not None and best.log_odds > 0:
         return "some matches agree on a geometry, but too few to rule out chance"
     return "no more matches agree on a geometry than between unrelated pictures"

@@ -1,14 +1,12 @@
 """The work that is sent to workers. A task may run twice, or be killed, without harm."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 from anyview.errors import AnyviewError
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.matches import Matches
 from anyview.matching.network.describer import Describer
-from anyview.matching.options import RefineOptions
 from anyview.matching.refine.subpixel import refine_full_size
 from anyview.viewgraph.images import InputImage
 from anyview.viewgraph.settings import Settings, WorkerError
@@ -19,7 +17,7 @@ from anyview.viewgraph.verification import PairVerifier, recent_features
 
 ImagePairs = Sequence[tuple[ImageRecord, ImageRecord]]
 # The least cornerness is lower than for a pair, since the other views show up a patch that has slid.
-_TRACK_REFINEMENT = replace(RefineOptions(), min_cornerness=0.08)
+_TRACK_CORNERNESS = 0.08
 _RECENT_IMAGES = 8
 
 
@@ -65,6 +63,6 @@ def align_patches(
     describer = settings.describer()
     view = _recent_pixels(reference.stored, describer).view
     return [
-        refine_full_size(matches, view, _recent_pixels(image.stored, describer).view, _TRACK_REFINEMENT)
+        refine_full_size(matches, view, _recent_pixels(image.stored, describer).view, _TRACK_CORNERNESS)
         for image, matches in guesses
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from anyview.matching.attempts import Attempts
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.geometry.fit import Fit
-from anyview.matching.geometry.verification import coefficients
+from anyview.matching.geometry.fitting import SAME_MATCH_PIXELS
 from anyview.matching.indices import keypoint_pairs
 from anyview.matching.matcher import checked_effort
 from anyview.matching.network.describer import Describer
@@ -18,12 +18,13 @@ from anyview.matching.result import full_size_result
 from anyview.matching.search import search
 from anyview.matching.tentative.consistency import locally_consistent
 from anyview.matching.tentative.nearest import match_nearest
+from anyview.matching.verdict.model import coefficients
 from anyview.output import digest
 from anyview.viewgraph.settings import MIN_MATCHES, Settings
 from anyview.viewgraph.store.features import ImageRecord, StoredFeatures
 from anyview.viewgraph.store.links import MATCH_ROW, PairGeometry
 
-_REVISION = 4  # raise it when the code, and not its options, changes what verification gives
+_REVISION = 5  # raise it when the code, and not its options, changes what verification gives
 _RECENT_IMAGES = 8  # those of one task
 
 
@@ -56,12 +57,10 @@ def recent_features(stored: StoredFeatures, describer: Describer) -> LazyFeature
     return stored.load(describer)
 
 
-def count_consistent_matches(
-    features: tuple[LazyFeatures, LazyFeatures], keypoints: tuple[int, int], options: MatchOptions, seed: int
-) -> int:
+def count_consistent_matches(features: tuple[LazyFeatures, LazyFeatures], keypoints: tuple[int, int]) -> int:
     """The nearest-neighbour matches of so many keypoints whose neighbours agree with them."""
-    attempts = Attempts(features, options, seed)
-    return len(attempts.consistent(attempts.match(attempts.strongest(keypoints))))
+    attempts = Attempts(features, seed=0)  # nothing is fitted
+    return len(attempts.consistent(attempts.match(keypoints)))
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ class TwoViewVerifier:
             first_keypoints=fast.first_keypoints,
             first_growth=fast.first_growth,
             escalates=False,
-            mirror=replace(options.mirror, never_above=-1),
+            tries_mirror=False,
         )
 
     def fingerprint(self, full_effort: bool) -> str:
@@ -119,7 +118,7 @@ class TwoViewVerifier:
         describer = settings.describer()
         features = recent_features(image0.stored, describer), recent_features(image1.stored, describer)
         keypoints = self.screening_keypoints, self.screening_keypoints
-        return count_consistent_matches(features, keypoints, self._options(False), settings.seed)
+        return count_consistent_matches(features, keypoints)
 
     def verify(
         self, settings: Settings, image0: ImageRecord, image1: ImageRecord, full_effort: bool
@@ -132,7 +131,11 @@ class TwoViewVerifier:
         options = replace(options, first_keypoints=first_keypoints)
         outcome = search(features0, features1, (image0.keypoints, image1.keypoints), options, settings.seed)
         consistent_count = max(
-            (candidate.evidence.seeds for candidate in outcome.candidates if not candidate.mirrored),
+            (
+                len(candidate.found.seeds.distinct(SAME_MATCH_PIXELS))
+                for candidate in outcome.candidates
+                if not candidate.mirrored
+            ),
             default=0,
         )
         fit = outcome.fit
@@ -141,9 +144,9 @@ class TwoViewVerifier:
 
         described = features0.strongest(image0.keypoints), features1.strongest(image1.keypoints)
         if self.is_wide_angle:  # the fit holds in one part of the image alone
-            consistent = locally_consistent(match_nearest(*described, options.tentative), options.tentative)
+            consistent = locally_consistent(match_nearest(*described))
             fit = Fit("homography", np.eye(3), fit.inliers + consistent)
-        indices, cosines = keypoint_pairs(fit, features0.image, *described, options.indices)
+        indices, cosines = keypoint_pairs(fit, features0.image, *described)
         result = full_size_result(outcome, features0.image, features1.image)
         if len(indices) < MIN_MATCHES or result.model is None or result.matrix is None:
             return PairGeometry(0, consistent_count)

@@ -14,11 +14,9 @@ from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS
 from anyview.matching.refine.grow import grow
 from anyview.matching.refine.subpixel import refine
 from anyview.matching.search import search
-from anyview.matching.tentative.consistency import globally_consistent, locally_consistent
+from anyview.matching.tentative.consistency import DUPLICATE_PIXELS, globally_consistent, locally_consistent
 from anyview.matching.tentative.nearest import match_nearest
 from anyview.media.images import GreyImage, shrunk_grey
-
-_SPARSE_OPTIONS = EFFORTS["auto"]
 
 
 def find_anchors(
@@ -33,7 +31,7 @@ def find_anchors(
     Sparse matching tells whether they overlap, whether one is mirrored, and their zoom. A regular grid is
     matched too, since it reaches surfaces without keypoints. All of these then seed match propagation.
     """
-    outcome = search(features0, features1, (DEFAULT_KEYPOINTS, DEFAULT_KEYPOINTS), _SPARSE_OPTIONS, seed)
+    outcome = search(features0, features1, (DEFAULT_KEYPOINTS, DEFAULT_KEYPOINTS), EFFORTS["auto"], seed)
     if outcome.fit is None:
         return Matches.none()
     inliers = outcome.fit.inliers
@@ -57,7 +55,7 @@ def _propagate(
     """Grow verified matches, from the image with less detail to the other, over the whole overlap."""
     anchors = _find_seeds(inliers, coarse, fine, grid_describer, options.anchors)
     if len(anchors):
-        anchors = grow(anchors, coarse.view, fine.view, options.anchors.growth, _SPARSE_OPTIONS.refine)
+        anchors = grow(anchors, coarse.view, fine.view, options.anchors.growth)
     for _ in range(options.anchors.num_outlier_passes):
         anchors = remove_outliers(anchors, options.interpolation)
     # Between day and night, descriptors match where patches do not correlate.
@@ -72,17 +70,14 @@ def _find_seeds(
     options: AnchorOptions,
 ) -> Matches:
     """Add the keypoints' and the grids' consistent matches to the inliers, and keep those that align."""
-    tentative = _SPARSE_OPTIONS.tentative
-    keypoint_matches = match_nearest(
-        coarse.strongest(DEFAULT_KEYPOINTS), fine.strongest(DEFAULT_KEYPOINTS), tentative
-    )
+    keypoint_matches = match_nearest(coarse.strongest(DEFAULT_KEYPOINTS), fine.strongest(DEFAULT_KEYPOINTS))
     zoom = float(np.median(inliers.zooms))
     coarse_grid = _describe_grid(coarse.image, grid_describer, options.num_coarse_grid_points, 1, options)
     fine_grid = _describe_grid(fine.image, grid_describer, options.num_fine_grid_points, zoom, options)
-    seeds = inliers + locally_consistent(keypoint_matches.distinct(tentative.duplicate), tentative)
-    seeds += locally_consistent(match_nearest(coarse_grid, fine_grid, tentative), tentative)
-    seeds = refine(globally_consistent(seeds, tentative), coarse.view, fine.view, _SPARSE_OPTIONS.refine)
-    return seeds[seeds.scores > options.min_ncc].distinct(tentative.duplicate)
+    seeds = inliers + locally_consistent(keypoint_matches.distinct(DUPLICATE_PIXELS))
+    seeds += locally_consistent(match_nearest(coarse_grid, fine_grid))
+    seeds = refine(globally_consistent(seeds), coarse.view, fine.view)
+    return seeds[seeds.scores > options.min_ncc].distinct(DUPLICATE_PIXELS)
 
 
 def _describe_grid(

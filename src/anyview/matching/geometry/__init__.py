@@ -1,4 +1,4 @@
-"""Robust fitting and geometric verification.
+"""Robust fitting of a homography or a fundamental matrix.
 
-In: `Matches` and two `View`s. Out: a `Fit`, and the `Evidence` for it. May import `refine` and `features`.
+In: `Matches` and two `View`s. Out: a `Fit`, and what was `Found` on the way. May import `refine` and `features`.
 """

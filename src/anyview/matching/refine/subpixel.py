@@ -8,10 +8,15 @@ import numpy as np
 
 from anyview.matching.features.values import View
 from anyview.matching.matches import Matches
-from anyview.matching.options import RefineOptions
 from anyview.matching.sampling.pyramid import Levels, Pyramid, frame_scale, inverse_frames
 from anyview.threads import chunks, in_parallel
 
+_REACH = 6  # a patch has 2 * reach + 1 samples a side
+_ITERATIONS = 4  # the start is within a pixel or two
+_STIFFNESS = 0.05  # of the patch's gradient energy: holds the matrix where the patch says little
+_MAX_SHIFT_SAMPLES = 4.0  # further, and the patch has found something else
+_MAX_LOG_ZOOM = 0.5  # likewise
+_MIN_CORNERNESS = 0.2  # from 0 to 0.5: under it, the patch could slide along an edge
 _CHUNK = 256  # matches a pass: their patches stay in a core's cache
 _WINDOW_SIGMA = 0.7  # of the patch's reach
 _LEVEL_PIXEL_PER_STEP = 0.65  # the pyramid level's pixel, over the step between samples
@@ -62,12 +67,12 @@ def _centre(patches: np.ndarray, window: _Window) -> np.ndarray:
     return np.sqrt(np.square(patches) @ window.weights + 1e-8)
 
 
-def _templates(levels: Levels, affines: np.ndarray, options: RefineOptions) -> _Templates:
+def _templates(levels: Levels, affines: np.ndarray, min_cornerness: float) -> _Templates:
     """The templates of the patches that hold a corner. The rest could slide along an edge, and are left out.
 
     The six parameters are those of a 2x3 matrix, row by row. Brightness and contrast are projected out.
     """
-    window, count, side = _window(options.reach), len(affines), 2 * options.reach + 1
+    window, count, side = _window(_REACH), len(affines), 2 * _REACH + 1
     wide = levels.read(affines.transpose(1, 2, 0), window.wide_grid).reshape(count, side + 2, side + 2)
     squares = np.empty((3, count, side, side), np.float32)
     np.subtract(wide[:, 1:-1, 2:], wide[:, 1:-1, :-2], out=squares[0])
@@ -89,30 +94,26 @@ def _templates(levels: Levels, affines: np.ndarray, options: RefineOptions) -> _
     hessian = hessian.reshape(count, 6, 6) - projections @ projections.mT
     shift = hessian[:, 2::3, 2::3]
     energy = shift[:, 0, 0] + shift[:, 1, 1]
-    corners = np.flatnonzero(
-        frame_scale(shift) > options.min_cornerness * np.where(energy > 0, energy, np.inf)
-    )
-    stiffness = np.tile(np.float32(options.stiffness) * np.array([1, 1, _SHIFT_STIFFNESS], np.float32), 2)
+    corners = np.flatnonzero(frame_scale(shift) > min_cornerness * np.where(energy > 0, energy, np.inf))
+    stiffness = np.tile(np.float32(_STIFFNESS) * np.array([1, 1, _SHIFT_STIFFNESS], np.float32), 2)
     hessian.reshape(count, 36)[:, ::7] += energy[:, None] * stiffness + 1e-6
     return _Templates(corners, planes.take(corners, 1), on_template[corners], np.linalg.inv(hessian[corners]))
 
 
-def _align(
-    templates: _Templates, levels: Levels, affines: np.ndarray, options: RefineOptions
-) -> tuple[np.ndarray, np.ndarray]:
+def _align(templates: _Templates, levels: Levels, affines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Gauss-Newton steps from (N, 2, 3) matrices -> the fitted ones, and the patches' correlations there."""
-    window = _window(options.reach)
+    window = _window(_REACH)
 
     def centred_patches() -> tuple[np.ndarray, np.ndarray]:
         patches = levels.read(affines.transpose(1, 2, 0), window.grid)
         return patches, _centre(patches, window)
 
-    for _ in range(options.iterations):
+    for _ in range(_ITERATIONS):
         patches, contrast = centred_patches()
         moments = (templates.planes * patches) @ window.first_moments / contrast[:, None]
         gradient = np.hstack([moments[0], moments[1]]) - templates.on_template * moments[2, :, 2:]
         steps = np.einsum("nij,nj->ni", templates.solvers, gradient).clip(-_MAX_STEP, _MAX_STEP)
-        affines = affines - affines[..., :2] @ steps.reshape(-1, 2, 3) / options.reach
+        affines = affines - affines[..., :2] @ steps.reshape(-1, 2, 3) / _REACH
     patches, contrast = centred_patches()
     return affines, (patches * templates.planes[2]) @ window.weights / contrast
 
@@ -135,7 +136,7 @@ def _sampling_frames(matches: Matches) -> np.ndarray:
     return axes * steps[:, None]
 
 
-def refine(matches: Matches, view0: View, view1: View, options: RefineOptions) -> Matches:
+def refine(matches: Matches, view0: View, view1: View, min_cornerness: float = _MIN_CORNERNESS) -> Matches:
     """Move each point 1, and its affine matrix, to where the images agree best. Scores become correlations.
 
     This is inverse compositional Lucas-Kanade with an affine warp. A match that wanders, or whose
@@ -144,11 +145,11 @@ def refine(matches: Matches, view0: View, view1: View, options: RefineOptions) -
     if not len(matches):
         return Matches.none()
     order = np.argsort(matches.points0[:, 1])  # so that a pass reads one band of the images, from the cache
-    return _refine_in_order(matches[order], view0, view1, options)[np.argsort(order)]
+    return _refine_in_order(matches[order], view0, view1, min_cornerness)[np.argsort(order)]
 
 
-def _refine_in_order(matches: Matches, view0: View, view1: View, options: RefineOptions) -> Matches:
-    reach, arrays = options.reach, (matches.points0, matches.points1, matches.maps, _sampling_frames(matches))
+def _refine_in_order(matches: Matches, view0: View, view1: View, min_cornerness: float) -> Matches:
+    reach, arrays = _REACH, (matches.points0, matches.points1, matches.maps, _sampling_frames(matches))
     points0, start, maps, frames0 = (array.astype(np.float32) for array in arrays)
     start_frames = maps @ frames0
     unit = frame_scale(start_frames)
@@ -159,14 +160,14 @@ def _refine_in_order(matches: Matches, view0: View, view1: View, options: Refine
     fitted, scores = affines1.copy(), np.zeros(len(matches), np.float32)
 
     def align_part(part: slice) -> None:
-        templates = _templates(levels0[part], affines0[part], options)
+        templates = _templates(levels0[part], affines0[part], min_cornerness)
         rows = part.start + templates.rows
-        fitted[rows], scores[rows] = _align(templates, levels1[rows], affines1[rows], options)
+        fitted[rows], scores[rows] = _align(templates, levels1[rows], affines1[rows])
 
     in_parallel(align_part, chunks(len(matches), _CHUNK))
     points1, frames1 = fitted[..., 2].copy(), fitted[..., :2] / reach
-    is_sound = np.hypot(*(points1 - start).T) < options.max_shift * unit
-    max_zoom, final_unit = np.exp(options.max_log_zoom), frame_scale(frames1)
+    is_sound = np.hypot(*(points1 - start).T) < _MAX_SHIFT_SAMPLES * unit
+    max_zoom, final_unit = np.exp(_MAX_LOG_ZOOM), frame_scale(frames1)
     is_sound &= (final_unit < max_zoom * unit) & (unit < max_zoom * final_unit)
     is_sound &= _core_is_inside(view0.pyramid, points0, frames0, reach)
     is_sound &= _core_is_inside(view1.pyramid, points1, frames1, reach)
@@ -174,13 +175,13 @@ def _refine_in_order(matches: Matches, view0: View, view1: View, options: Refine
     return replace(matches, points1=points1, maps=frames1 @ inverse_frames(frames0), scores=scores * is_sound)
 
 
-def refine_full_size(matches: Matches, view0: View, view1: View, options: RefineOptions) -> Matches:
+def refine_full_size(matches: Matches, view0: View, view1: View, min_cornerness: float) -> Matches:
     """`refine`, with points and maps in the images' full-size pixels. Scales stay in working ones."""
     image0, image1 = view0.image, view1.image
     units = image0.enlargement / image1.enlargement[:, None]
     points = image0.working_size(matches.points0), image1.working_size(matches.points1)
     found = refine(
-        Matches(*points, matches.maps * units, matches.scales, matches.scores), view0, view1, options
+        Matches(*points, matches.maps * units, matches.scales, matches.scores), view0, view1, min_cornerness
     )
     return replace(
         matches, points1=image1.full_size(found.points1), maps=found.maps / units, scores=found.scores

@@ -11,8 +11,10 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from anyview.matching.matches import Matches
-from anyview.matching.options import RefineOptions
 from anyview.threads import in_parallel
+
+NEIGHBOURS = 8  # nearest matches that may join a surface, or predict a keypoint
+_MAX_CONTESTED_SHARE = 0.4  # past it, a surface is a repeated pattern's false copy
 
 
 def _residuals(matches: Matches, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -26,37 +28,35 @@ def _residuals(matches: Matches, near: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return np.abs(back - steps0), np.abs(steps0)
 
 
-def _nearest(points: np.ndarray, options: RefineOptions) -> tuple[np.ndarray, np.ndarray]:
-    return KDTree(points, balanced_tree=False).query(
-        points, range(1, min(options.parents + 1, len(points)) + 1)
-    )
+def _nearest(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return KDTree(points, balanced_tree=False).query(points, range(1, min(NEIGHBOURS + 1, len(points)) + 1))
 
 
-def label_surfaces(matches: Matches, cell: float, options: RefineOptions) -> np.ndarray:
+def label_surfaces(matches: Matches, cell: float) -> np.ndarray:
     """(N,) labels from 0. `cell` is the usual distance between matches in image 0."""
-    _, near = _nearest(matches.places(np.median(matches.zooms)), options)
+    _, near = _nearest(matches.places(np.median(matches.zooms)))
     residuals, distance = _residuals(matches, near)
     rows, columns = np.nonzero(residuals < np.minimum(1.5 + 0.2 * distance, cell))
     links = coo_array((np.ones(len(rows)), (rows, near[rows, columns])), shape=(len(matches),) * 2)
     return connected_components(links, directed=False)[1]
 
 
-def settle_claims(matches: Matches, cell: float, options: RefineOptions) -> Matches:
+def settle_claims(matches: Matches, cell: float) -> Matches:
     """Without the surfaces that lie largely where a stronger one, moving differently, lies too."""
     sides = matches.points0, matches.points1 / np.median(matches.zooms)
 
     def rivals(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each match's neighbours (N, K), and which of them claim its place for another."""
-        distance, near = _nearest(points, options)
+        distance, near = _nearest(points)
         return near, (distance < 1.2 * cell) & (_residuals(matches, near)[0] > 1.5 * cell)
 
     claims = in_parallel(rivals, sides)
     if not any(is_rival.any() for _, is_rival in claims):
         return matches
-    labels = label_surfaces(matches, cell, options)
+    labels = label_surfaces(matches, cell)
     strength = np.bincount(labels, matches.scores**8)[labels]
     contested = np.zeros(len(matches), bool)
     for near, is_rival in claims:
         contested |= (is_rival & (strength[near] > strength[:, None])).any(1)
     share = np.bincount(labels, contested) / np.bincount(labels)
-    return matches[share[labels] < options.max_contested]
+    return matches[share[labels] < _MAX_CONTESTED_SHARE]

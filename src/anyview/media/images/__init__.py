@@ -6,7 +6,14 @@
 from anyview.media.images.exif import Exif
 from anyview.media.images.formats.arrays import has_bands_first
 from anyview.media.images.formats.common import is_tiff, upright
-from anyview.media.images.grey import GreyImage, paper_level, read_grey, read_pixels, read_preview, shrunk_grey
+from anyview.media.images.grey import (
+    GreyImage,
+    paper_level,
+    read_grey,
+    read_pixels,
+    read_preview,
+    shrunk_grey,
+)
 from anyview.media.images.hot_pixels import sky, without_hot_pixels
 from anyview.media.images.image import Image
 from anyview.media.images.limits import MAX_PIXELS, check_size

@@ -81,7 +81,7 @@ class _QueryVerifier:
     def screen(self, settings: Settings, image0: ImageRecord, image1: ImageRecord) -> int:
         keypoints = _OPTIONS.keypoints, _OPTIONS.screened_query_keypoints
         features = _features(settings, image0), _features(settings, image1)
-        return count_consistent_matches(features, keypoints, EFFORTS["fast"], settings.seed)
+        return count_consistent_matches(features, keypoints)
 
     def verify(
         self, settings: Settings, image0: ImageRecord, image1: ImageRecord, full_effort: bool
@@ -207,7 +207,7 @@ class Locator:
         kept = (relative_distances < _OPTIONS.max_guide_distance) & query.image.shows(predicted)
 
         guesses = Matches(points, predicted, affines, np.ones(len(points), np.float32), distances)[kept]
-        found = refine(guesses, reference.view, query.view, EFFORTS["auto"].refine)
+        found = refine(guesses, reference.view, query.view)
         is_aligned = found.scores > _OPTIONS.min_correlation
         pixels = np.where(is_aligned[:, None], found.points1, guesses.points1)
         usable = is_aligned | (relative_distances[kept] < _OPTIONS.max_unaligned_guide_distance)

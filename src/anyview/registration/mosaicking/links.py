@@ -69,9 +69,7 @@ class _PlanarVerifier:
         if stars := match_stars(first.stars, second.stars):
             return _PAIRS.min_score + len(stars.points0)
         keypoints = _OPTIONS.screening_keypoints, _OPTIONS.screening_keypoints
-        return count_consistent_matches(
-            (first.features, second.features), keypoints, self.options, settings.seed
-        )
+        return count_consistent_matches((first.features, second.features), keypoints)
 
     def verify(
         self, settings: Settings, image0: ImageRecord, image1: ImageRecord, full_effort: bool

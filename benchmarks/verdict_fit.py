@@ -1,0 +1,179 @@
+"""Fitting the verdict's model to searched pairs: weighted logistic regression, with each weight's sign fixed.
+
+Real scenes are untidier than simulated ones, and must not meet a weight whose sign only suits the simulation.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from simulation.searches import Searched
+
+from anyview.matching.decision import MIN_INLIERS
+from anyview.matching.verdict.rivalry import cases_of
+
+
+class Part(NamedTuple):
+    units: int
+    raising: tuple[str, ...]
+    lowering: tuple[str, ...] = ()
+
+
+_PIXELS = "cells alike", "share alike", "mean correlation"
+PARTS = {
+    "chance": Part(
+        4,
+        (
+            *("explained", "explained weight", "share explained", "distinctness", "corroborated"),
+            *("confirmed", "strongly confirmed", "blocks", "places", *_PIXELS),
+            *("keypoints won", "free probes won", "share won", "extent", "foreshortening"),
+        ),
+        ("guided", "mirrored", "overlay", "keypoints", "affine misfit"),
+    ),
+    "lookalike": Part(
+        4,
+        (
+            *("explained weight", "share explained", "corroborated", *_PIXELS, "share won", "margin"),
+            *("coverage", "extent", "foreshortening", "bending"),
+        ),
+        ("displaced", "cosine elsewhere", "mirrored", "contradicted", "affine misfit", "likeness"),
+    ),
+    "badge": Part(
+        3,
+        (
+            *("not one shift", "extent", "coverage", "bending"),
+            *("explained", "share explained", "share alike", "share won", "margin"),
+        ),
+        ("share unlike further", "overlay", "displaced", "unmoved", "likeness"),
+    ),
+    "watermark": Part(
+        2,
+        ("turned", *_PIXELS, "share won", "margin", "explained", "coverage", "blocks"),
+        ("overlay", "displaced"),
+    ),
+    "merit": Part(
+        1,
+        (
+            *("explained weight", "share explained", "corroborated", "confirmed"),
+            *("cells alike", "mean correlation", "keypoints won", "margin", "coverage"),
+        ),
+        ("mirrored", "affine misfit"),
+    ),
+    "contest": Part(1, ("share disputed", "extent disputed", "share lost")),
+}
+_GATES = "not one shift", "turned"  # which say whether a doubt arises at all, and bear no ridge penalty
+# How much each fit counts. The simulated scenes repeat themselves far more than users' do, so their false
+# fits count for little, and users' hard pairs are more often ones of night, season or sensor. Most pairs of a
+# collection are unrelated, and a still camera must not be refused.
+_WEIGHT_OF_KIND = {
+    "unrelated": 2,
+    "shared_overlay": 5,
+    "shared_logo": 3,
+    "other_page": 3,
+    "other_sensor": 1,
+    "other_tiles": 0.2,
+}
+_WEIGHT_OF_OTHER_FALSE = 0.06
+_WEIGHT_OF_TRUE = {
+    **dict.fromkeys(("still", "bracket", "tiles", "same_page", "moved_under_overlay"), 3),
+    **dict.fromkeys(("season", "sensor", "facade_at_night", "studded_object"), 3),
+    **dict.fromkeys(("room", "viewpoint", "slant"), 2),
+}
+_FALSE_SHARE = 0.2  # of a fit's inliers are right, or fewer
+_TRUE_SHARE = 0.45  # or more; a fit in between is partly both
+_RIDGE = 1e-4
+_STEPS = 600
+_LEARNING_RATE = 0.08
+
+
+class Samples(NamedTuple):
+    """Every candidate, at every point at which its search could have ended."""
+
+    terms: list[dict[str, float]]
+    truths: torch.Tensor
+    weights: torch.Tensor
+    contests: list[dict[str, float]]
+    contestants: torch.Tensor  # (contests, 2) the rows of a candidate and of its rival
+
+
+def samples_of(pairs: list[Searched]) -> Samples:
+    terms, truths, weights, contests, contestants = [], [], [], [], []
+    for pair in pairs:
+        for stop in pair.stops:
+            first_row = len(terms)
+            for case, candidate, share in zip(
+                cases_of(pair.candidates[:stop]), pair.candidates, pair.shares_right, strict=False
+            ):
+                usual = _WEIGHT_OF_TRUE.get(pair.kind, 1) if share > _FALSE_SHARE else _WEIGHT_OF_OTHER_FALSE
+                has_enough = len(candidate.found.fit.inliers) >= MIN_INLIERS
+                # A pair's many samples are far from independent, and share their weight.
+                weights.append(
+                    _WEIGHT_OF_KIND.get(pair.kind, usual) * has_enough / len(pair.stops) ** 0.7 / stop**0.5
+                )
+                truths.append(np.interp(share, (_FALSE_SHARE, _TRUE_SHARE), (0, 1)))
+                contests += case.rivals.values()
+                contestants += [(len(terms), first_row + rival) for rival in case.rivals]
+                terms.append(case.terms)
+    return Samples(terms, torch.tensor(truths), torch.tensor(weights), contests, torch.tensor(contestants))
+
+
+class _Units:
+    """One part of the model. Its terms are standardised and signed, so that all its weights are positive."""
+
+    def __init__(self, part: Part, rows: list[dict[str, float]], generator: torch.Generator) -> None:
+        self.names = [*part.raising, *part.lowering]
+        values = torch.tensor(
+            [[float(row[name]) for name in self.names] for row in rows], dtype=torch.float64
+        )
+        signs = torch.tensor([1] * len(part.raising) + [-1] * len(part.lowering))
+        self.means, self.scales = values.mean(0), signs / values.std(0)
+        self.values = (values - self.means) * self.scales
+        self.is_gate = torch.tensor([name in _GATES for name in self.names])[:, None]
+        random = {"generator": generator, "dtype": torch.float64}
+        self.weights = (
+            0.3 * torch.rand(len(self.names), part.units, **random) + 3 * self.is_gate
+        ).requires_grad_()
+        self.biases = (2 + 0.5 * torch.randn(part.units, **random) + 8 * self.is_gate.any()).requires_grad_()
+
+    def log_odds(self) -> torch.Tensor:
+        return torch.logsumexp(self.values @ self.weights + self.biases, 1)
+
+    def coefficients(self) -> list[dict[str, float]]:
+        weights = self.weights.detach() * self.scales[:, None]
+        rows = torch.vstack([self.biases.detach() - self.means @ weights, weights]).T.tolist()
+        named = (zip(["constant", *self.names], row, strict=True) for row in rows)
+        return [{name: round(weight, 3) for name, weight in unit if round(weight, 3)} for unit in named]
+
+
+def fit_model(samples: Samples) -> dict[str, list[dict[str, float]]]:
+    """Minimise the cross-entropy by projected Adam, on one thread, so that a second run gives the same."""
+    torch.set_num_threads(1)
+    generator = torch.Generator().manual_seed(0)
+    parts = {
+        name: _Units(part, samples.contests if name == "contest" else samples.terms, generator)
+        for name, part in PARTS.items()
+    }
+    parts["contest"].biases.data -= 7  # at first, no rival is a threat
+    optimiser = torch.optim.Adam(
+        [one for part in parts.values() for one in (part.weights, part.biases)], _LEARNING_RATE
+    )
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _STEPS)
+    own, rival = samples.contestants.T
+    for _ in range(_STEPS):
+        odds = {name: part.log_odds() for name, part in parts.items()}
+        merits, contests = odds.pop("merit"), odds.pop("contest")
+        threats = torch.full_like(merits, -50).scatter_reduce(
+            0, own, merits[rival] - merits[own] + contests, "amax"
+        )
+        log_odds = -torch.logsumexp(torch.stack([threats, *(-values for values in odds.values())]), 0)
+        losses = torch.nn.functional.binary_cross_entropy_with_logits(
+            log_odds, samples.truths, reduction="none"
+        )
+        ridge = sum((part.weights**2 * ~part.is_gate).sum() for part in parts.values())
+        optimiser.zero_grad()
+        ((samples.weights * losses).sum() / samples.weights.sum() + _RIDGE * ridge).backward()
+        optimiser.step()
+        schedule.step()
+        for part in parts.values():
+            part.weights.data.clamp_(min=0)
+    return {name: part.coefficients() for name, part in parts.items()}
