@@ -10,7 +10,8 @@ import torch
 from simulation.searches import Searched
 
 from anyview.matching.decision import MIN_INLIERS
-from anyview.matching.verdict.rivalry import cases_of
+from anyview.matching.verdict.candidates import Candidate
+from anyview.matching.verdict.rivalry import Case, cases_of
 
 
 class Part(NamedTuple):
@@ -41,10 +42,10 @@ PARTS = {
     "badge": Part(
         3,
         (
-            *("not one shift", "extent", "coverage", "bending"),
+            *("not one shift", "rest agrees", "unmoved", "extent", "coverage", "bending"),
             *("explained", "share explained", "share alike", "share won", "margin"),
         ),
-        ("share unlike further", "overlay", "displaced", "unmoved", "likeness"),
+        ("overlay", "displaced", "likeness"),
     ),
     "watermark": Part(
         2,
@@ -61,26 +62,35 @@ PARTS = {
     ),
     "contest": Part(1, ("share disputed", "extent disputed", "share lost")),
 }
-_GATES = "not one shift", "turned"  # which say whether a doubt arises at all, and bear no ridge penalty
+_GATES = (
+    "not one shift",
+    "rest agrees",
+    "turned",
+)  # which say whether a doubt arises at all, and bear no ridge penalty
 # How much each fit counts. The simulated scenes repeat themselves far more than users' do, so their false
 # fits count for little, and users' hard pairs are more often ones of night, season or sensor. Most pairs of a
 # collection are unrelated, and a still camera must not be refused.
 _WEIGHT_OF_KIND = {
     "unrelated": 2,
     "shared_overlay": 5,
-    "shared_logo": 3,
-    "other_page": 3,
+    "shared_logo": 6,
+    "other_page": 2,
     "other_sensor": 1,
     "other_tiles": 0.2,
 }
-_WEIGHT_OF_OTHER_FALSE = 0.06
+_WEIGHT_OF_OTHER_FALSE = 0.04
+_WEIGHT_OF_FALSE_MIRROR = 20  # symmetric things are common, and mirror images are rare
+_WEIGHT_OF_RIVALLED = 0.8  # a false fit that looks true, but has a rival: these teach the model ambiguity
+_RIVALLED_SHARE = 0.5  # of its probes are disputed
+_LOOKS_TRUE_SHARE = 0.5  # of its probes are won
 _WEIGHT_OF_TRUE = {
-    **dict.fromkeys(("still", "bracket", "tiles", "same_page", "moved_under_overlay"), 3),
+    **dict.fromkeys(("still", "bracket", "tiles", "same_page", "moved_under_overlay"), 6),
     **dict.fromkeys(("season", "sensor", "facade_at_night", "studded_object"), 3),
     **dict.fromkeys(("room", "viewpoint", "slant"), 2),
 }
 _FALSE_SHARE = 0.2  # of a fit's inliers are right, or fewer
 _TRUE_SHARE = 0.45  # or more; a fit in between is partly both
+_MIN_GATE_WEIGHT = 2.5  # standardised; a weaker gate would let its doubt do the work of the others
 _RIDGE = 1e-4
 _STEPS = 600
 _LEARNING_RATE = 0.08
@@ -96,6 +106,21 @@ class Samples(NamedTuple):
     contestants: torch.Tensor  # (contests, 2) the rows of a candidate and of its rival
 
 
+def _weight(pair: Searched, candidate: Candidate, share_right: float, case: Case) -> float:
+    if pair.kind in _WEIGHT_OF_KIND:
+        return _WEIGHT_OF_KIND[pair.kind]
+    if share_right > _FALSE_SHARE:
+        return _WEIGHT_OF_TRUE.get(pair.kind, 1)
+    if candidate.mirrored:
+        return _WEIGHT_OF_FALSE_MIRROR
+    is_rivalled = any(terms["share disputed"] > _RIVALLED_SHARE for terms in case.rivals.values())
+    return (
+        _WEIGHT_OF_RIVALLED
+        if is_rivalled and case.terms["share won"] > _LOOKS_TRUE_SHARE
+        else _WEIGHT_OF_OTHER_FALSE
+    )
+
+
 def samples_of(pairs: list[Searched]) -> Samples:
     terms, truths, weights, contests, contestants = [], [], [], [], []
     for pair in pairs:
@@ -104,12 +129,10 @@ def samples_of(pairs: list[Searched]) -> Samples:
             for case, candidate, share in zip(
                 cases_of(pair.candidates[:stop]), pair.candidates, pair.shares_right, strict=False
             ):
-                usual = _WEIGHT_OF_TRUE.get(pair.kind, 1) if share > _FALSE_SHARE else _WEIGHT_OF_OTHER_FALSE
                 has_enough = len(candidate.found.fit.inliers) >= MIN_INLIERS
                 # A pair's many samples are far from independent, and share their weight.
-                weights.append(
-                    _WEIGHT_OF_KIND.get(pair.kind, usual) * has_enough / len(pair.stops) ** 0.7 / stop**0.5
-                )
+                weight = _weight(pair, candidate, share, case) * has_enough
+                weights.append(weight / len(pair.stops) ** 0.7 / stop**0.5)
                 truths.append(np.interp(share, (_FALSE_SHARE, _TRUE_SHARE), (0, 1)))
                 contests += case.rivals.values()
                 contestants += [(len(terms), first_row + rival) for rival in case.rivals]
@@ -175,5 +198,5 @@ def fit_model(samples: Samples) -> dict[str, list[dict[str, float]]]:
         optimiser.step()
         schedule.step()
         for part in parts.values():
-            part.weights.data.clamp_(min=0)
+            part.weights.data.clamp_(min=_MIN_GATE_WEIGHT * part.is_gate.double())
     return {name: part.coefficients() for name, part in parts.items()}

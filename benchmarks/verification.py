@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import expit
 from simulation.searches import Searched, search_rounds
 
-from anyview.matching.decision import best_of, is_settled
+from anyview.matching.decision import best_of, is_settled, judge
 from anyview.matching.verdict.model import MODEL_FILE
 from anyview.weights import SHIPPED
 
@@ -28,7 +28,7 @@ WRONG_SHARE = 0.25  # of a fit's inliers are right, or fewer
 def verdict(pair: Searched) -> tuple[float, bool]:
     """The confidence where `match` would have stopped, and whether that fit is right."""
     stop = next((stop for stop in pair.stops if is_settled(pair.candidates[:stop])), None)
-    if (best := best_of(pair.candidates[:stop])) is None:
+    if (best := best_of(judge(pair.candidates[:stop]))) is None:
         return 0.0, False
     share = next(
         share for one, share in zip(pair.candidates, pair.shares_right, strict=True) if one is best.candidate

@@ -51,9 +51,9 @@ def test_nor_does_a_logo_in_the_corner_of_pictures_of_two_sizes():
 
 def test_nor_does_one_that_is_stamped_elsewhere():
     one, other = sample("coffee"), sample("chelsea")
-    one[20:140, 30:150] = other[200:320, 300:420] = sample("astronaut", (120, 120))
+    one[20:140, 30:150] = other[110:230, 150:270] = sample("astronaut", (120, 120))
     assert not anyview.match(*taken(one, other)).verified
-    assert_follows(anyview.match(*taken(one[20:140, 30:150], other)), shift(300, 200))
+    assert_follows(anyview.match(*taken(one[20:140, 30:150], other)), shift(150, 110))
 
 
 def test_tiles_that_barely_overlap_are_no_overlay():

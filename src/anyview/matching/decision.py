@@ -7,13 +7,15 @@ from scipy.special import expit, logit
 
 from anyview.matching.attempts import Attempts, Step
 from anyview.matching.geometry.fit import Fit, without_passers_by
-from anyview.matching.geometry.fitting import pooled
+from anyview.matching.geometry.fitting import Found, pooled
 from anyview.matching.verdict.candidates import Candidate
 from anyview.matching.verdict.model import Doubt, LogOdds, overall, weigh
 
 MIN_INLIERS = 15  # what COLMAP asks of a pair
 _VERIFIED = float(logit(0.9))
 _SETTLED = float(logit(0.97))  # past which looking further would hardly change the answer
+_POOLED = float(logit(0.75))  # for a fit to lend its matches to the best one
+_AMPLE_SUPPORT = 20  # inliers that the descriptor found
 _AMPLE_CONFIRMED = 140  # matches that make a fit precise enough
 _AMPLE_BLOCKS = 50  # likewise, between sensors
 _ON_AN_OVERLAY = "the pictures share only something laid over them, such as a caption, logo or border"
@@ -44,9 +46,12 @@ class Judged(NamedTuple):
         return overall(self.odds)
 
 
-def best_of(candidates: Sequence[Candidate]) -> Judged | None:
+def judge(candidates: Sequence[Candidate]) -> list[Judged]:
+    return list(map(Judged, candidates, weigh(candidates)))
+
+
+def best_of(judged: Sequence[Judged]) -> Judged | None:
     """The likeliest fit or, among those that are believed, the one with the most inliers."""
-    judged = map(Judged, candidates, weigh(candidates))
     return max(
         (one for one in judged if len(one.candidate.found.fit.inliers) >= MIN_INLIERS),
         key=lambda one: (min(one.log_odds, _VERIFIED), len(one.candidate.found.fit.inliers)),
@@ -54,25 +59,30 @@ def best_of(candidates: Sequence[Candidate]) -> Judged | None:
     )
 
 
+def _is_ample(found: Found) -> bool:
+    """Whether a fit has matches enough to be precise. Those that grew from a few seeds cover too little."""
+    has_grown = found.confirmed >= _AMPLE_CONFIRMED and found.is_support.sum() >= _AMPLE_SUPPORT
+    return bool(has_grown or found.blocks >= _AMPLE_BLOCKS)
+
+
 def is_settled(candidates: Sequence[Candidate]) -> bool:
-    """Whether a fit is sure, and has matches enough to be precise."""
-    ample = [
-        one.found.confirmed >= _AMPLE_CONFIRMED or one.found.blocks >= _AMPLE_BLOCKS for one in candidates
-    ]
-    return any(ample) and any(
-        is_ample and overall(odds) >= _SETTLED
-        for is_ample, odds in zip(ample, weigh(candidates), strict=True)
-    )
+    """Whether a fit is both sure and precise."""
+    if not any(_is_ample(one.found) for one in candidates):
+        return False
+    return any(one.log_odds >= _SETTLED and _is_ample(one.candidate.found) for one in judge(candidates))
 
 
 def decide(attempts: Attempts) -> Outcome:
-    best, trail = best_of(attempts.candidates), (tuple(attempts.used), attempts.candidates)
+    judged, trail = judge(attempts.candidates), (tuple(attempts.used), attempts.candidates)
+    best = best_of(judged)
     confidence = 0.0 if best is None else float(expit(best.log_odds))
     if best is None or best.log_odds < _VERIFIED:
         return Outcome(None, False, confidence, _reason(attempts, best), *trail)
     chosen = best.candidate
     others = [
-        one.found for one in attempts.candidates if one is not chosen and one.mirrored == chosen.mirrored
+        one.candidate.found
+        for one in judged
+        if one is not best and one.candidate.mirrored == chosen.mirrored and one.log_odds > _POOLED
     ]
     fit = without_passers_by(
         pooled(chosen.found, others, attempts.seed), chosen.found.tolerance, attempts.seed

@@ -53,7 +53,7 @@ def examine(found: Found, circumstances: Circumstances) -> Candidate:
 
     probes, agreement = at_once(probe_both, lambda: measure_agreement(found.fit, correlating, shown))
     terms = inlier_terms(found) | motion_terms(found) | extent_terms(found.fit.inliers, shown)
-    terms |= pixel_terms(agreement) | probe_terms(probes)
+    terms |= pixel_terms(agreement, found.fit.model == "homography") | probe_terms(probes)
     terms["keypoints"] = (len(keypoints[0].points) * len(keypoints[1].points)) ** 0.5 / 1024
     terms |= {"guided": is_guided, "mirrored": is_mirrored, "overlay": has_overlay}
     return Candidate(found, is_mirrored, probes, unguided, terms)

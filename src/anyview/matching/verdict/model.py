@@ -43,7 +43,8 @@ def weigh(candidates: Sequence[Candidate]) -> list[LogOdds]:
             merits[rival] - merit + _log_odds("contest", terms) for rival, terms in case.rivals.items()
         ]
         odds: LogOdds = {doubt: _log_odds(doubt, case.terms) for doubt in _OWN_DOUBTS}
-        weighed.append(odds | {"rival": -max(threats, default=-np.inf)})
+        odds["rival"] = -max(threats, default=-np.inf)
+        weighed.append(odds)
     return weighed
 
 

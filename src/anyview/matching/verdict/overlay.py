@@ -27,6 +27,7 @@ _CHANGED_CORRELATION = 0.35
 _CLIPPED_WEIGHT = 0.25  # a cell that is black or burnt out is weak evidence that the scene has changed
 _BAND_HEIGHT = 0.36  # of the image: how far an overlay may reach from the top or the bottom
 _BAND_WIDTH = 0.2  # and from a side
+_FRAME_WIDTH = 0.12  # and from all four edges
 _SOLID_SIDE_CELLS = 5  # of a square in which most cells have stayed: strokes and specks fill none
 _PLAIN_SHARE = 0.1  # of all cells count against what is solid, so that a caption on bare walls is no scene
 _MIN_SOLID_SHARE = 0.14  # of the textured cells beyond any one band, for what has stayed to be the scene
@@ -145,12 +146,17 @@ def _overlay_shaped(framing: Framing, images: tuple[GreyImage, GreyImage]) -> Ov
 
 
 def _share_beyond_any_band(solid: np.ndarray, others: np.ndarray) -> float:
-    """The share of the cells that are solid, once the band along an edge that holds most is left out."""
-    rows, columns = (
-        max(1, round(share * side))
-        for share, side in zip((_BAND_HEIGHT, _BAND_WIDTH), solid.shape, strict=True)
+    """The share of the cells that are solid, without whichever band along an edge, or frame, holds most."""
+    height, width = solid.shape
+    rows, columns = max(1, round(_BAND_HEIGHT * height)), max(1, round(_BAND_WIDTH * width))
+    frame = max(1, round(_FRAME_WIDTH * min(height, width)))
+    parts = (
+        np.s_[rows:],
+        np.s_[:-rows],
+        np.s_[:, columns:],
+        np.s_[:, :-columns],
+        np.s_[frame:-frame, frame:-frame],
     )
-    parts = np.s_[rows:], np.s_[:-rows], np.s_[:, columns:], np.s_[:, :-columns]
     return min(solid[part].sum() / (solid[part].sum() + others[part].sum() + 1) for part in parts)
 
 

@@ -3,6 +3,8 @@
 Counts enter as log(1 + count). Shares have a few more in their denominator, so that little proves little.
 """
 
+from collections.abc import Mapping
+
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
@@ -23,7 +25,7 @@ _UNTURNED_GAP = 0.25  # of any entry of a match's affine matrix, from the identi
 _PRIOR_PROBES = 8
 
 
-def logs(counts: dict[str, float]) -> Terms:
+def logs(counts: Mapping[str, float]) -> Terms:
     return {name: float(np.log1p(count)) for name, count in counts.items()}
 
 
@@ -108,12 +110,13 @@ def extent_terms(inliers: Matches, images: tuple[GreyImage, GreyImage]) -> Terms
     return {"extent": max(areas) ** 0.5}
 
 
-def pixel_terms(agreement: Agreement) -> Terms:
+def pixel_terms(agreement: Agreement, is_planar: bool) -> Terms:
     alike, unlike, alike_further, unlike_further, mean_correlation, displaced = agreement
+    contradicted = unlike_further / (alike + unlike + alike_further + unlike_further + 20)
     return logs({"cells alike": alike, "displaced": displaced}) | {
         "share alike": alike / (alike + unlike + 20),
         "mean correlation": mean_correlation,
-        "share unlike further": unlike_further / (alike + unlike + alike_further + unlike_further + 20),
+        "rest agrees": _rarity(contradicted) * is_planar,  # only a homography says where the rest lies
     }
 
 
