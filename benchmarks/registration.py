@@ -1,8 +1,8 @@
 """Registration beside its usual tools.
 
-    python benchmarks/registration.py DATA [--only slides shifts stars stack mosaic rasters] [--no-peers]
+    python benchmarks/registration.py DATA [--only PART ...] [--no-peers]
 
-DATA holds slides/ and photos/. The peers are itk-elastix, scikit-image, pystackreg and astroalign.
+DATA holds slides/, photos/ and real/. The peers are itk-elastix, scikit-image, pystackreg and astroalign.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import registration_peers as peers
+import tifffile
 
 import anyview
 from anyview.registration.geometry.transforms import fit_transform, image_corners, transform_points
@@ -220,6 +221,41 @@ def mosaic(args, folder: Path) -> None:
         report("OpenCV's Stitcher", found, f"{time.perf_counter() - start:.0f} s")
 
 
+def stage(args, folder: Path) -> None:
+    """Scans of 40 and 400 tiles of 512 px, with a stage's jitter and no positions, in order and shuffled."""
+    side, step = 512, 456
+    specimen = np.zeros((20 * step + 100,) * 2, np.float32)
+    for grain in (3, 8, 24):
+        noise = RNG.standard_normal((len(specimen) // grain,) * 2, np.float32)
+        specimen += cv2.resize(noise, specimen.shape, interpolation=cv2.INTER_CUBIC)
+    for order, (columns, rows) in itertools.product(("in order", "shuffled"), ((8, 5), (20, 20))):
+        corners = 10 + step * np.indices((columns, rows)).T.reshape(-1, 2) + RNG.integers(-5, 6, (columns * rows, 2))
+        corners = RNG.permutation(corners) if order == "shuffled" else corners
+        (tiles := folder / f"{order} {len(corners)}").mkdir()
+        for index, (x, y) in enumerate(corners):
+            light = 1000 + 150 * specimen[y : y + side, x : x + side]
+            tifffile.imwrite(tiles / f"{index:03}.tif", RNG.poisson(light.clip(0)).astype(np.uint16))
+        result, cost = command("mosaic", tiles, "--out", folder / "scan.tif")
+        offsets = np.array(list(result["matrices"].values()))[:, :2, 2] - corners
+        print(f"{len(corners)} tiles, {order}: the worst is {np.abs(offsets - np.median(offsets, 0)).max():.2f} px off; {cost}")
+
+
+def real(args, folder: Path) -> None:
+    """Times in one process, after a first run of each that loads its libraries."""
+
+    def seconds(work: Callable[[Path], object]) -> float:
+        work(Path(tempfile.mkdtemp(dir=folder)))
+        start = time.perf_counter()
+        work(Path(tempfile.mkdtemp(dir=folder)))
+        return time.perf_counter() - start
+
+    movie, circle = args.data / "real/stacks/calcium.tif", args.data / "real/circles/parrington"
+    ours = seconds(lambda out: anyview.stack(movie, out, combine="mean"))
+    print(f"The calcium stack: {ours:.2f} s; pystackreg {seconds(lambda _: peers.stackreg_movie(movie)):.2f} s")
+    ours = seconds(lambda out: anyview.mosaic(circle, out / "circle.jpg"))
+    print(f"The circle: {ours:.2f} s; OpenCV's Stitcher {seconds(lambda _: peers.panorama(circle)):.2f} s")
+
+
 def rasters(args, folder: Path) -> None:
     """The moving raster is turned by 2 degrees and shifted. Both claim the same place, at 0.5 m a pixel."""
     import rasterio
@@ -260,7 +296,7 @@ def rasters(args, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parts = {part.__name__: part for part in (slides, shifts, stars, stack, mosaic, rasters)}
+    parts = {part.__name__: part for part in (slides, shifts, stars, stack, mosaic, stage, real, rasters)}
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", default=list(parts), choices=parts)
     parser.add_argument("--no-peers", action="store_true")

@@ -61,3 +61,16 @@ def stitcher(paths: list[Path]) -> dict[str, np.ndarray]:
         paths[index].name: camera.R
         for index, camera in zip(np.ravel(tool.component()), tool.cameras(), strict=True)
     }
+
+
+def stackreg_movie(path: Path) -> np.ndarray:
+    import tifffile
+    from pystackreg import StackReg
+
+    return StackReg(StackReg.TRANSLATION).register_transform_stack(tifffile.imread(path), reference="first")
+
+
+def panorama(folder: Path) -> np.ndarray:
+    status, pixels = cv2.Stitcher.create().stitch([cv2.imread(str(path)) for path in sorted(folder.iterdir())])
+    assert status == cv2.Stitcher_OK
+    return pixels

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from anyview.progress import Progress
     from anyview.reconstruction.result import Collection, Location
     from anyview.registration.alignment import Alignment, load_alignment
-    from anyview.registration.joined import Joined
     from anyview.registration.pair import align
+    from anyview.registration.sets.joined import Joined
     from anyview.workflows.collections import collect, locate, reconstruct
     from anyview.workflows.registration import mosaic, stack
 
@@ -74,7 +74,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "matching.opencv": ["from_opencv", "to_opencv"],
         "matching.result": ["MatchResult"],
         "registration.alignment": ["Alignment", "load_alignment"],
-        "registration.joined": ["Joined"],
+        "registration.sets.joined": ["Joined"],
         "registration.pair": ["align"],
         "workflows.collections": ["collect", "locate", "reconstruct"],
         "workflows.registration": ["mosaic", "stack"],

@@ -11,7 +11,7 @@ import tifffile
 
 import anyview
 from anyview.media.images import Image, PixelSize, Quantity, open_image
-from anyview.registration.sampling.labels import is_clearly_labels
+from anyview.registration.sampling.labels import are_clearly_labels
 
 CLASSES = [3, 40, 200]
 
@@ -128,5 +128,5 @@ def test_a_page_of_text_is_no_label_image():
     page = np.full((400, 600), 255, np.uint8)
     cv2.putText(page, "A scanned page", (20, 200), cv2.FONT_HERSHEY_SIMPLEX, 2, 0, 3, cv2.LINE_AA)
     page = cv2.resize(page, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA)
-    assert not is_clearly_labels(Image.from_array(page, ("y", "x")))
-    assert is_clearly_labels(Image.from_array(page // 128, ("y", "x")))
+    assert not are_clearly_labels([Image.from_array(page, ("y", "x"))])
+    assert are_clearly_labels([Image.from_array(page // 128, ("y", "x"))])

@@ -75,13 +75,13 @@ def test_a_second_run_on_a_folder_is_refused(frames):
     refusals = []
 
     def start_another(progress):
-        if progress.done == 1:
+        if progress.done == 1 and not refusals:
             with pytest.raises(anyview.AnyviewError) as refusal:
                 anyview.stack("in", "out", reference="2.png")
             refusals.append(str(refusal.value))
 
     anyview.stack("in", "out", progress=start_another)
-    assert refusals == ["out: another run is using this folder"]
+    assert set(refusals) == {"out: another run is using this folder"}
 
 
 def test_a_mosaic_among_its_tiles_reads_no_result_and_replaces_no_tile(frames):

@@ -1,5 +1,6 @@
 """Matching two images: the public call."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import get_args
 
@@ -7,7 +8,7 @@ from anyview.devices import Device
 from anyview.errors import AnyviewError
 from anyview.matching.extraction import Features, open_features
 from anyview.matching.features.lazy import LazyFeatures
-from anyview.matching.network.describer import ModelSource, get_describer
+from anyview.matching.network.describer import Describer, ModelSource, get_describer
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, Effort, MatchOptions
 from anyview.matching.result import MatchResult, full_size_result
 from anyview.matching.search import search
@@ -26,6 +27,14 @@ def checked_seed(seed: int) -> int:
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise AnyviewError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
     return int(seed)
+
+
+def describer_for(images: Sequence[object], model: ModelSource | None, device: Device | None) -> Describer:
+    """The model that is asked for, or else that of any `Features` among the images, or else the shipped one."""
+    inherited = next((image._features.describer for image in images if isinstance(image, Features)), None)
+    if inherited is not None and model is None:
+        return inherited if device is None else inherited.on(device)
+    return get_describer(SHIPPED if model is None else model, device)
 
 
 def match(
@@ -65,11 +74,7 @@ def match(
     """
     options, seed = checked_effort(effort), checked_seed(seed)
     images = image0, image1
-    inherited = next((image._features.describer for image in images if isinstance(image, Features)), None)
-    if inherited is not None and model is None:
-        describer = inherited if device is None else inherited.on(device)
-    else:
-        describer = get_describer(SHIPPED if model is None else model, device)
+    describer = describer_for(images, model, device)
 
     def opened(side: int) -> LazyFeatures:
         features, mask = open_features(images[side], describer), (mask0, mask1)[side]

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from anyview.media.video import stream_frames
 from anyview.output import without_results
 
 _logger = logging.getLogger(__name__)
+_NTSC_DENOMINATOR = 1001
 ImageSetSource = str | os.PathLike[str] | Image | Iterable[ImageSource]
 
 
@@ -30,6 +32,13 @@ class Member(NamedTuple):
     name: str  # a file's name, or a number of six digits
     open: Callable[[], Image]
     path: Path | None = None  # of its file, if it has one to itself
+
+
+class Whole(NamedTuple):
+    """The one image that a set's members are parts of."""
+
+    image: Image
+    axis: Axis  # along which they lie
 
 
 class _Part(NamedTuple):
@@ -55,6 +64,7 @@ class ImageSet:
     Attributes:
         file: The single file that holds all the members, if one does.
         is_video: Whether that is a video.
+        whole: The one image that holds all the members, if one does.
         inputs: Every file that is read, for `output`.
         warnings: What of the files is not in the set, in whole sentences that name them.
 
@@ -72,6 +82,7 @@ class ImageSet:
         self._warn_once = cache(partial(_logger.warning, "%s"))  # however often a video is gone through
         self.file: Path | None = None
         self.is_video = False
+        self.whole: Whole | None = None
         self.inputs: list[Path] = []
         self.warnings: list[str] = []
         if isinstance(source, Image):
@@ -102,7 +113,19 @@ class ImageSet:
     @cached_property
     def names(self) -> list[str]:
         """The members' names, in order. A video has to be decoded for them, once."""
-        return [member.name for member in self]
+        if self.is_video:
+            return [f"{index:06}" for index in range(len(self._frame_ends))]
+        return [member.name for member in self._members]
+
+    @cached_property
+    def _frame_ends(self) -> list[float]:
+        assert self.file is not None
+        return [frame.end for frame in stream_frames(self.file, None, warn=self._warn_once)]
+
+    @property
+    def fps(self) -> Fraction:
+        """A video's mean frame rate."""
+        return Fraction(len(self._frame_ends) / self._frame_ends[-1]).limit_denominator(_NTSC_DENOMINATOR)
 
     def _add_single_file(self, path: Path) -> None:
         self.file, self.inputs, self.is_video = path, [path], not (is_tiff(path) or is_raw(path))
@@ -140,6 +163,8 @@ class ImageSet:
             done |= {plane.path for series in found.series for plane in series.planes}
             parts = self._split_series(found.reader, found.series)
             self._members += _named_by_file(parts, by_path)
+        if self.whole and self.whole.image.length(self.whole.axis) != len(self._members):
+            self.whole = None
 
     def _split_series(self, reader: TiffReader, found: list[Series]) -> list[_Part]:
         found = without_slide_extras(found)
@@ -168,6 +193,7 @@ class ImageSet:
                 f"{image.name}: holds {image.length('position')} stage positions, which move independently; "
                 "give one position at a time"
             )
+        self.whole = Whole(image, axis)
         return [_part(image.select(**{axis: index})) for index in range(image.length(axis))]
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from anyview.media.images import PixelGrid
+from anyview.media.images import Georeferencing, PixelGrid
 
 _GEOCENTRIC = "EPSG:4978"
 _METRES_A_DEGREE = 111_320  # along the equator
@@ -89,3 +89,11 @@ def _ground_metres(wkt: str, place: np.ndarray) -> np.ndarray:
     if crs.is_geographic:
         return _METRES_A_DEGREE * np.array([math.cos(math.radians(place[1])), 1])
     return np.full(2, crs.units_factor[1])  # a site's own grid, which is tied to no datum
+
+
+def shifted_georeferencing(place: Georeferencing, left: float, top: float) -> Georeferencing:
+    """The same map, for an image whose top-left pixel is this one of the original."""
+    assert place.geotransform is not None
+    rows = np.array(place.geotransform).reshape(2, 3)
+    rows[:, 0] += rows[:, 1:] @ (left, top)
+    return Georeferencing(place.crs, tuple(rows.ravel().tolist()))

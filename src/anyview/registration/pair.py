@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from anyview.devices import Device
+from anyview.matching.extraction import Features
 from anyview.matching.network.describer import ModelSource
 from anyview.matching.options import Effort
 from anyview.media.images import ImageSource, open_image
@@ -16,7 +17,7 @@ from anyview.progress import Listener, Meter
 from anyview.registration.alignment import Alignment
 from anyview.registration.direct.elastic import fit_displacement_field
 from anyview.registration.direct.refinement import refine_transform
-from anyview.registration.geometry.model_selection import ModelSelection, held_out_residuals, select_transform
+from anyview.registration.geometry.model_selection import FIVE_FOLDS, TWO_FOLDS, ModelSelection, held_out_residuals, select_transform
 from anyview.registration.geometry.transforms import (
     Transform,
     checked_transform,
@@ -101,9 +102,11 @@ def _advice(transform: str, kind: str, selection: ModelSelection, matches: Corre
 
 
 def fit_alignment(
-    moving: WorkingImage, fixed: WorkingImage, matches: Correspondences, transform: str
+    moving: WorkingImage, fixed: WorkingImage, matches: Correspondences, transform: str, is_in_a_set: bool = False
 ) -> Alignment:
     """Fit a transform to the matches by IRLS, and refine it on the pixels.
+
+    A warning names any transform that would fit clearly better, unless a set has chosen this one for all.
 
     Raises:
         NotAlignedError: The matches contradict the kind of transform that was asked for.
@@ -117,10 +120,11 @@ def fit_alignment(
             "and things at other depths will not line up"
         )
     source, target = matches.source, matches.target
-    selection = select_transform(source, target, matches.mirrored)
+    selection = select_transform(source, target, matches.mirrored, TWO_FOLDS if is_in_a_set else FIVE_FOLDS)
     kind = selection.kind if transform in ("auto", "elastic") else transform
     _check_transform_fits(kind, selection, target)
-    warnings += _advice(transform, kind, selection, matches)
+    if not is_in_a_set:
+        warnings += _advice(transform, kind, selection, matches)
 
     matrix = fit_transform(kind, source, target, matches.mirrored)
     field = None
@@ -153,15 +157,17 @@ def fit_alignment(
 
 
 def open_pair(
-    moving: ImageSource, fixed: ImageSource, settings: RegistrationSettings
+    moving: ImageSource | Features, fixed: ImageSource | Features, settings: RegistrationSettings
 ) -> tuple[WorkingImage, WorkingImage]:
     """Open the moving and the fixed image for registration."""
-    moving_image, fixed_image = open_image(moving), open_image(fixed)
-    check_band(settings.band, moving_image, fixed_image)
-    return (
-        WorkingImage(moving_image, settings.band, settings.describer),
-        WorkingImage(fixed_image, settings.band, settings.describer),
+    moving_image, fixed_image = (
+        WorkingImage.from_features(one, settings.describer)
+        if isinstance(one, Features)
+        else settings.working_image(open_image(one))
+        for one in (moving, fixed)
     )
+    check_band(settings.band, moving_image.original, fixed_image.original)
+    return moving_image, fixed_image
 
 
 def align_working_images(
@@ -187,8 +193,8 @@ def align_working_images(
 
 
 def align(
-    moving: ImageSource,
-    fixed: ImageSource,
+    moving: ImageSource | Features,
+    fixed: ImageSource | Features,
     transform: Transform = "auto",
     band: int | None = None,
     *,
@@ -204,7 +210,8 @@ def align(
 
     Args:
         moving: The image to be warped: a file, a PIL image or an array.
-        fixed: The image whose frame the result takes.
+        fixed: The image whose frame the result takes. Either may be `Features` from `extract`, so that a
+            template is described only once.
         transform: "translation", "rigid", "similarity", "affine", "homography" or "elastic". "auto" picks
             the simplest of the first five that the matches support, and warns when elastic would fit better.
         band: The band to match, from 1, in each image that has so many. By default the bands' grey.
@@ -224,5 +231,5 @@ def align(
         >>> fit = anyview.align("section-2.tif", "section-1.tif", "elastic")
         >>> fit.warp_file("section-2.tif", "aligned.tif")
     """
-    settings = RegistrationSettings.checked(band, effort, model, device, seed)
+    settings = RegistrationSettings.checked(band, effort, model, device, seed, given=(moving, fixed))
     return align_working_images(*open_pair(moving, fixed, settings), transform, settings, progress)

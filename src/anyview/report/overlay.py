@@ -71,6 +71,10 @@ class StackCheck:
         self._sums: np.ndarray | float = 0
         self._counts: np.ndarray | int = 0
 
+    @property
+    def has_frames(self) -> bool:
+        return bool(np.any(self._counts))
+
     def add(self, frame: WorkingImage, alignment: Alignment, reference: WorkingImage) -> None:
         """Take in one frame."""
         identity = Alignment(verified=True, matrix=np.eye(3))

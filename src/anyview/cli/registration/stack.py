@@ -19,7 +19,13 @@ def stack(
     ] = None,
     transform: Transform = "auto",
     combine: Annotated[
-        Literal["mean", "median"] | None, typer.Option(help="Also write one picture of all.")
+        Literal["mean", "median", "max", "focus", "fusion"] | None,
+        typer.Option(
+            help="Also write one picture of all. focus is for a focus stack, and fusion for a bracket."
+        ),
+    ] = None,
+    mask: Annotated[
+        Path | None, typer.Option(help="A picture of the frames' size. Its black parts are not matched.")
     ] = None,
     band: Band = None,
     as_json: Json = False,
@@ -36,6 +42,7 @@ def stack(
             reference=reference,
             transform=transform,
             combine=combine,
+            mask=mask,
             band=band,
             effort=effort,
             model=model,

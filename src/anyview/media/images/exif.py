@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any, BinaryIO, NamedTuple
 
 import PIL.Image
@@ -12,6 +13,14 @@ _TAG = ExifTags.Base
 _GPS = ExifTags.GPS
 _GIMBAL_PITCH = re.compile(rb'GimbalPitchDegree(?:="|>)([-+]?\d+\.?\d*)')
 _MAX_ASPECT_CHANGE = 0.01  # past this share, a photo has been cropped since it was taken
+_MAX_TAG_VALUE = 65_535
+_EXPOSURE_TAGS = (
+    _TAG.DateTimeOriginal,
+    _TAG.ExposureTime,
+    _TAG.FNumber,
+    _TAG.FocalLength,
+    _TAG.ISOSpeedRatings,
+)
 _BELOW_ZERO = (1, 3, b"\x01", b"\x03")  # EXIF 3 has 0 and 1 for the ellipsoid, and 2 and 3 for sea level
 
 
@@ -81,6 +90,34 @@ def exif_block(exif: PIL.Image.Exif) -> bytes:
     copy.load(exif.tobytes())
     copy.pop(_TAG.Orientation, None)
     return copy.tobytes().removeprefix(b"Exif\0\0")
+
+
+def exposure_tags(block: bytes) -> list[tuple[int, str, int, Any, bool]]:
+    """The camera, lens and exposure of an EXIF block, as the tags of TIFF/EP in the form that tifffile takes."""
+    exif = PIL.Image.Exif()
+    exif.load(block)
+    values, tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}, list[tuple[int, str, int, Any, bool]]()
+    for tag in (_TAG.Make, _TAG.Model, _TAG.DateTimeOriginal):
+        if isinstance(text := values.get(tag), str) and text.isascii():
+            tags.append((tag, "s", 0, text, True))
+    for tag in (_TAG.ExposureTime, _TAG.FNumber, _TAG.FocalLength):
+        if 0 < (value := _number(values.get(tag))) < _MAX_TAG_VALUE:
+            tags.append(
+                (tag, "2I", 1, Fraction(value).limit_denominator(_MAX_TAG_VALUE).as_integer_ratio(), True)
+            )
+    if 0 < (speed := _number(values.get(_TAG.ISOSpeedRatings))) < _MAX_TAG_VALUE:
+        tags.append((_TAG.ISOSpeedRatings, "H", 1, int(speed), True))
+    return tags
+
+
+def camera_block(exif: PIL.Image.Exif) -> bytes:
+    """The camera's tags of a TIFF, without those that describe its pixels, as `exif_block` gives them."""
+    own = {tag: exif[tag] for tag in _EXPOSURE_TAGS if tag in exif} | exif.get_ifd(ExifTags.IFD.Exif)
+    kept = PIL.Image.Exif()
+    kept.update({tag: exif[tag] for tag in (_TAG.Make, _TAG.Model) if tag in exif})
+    if own:
+        kept[ExifTags.IFD.Exif] = {tag: own[tag] for tag in _EXPOSURE_TAGS if tag in own}
+    return exif_block(kept)
 
 
 def read_tiff_tags(file: BinaryIO) -> PIL.Image.Exif:

@@ -179,6 +179,7 @@ class PixelGrid(NamedTuple):
         return cls((width, height), None if place == Georeferencing() else place, pixel_size)
 
 
+Pyramid = Literal["mean", "nearest"] | None  # how a pixel of a smaller level is made, if there are any
 Palette = tuple[tuple[int, ...], ...]  # for each value: red, green, blue and perhaps alpha, from 0 to 255
 
 

@@ -108,7 +108,8 @@ def _open_tiff(path: Path, is_whole: bool) -> Image:
     if not is_whole:
         return reader.first_plane()
     image = reader.whole_file()
-    about = replace(image.metadata, exif=tiff_exif(path, image.size))
+    exif, block = tiff_exif(path, image.size)
+    about = replace(image.metadata, exif=exif, exif_block=block)
     image = replace(image, metadata=about, files=image.files or (path,))
     if reader.is_georeferenced or _has_sidecar(path) or (reader.has_gdal_tags and find_spec("rasterio")):
         return _georeferenced(image, path, "GTiff", reader.orientation)
@@ -161,4 +162,4 @@ def read_exif(path: Path) -> Exif:
     except AnyviewError:  # a TIFF whose pixels Pillow does not know, such as a multispectral one
         from anyview.media.images.formats.tiff.reading import tiff_exif
 
-        return tiff_exif(path, None)
+        return tiff_exif(path, None)[0]

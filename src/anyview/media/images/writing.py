@@ -14,7 +14,7 @@ from anyview.errors import AnyviewError, require
 from anyview.media.images.formats.common import ordinary_image
 from anyview.media.images.image import Image
 from anyview.media.images.limits import MAX_TILED_PIXELS, check_samples, check_size
-from anyview.media.images.metadata import Metadata, PixelGrid
+from anyview.media.images.metadata import Metadata, PixelGrid, Pyramid
 from anyview.media.images.windows import Tile, assembled
 from anyview.output import output
 
@@ -60,12 +60,18 @@ def check_image_writable(path: Path, image: Image, grid: PixelGrid | None = None
     check_size(path, *grid.size, MAX_TILED_PIXELS)
     if grid.georeferencing:
         require("geo", "rasterio")
-    elif image.bands > samples_per_page(image) or image.metadata.tiff.dialect == "imagej":
-        check_samples(path, grid.size[0] * grid.size[1] * image.bands)
+    elif image.metadata.tiff.dialect == "imagej":  # whose pages are written whole
+        check_samples(path, grid.size[0] * grid.size[1] * samples_per_page(image))
 
 
 def write_image(
-    path: Path, image: Image, *, grid: PixelGrid | None = None, tiles: Iterable[Tile] | None = None
+    path: Path,
+    image: Image,
+    *,
+    grid: PixelGrid | None = None,
+    tiles: Iterable[Tile] | None = None,
+    keeps_exif: bool = False,
+    pyramid: Pyramid = None,
 ) -> None:
     """Write an image with its metadata, in the format that the name says, straight to `path`.
 
@@ -75,6 +81,8 @@ def write_image(
         image: What to write. With `tiles`, it gives only the axes, the type and the metadata.
         grid: The size, georeferencing and pixel size of what the tiles fill, in place of the image's own.
         tiles: The values, row by row and each with all of the image's bands.
+        keeps_exif: Whether the camera's record still holds on `grid`, as it does for an aligned frame.
+        pyramid: Add smaller levels to a TIFF, each pixel the "mean" of four or, for labels, the "nearest".
 
     Raises:
         AnyviewError: If the format cannot hold the image, or it is past a limit.
@@ -88,7 +96,9 @@ def write_image(
         raise ValueError("a grid of another size needs tiles to fill it")
     check_image_writable(path, image, grid)
     about = image.metadata if grid is None else image.metadata.on_grid(grid)
-    size, dtype = (grid or image.grid).size, _stored_type(image.dtype)
+    if keeps_exif:
+        about = replace(about, exif_block=image.metadata.exif_block)
+    size, dtype, is_own = (grid or image.grid).size, _stored_type(image.dtype), tiles is None
     if tiles is None:
         tiles = _own_tiles(image)
     else:
@@ -107,7 +117,9 @@ def write_image(
     else:
         from anyview.media.images.formats.tiff.writing import write_tiff
 
-        write_tiff(path, image, about, size, dtype, tiles)
+        write_tiff(
+            path, image, about, size, dtype, None if is_own and dtype == image.dtype else tiles, pyramid
+        )
 
 
 def save_image(path: str | os.PathLike[str], image: Image) -> None:

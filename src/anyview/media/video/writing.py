@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ from anyview.errors import WriteError, require
 
 
 @contextmanager
-def writing_video(path: Path, fps: int, options: dict[str, str]) -> Iterator[Callable[[np.ndarray], None]]:
+def writing_video(
+    path: Path, fps: int | Fraction, options: dict[str, str]
+) -> Iterator[Callable[[np.ndarray], None]]:
     """Give the function that adds an (H, W, 3) uint8 frame. `options` are x264's."""
     require("video", "av")
     import av

@@ -30,7 +30,8 @@ class CrossValidationOptions:
     elastic_stiffness: float = 0.3  # matches at a node that weigh as much as its bending energy
 
 
-_DEFAULTS = CrossValidationOptions()
+FIVE_FOLDS = CrossValidationOptions()
+TWO_FOLDS = CrossValidationOptions(max_matches=200, folds=2, min_matches_per_fold=4)  # for many pairs
 
 
 class ModelSelection(NamedTuple):
@@ -54,7 +55,7 @@ def held_out_residuals(
     source: np.ndarray,
     target: np.ndarray,
     mirrored: bool,
-    options: CrossValidationOptions = _DEFAULTS,
+    options: CrossValidationOptions = FIVE_FOLDS,
 ) -> np.ndarray:
     """Give each match's transfer error under a transform that was fitted without its fold."""
     stride = len(source) // options.max_matches + 1
@@ -87,7 +88,7 @@ def select_transform(
     source: np.ndarray,
     target: np.ndarray,
     mirrored: bool = False,
-    options: CrossValidationOptions = _DEFAULTS,
+    options: CrossValidationOptions = FIVE_FOLDS,
 ) -> ModelSelection:
     """Choose the simplest global transform whose truncated held-out error is close to the best one's."""
     residuals = {

@@ -1,59 +1,59 @@
-"""Telling label images, whose values must not be interpolated, from measurements and photos."""
+"""Telling label images, whose values must not be interpolated, from measurements and photos.
 
-from dataclasses import dataclass
+A lens or antialiasing leaves mixed values at an edge, so that it rises over several pixels. Between two
+labels there is one step, however small the labels are.
+"""
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from anyview.media.images import Image, Window
 
-
-@dataclass(frozen=True)
-class LabelOptions:
-    """When whole numbers are taken for labels."""
-
-    probe_side_pixels: int = 2048  # of the central square that is examined
-    min_flat_share: float = 0.8  # of the non-zero pixels, which equal their left neighbour
-    max_isolated_share: float = 0.02  # of the pixels at edges, which equal none of their eight neighbours
+_PROBE_SIDE_PIXELS = 1024  # of the central square that is examined
+_MAX_RAMP_SHARE = 0.05  # of the steps between neighbours, which the next step continues
+_MIN_FLAT_SHARE = 0.8  # of the non-zero pixels, which equal their left neighbour
 
 
-_OPTIONS = LabelOptions()
-
-
-def _central_pixels(image: Image) -> np.ndarray:
+def _central_whole_numbers(image: Image) -> np.ndarray | None:
+    """The central pixels, with 0 for missing data, or None if any is a fraction."""
     width, height = image.size
-    left, top = (max(0, side // 2 - _OPTIONS.probe_side_pixels // 2) for side in image.size)
-    return image.read_values(Window(left, top, width - left, height - top))
+    left, top = (max(0, side // 2 - _PROBE_SIDE_PIXELS // 2) for side in image.size)
+    pixels = image.masked(image.read_values(Window(left, top, width - left, height - top))).filled(0)
+    return None if pixels.dtype.kind == "f" and not np.array_equal(pixels, np.rint(pixels)) else pixels
 
 
-def _is_flat(pixels: np.ndarray) -> bool:
-    if pixels.dtype.kind == "f" and not np.array_equal(pixels, np.rint(pixels)):
-        return False
-    is_flat = (pixels[:, 1:] == pixels[:, :-1]).all(2)
-    is_foreground = pixels[:, 1:].any(2)
-    return bool(is_flat.sum(where=is_foreground) >= _OPTIONS.min_flat_share * is_foreground.sum())
+def _count_steps(pixels: np.ndarray) -> tuple[int, int]:
+    """Count the steps between neighbours, and those of them that the next step continues."""
+    steps = ramps = 0
+    for lines in (pixels, pixels.swapaxes(0, 1)):
+        rises, falls = lines[1:] > lines[:-1], lines[1:] < lines[:-1]
+        steps += np.count_nonzero(rises) + np.count_nonzero(falls)
+        ramps += np.count_nonzero(rises[1:] & rises[:-1]) + np.count_nonzero(falls[1:] & falls[:-1])
+    return steps, ramps
 
 
-def _has_hard_edges(pixels: np.ndarray) -> bool:
-    """Tell whether edges are free of the mixed values that a lens or antialiasing leaves there."""
-    if min(pixels.shape[:2]) < 3:
-        return False
-    neighbourhoods = np.lib.stride_tricks.sliding_window_view(pixels, (3, 3), (0, 1))
-    centres = neighbourhoods[..., 1, 1]
-    equal_counts = np.zeros(centres.shape[:2], np.uint8)  # each pixel counts itself too
-    for row, column in np.ndindex(3, 3):
-        equal_counts += (neighbourhoods[..., row, column] == centres).all(2)
-    edge_count = (equal_counts < 9).sum()
-    return bool(edge_count and (equal_counts == 1).sum() <= _OPTIONS.max_isolated_share * edge_count)
+def are_clearly_labels(images: Iterable[Image]) -> bool:
+    """Tell whether images have palettes, or whole numbers with hard edges. A blank one says nothing."""
+    has_edges = False
+    for image in images:
+        if image.metadata.palette:
+            has_edges = True
+            continue
+        if (pixels := _central_whole_numbers(image)) is None:
+            return False
+        steps, ramps = _count_steps(pixels)
+        if ramps > _MAX_RAMP_SHARE * steps:
+            return False
+        has_edges |= steps > 0
+    return has_edges
 
 
 def looks_like_labels(image: Image) -> bool:
-    """Tell whether an image has a palette, or holds whole numbers in flat patches."""
-    return bool(image.metadata.palette) or image.dtype == bool or _is_flat(_central_pixels(image))
-
-
-def is_clearly_labels(image: Image) -> bool:
-    """Test more strictly, for an image that is itself matched: a scanned page has flat patches too."""
-    if image.metadata.palette:
+    """Test less strictly, for an image that was not itself matched: flat patches are enough."""
+    if are_clearly_labels([image]):
         return True
-    pixels = _central_pixels(image)
-    return _is_flat(pixels) and _has_hard_edges(pixels)
+    if (pixels := _central_whole_numbers(image)) is None:
+        return False
+    is_flat, is_foreground = (pixels[:, 1:] == pixels[:, :-1]).all(2), pixels[:, 1:].any(2)
+    return bool(is_flat.sum(where=is_foreground) >= _MIN_FLAT_SHARE * is_foreground.sum())

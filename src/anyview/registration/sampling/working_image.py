@@ -1,20 +1,27 @@
 """The one grey band by which an image is registered, at any window and resolution."""
 
+import copy
 import math
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from anyview.errors import AnyviewError
+from anyview.matching.extraction import Features, open_features
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.network.describer import Describer
 from anyview.matching.options import WORKING_PIXELS
 from anyview.media.images import Image, Window, paper_level, read_grey
+from anyview.media.images.masks import Mask
 from anyview.registration.geometry.transforms import upsampling_matrix
-from anyview.registration.sampling.star_detection import detect_stars
+from anyview.registration.sampling.star_detection import StarField, detect_stars
 
+_GLANCE_SAMPLES = 16  # along the shorter side, which tell the range of the values
+_MAX_OFFSET_PER_RANGE = 1000
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
@@ -68,20 +75,37 @@ class WorkingImage:
         shown: The same as a viewer shows them, with colours in place of a palette's indices.
         size: Its width and height.
         step: The factor by which the overview is downsampled.
+        features_to_full: The affine matrix from the full-size pixels of `features` to its own.
     """
 
-    def __init__(self, image: Image, band: int | None, describer: Describer) -> None:
+    def __init__(
+        self, image: Image, band: int | None, describer: Describer, mask: Mask | None = None
+    ) -> None:
         if (positions := image.length("position")) > 1:
             raise AnyviewError(
                 f"{image.name}: holds {positions} stage positions, which no one transform can align; "
                 "give one position at a time"
             )
-        self.original = image
+        if mask is not None:
+            mask.check_size(image.size)
+        self.original, self._mask = image, mask
         self.shown = image.shown()
         self.size = image.size
         self.describer = describer
         self.step = max(1, min(int(math.sqrt(math.prod(self.size) / WORKING_PIXELS)), *self.size))
         self._weights = _grey_weights(self.shown, band)
+        self.features_to_full = upsampling_matrix(self.step)
+
+    @classmethod
+    def from_features(cls, features: Features, describer: Describer) -> "WorkingImage":
+        """The grey image that `features` keep, with their keypoints, which are not described again."""
+        described = open_features(features, describer)
+        pixels, opaque, size = described.image
+        known = pixels if opaque is None else np.where(opaque, pixels, np.float32(np.nan))
+        grey = Image.from_array(cv2.resize(known, size), ("y", "x"), name="the features")
+        image = cls(grey, None, described.describer)
+        image.features, image.features_to_full = described, np.eye(3)
+        return image
 
     def patch(self, window: Window, step: int) -> Patch | None:
         """Read the part of a window that lies inside the image, if any does, downsampled by `step`."""
@@ -89,9 +113,15 @@ class WorkingImage:
         if min(window.size) < step:
             return None
         bands = self.shown.read(window, step)
-        grey = np.zeros(bands.shape[:2], np.float32)
+        grey, missing = np.zeros(bands.shape[:2], np.float32), np.ma.getmaskarray(bands)
         for band in np.flatnonzero(self._weights):
-            grey += self._weights[band] * np.where(bands[..., band].mask, np.nan, bands.data[..., band])
+            values = bands.data[..., band] - self._offset if self._offset else bands.data[..., band]
+            grey += self._weights[band] * values
+            grey[missing[..., band]] = np.nan
+        if self._mask is not None:
+            height, width = grey.shape
+            part = window._replace(right=window.left + step * width, bottom=window.top + step * height)
+            grey[~self._mask.shrunk((width, height), part.slices)] = np.nan
         if self.shown.metadata.has_alpha:
             alpha = bands.data[..., -1]
             if self._paper is None:
@@ -99,6 +129,15 @@ class WorkingImage:
             else:
                 grey = self._paper + (grey - self._paper) * (alpha / np.float32(alpha.max() or 1))
         return Patch(grey, upsampling_matrix(step, window.left, window.top))
+
+    @cached_property
+    def _offset(self) -> float:
+        """What is taken off values that float32 could not tell apart, since they vary little about it."""
+        if self.shown.dtype.itemsize < 8:
+            return 0.0
+        values = self.shown.read(self.shown.whole, max(1, min(self.size) // _GLANCE_SAMPLES)).compressed()
+        low, high = (float(values.min()), float(values.max())) if values.size else (0, 0)
+        return low if abs(low) > _MAX_OFFSET_PER_RANGE * (high - low) else 0.0
 
     @cached_property
     def _paper(self) -> float | None:
@@ -125,12 +164,25 @@ class WorkingImage:
         """The overview's keypoints and descriptors."""
         return self.features_of(self.overview)
 
+    def described(self, keypoints: int) -> "WorkingImage":
+        """A copy for holding many at once: so many keypoints are described, and its bands are not in memory."""
+        self.features.strongest(keypoints)
+        self.release_pyramids()
+        light = copy.copy(self)
+        light.original = replace(self.original)
+        light.shown = light.original.shown()
+        return light
+
     def release_pyramids(self) -> None:
         """Free what matching can compute again, for when many images are held at once."""
         if "features" in vars(self):
             self.features = self.features.light()
 
     @cached_property
+    def sky(self) -> StarField:
+        return detect_stars(self.overview.pixels)
+
+    @property
     def stars(self) -> np.ndarray:
         """The (N, 2) stars in the overview's pixels, brightest first."""
-        return detect_stars(self.overview.pixels)
+        return self.sky.stars

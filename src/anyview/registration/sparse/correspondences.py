@@ -69,7 +69,7 @@ def _plane_inliers(result: MatchResult, size: tuple[int, int], seed: int) -> np.
 
 
 def _match_keypoints(
-    patches: tuple[Patch, Patch],
+    to_full: tuple[np.ndarray, np.ndarray],
     features: tuple[LazyFeatures, LazyFeatures],
     options: MatchOptions,
     seed: int,
@@ -79,8 +79,8 @@ def _match_keypoints(
     if not result.verified or result.matrix is None:
         raise NotAlignedError(result.reason or "")
     return Correspondences(
-        source=transform_points(patches[0].to_full, result.points0),
-        target=transform_points(patches[1].to_full, result.points1),
+        source=transform_points(to_full[0], result.points0),
+        target=transform_points(to_full[1], result.points1),
         mirrored=result.mirrored,
         on_plane=_plane_inliers(result, features[1].image.size, seed),
     )
@@ -90,15 +90,16 @@ def _match_overviews(
     moving: WorkingImage, fixed: WorkingImage, options: MatchOptions, seed: int
 ) -> Correspondences:
     return _match_keypoints(
-        (moving.overview, fixed.overview), (moving.features, fixed.features), options, seed
+        (moving.features_to_full, fixed.features_to_full), (moving.features, fixed.features), options, seed
     )
 
 
-def _match_star_fields(moving: WorkingImage, fixed: WorkingImage, seed: int) -> Correspondences | None:
+def match_star_fields(moving: WorkingImage, fixed: WorkingImage, seed: int) -> Correspondences | None:
+    """Match the stars, if both images have the same. Over a ground, they win whatever keypoints say."""
     stars = match_stars(moving.stars, fixed.stars) if len(fixed.stars) else None
     if stars is None:
         return None
-    if len(stars.points0) < _OPTIONS.min_trusted_stars:
+    if len(stars.points0) < _OPTIONS.min_trusted_stars and not fixed.sky.has_ground:
         with suppress(NotAlignedError):
             keypoints = _match_overviews(moving, fixed, EFFORTS["fast"], seed)
             if len(keypoints.source) > _OPTIONS.keypoints_over_stars_ratio * len(stars.points0):
@@ -149,7 +150,7 @@ def find_correspondences(
     Raises:
         NotAlignedError: None of these gives verified matches.
     """
-    if (star_field := _match_star_fields(moving, fixed, seed)) is not None:
+    if (star_field := match_star_fields(moving, fixed, seed)) is not None:
         return star_field
     try:
         return _match_overviews(moving, fixed, options, seed)
@@ -157,5 +158,5 @@ def find_correspondences(
         for moving_patch, fixed_patch in _claimed_overlaps(moving, fixed):
             features = moving.features_of(moving_patch), fixed.features_of(fixed_patch)
             with suppress(NotAlignedError):
-                return _match_keypoints((moving_patch, fixed_patch), features, options, seed)
+                return _match_keypoints((moving_patch.to_full, fixed_patch.to_full), features, options, seed)
         raise

@@ -1,60 +1,120 @@
-"""Each frame's alignment to the reference itself, so that errors do not accumulate."""
+"""From each frame's matches to its alignment, with one kind of transform for the whole stack."""
 
-from contextlib import suppress
+from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from anyview.matching.options import MatchOptions
-from anyview.registration.alignment import Alignment
+from anyview.media.image_sets import ImageSet, ImageSetSource
+from anyview.media.images import assembled
+from anyview.media.images.limits import check_samples
+from anyview.registration.alignment import Alignment, aligned_tiles
+from anyview.registration.geometry.model_selection import TWO_FOLDS, held_out_residuals
+from anyview.registration.geometry.transforms import GLOBAL_TRANSFORMS, fit_transform, transfer_errors
 from anyview.registration.pair import fit_alignment
+from anyview.registration.sampling.labels import looks_like_labels
 from anyview.registration.sampling.working_image import WorkingImage
-from anyview.registration.sparse.correspondences import NotAlignedError, find_correspondences
+from anyview.registration.sets.joined import as_users_array
+from anyview.registration.sets.members import check_same_bands, check_same_count, open_counterpart
+from anyview.registration.sparse.correspondences import Correspondences
+from anyview.registration.stacking.tracking import Tracked
+
+FRAME_AXES = ("time", "z")
+_MIN_MATCHES = 8  # for a frame to have a say in the kind of transform, or more than a shift of its own
+_EXAMINED_FRAMES = 5  # those that the simpler kind fits worst
+_SIMPLER_MAX_COST_RATIO = 1.25  # times the best kind's cost
+_SIMPLER_MAX_COST_SAMPLES = 0.03  # added to that
+_NOISY_MAX_COST_SAMPLES = 0.6  # in its place for noisy frames, whose corners a free fit would throw about
+_COST_QUANTILE = 0.7  # of a frame's held-out residuals
 
 
-class AlignedFrame(NamedTuple):
-    """A frame, and its alignment to the reference."""
-
-    image: WorkingImage
-    alignment: Alignment
-    is_chained: bool = False  # it matched only a keyframe, and so inherits that one's error
+def _on_the_plane(matches: Correspondences) -> tuple[np.ndarray, np.ndarray]:
+    chosen = slice(None) if matches.on_plane is None else matches.on_plane
+    return matches.source[chosen], matches.target[chosen]
 
 
-class FrameAligner:
-    """Aligns frames in turn, by way of a keyframe once the scene has changed too far from the reference."""
+def simplest_transform(frames: Collection[Tracked], sample_pixels: float) -> str:
+    """Choose the simplest kind that does about as well as any, on matches that are left out of the fit.
 
-    def __init__(self, reference: WorkingImage, transform: str, options: MatchOptions, seed: int) -> None:
-        self._reference, self._transform, self._options, self._seed = reference, transform, options, seed
-        self._previous: AlignedFrame | None = None
-        self._keyframe: AlignedFrame | None = None
+    Only the frames that a kind fits worst can speak against it, so only those are examined.
+    """
+    voters = [frame.matches for frame in frames if len(frame.matches.source) >= _MIN_MATCHES]
 
-    def align(self, frame: WorkingImage) -> AlignedFrame:
-        """Align the next frame.
+    def residual(kind: str, matches: Correspondences) -> float:
+        points = _on_the_plane(matches)
+        errors = transfer_errors(fit_transform(kind, *points, matches.mirrored), *points)
+        return float(np.quantile(errors, _COST_QUANTILE))
 
-        Raises:
-            NotAlignedError: It matches neither the reference, nor the keyframe, nor the previous frame.
-        """
-        self._previous = self._aligned(frame)
-        return self._previous
+    def cost(kind: str, examined: list[Correspondences]) -> float:
+        residuals = (
+            held_out_residuals(kind, *_on_the_plane(one), one.mirrored, TWO_FOLDS) for one in examined
+        )
+        return float(np.mean([np.quantile(values, _COST_QUANTILE) for values in residuals]))
 
-    def _aligned(self, frame: WorkingImage) -> AlignedFrame:
-        try:
-            matches = find_correspondences(frame, self._reference, self._options, self._seed)
-            return AlignedFrame(frame, fit_alignment(frame, self._reference, matches, self._transform))
-        except NotAlignedError:
-            # The same keyframe is kept for as long as it serves, since each change of it adds an error.
-            for keyframe in filter(None, (self._keyframe, self._previous)):
-                with suppress(NotAlignedError):
-                    chained = self._chained(frame, keyframe)
-                    self._keyframe = keyframe
-                    return chained
-            raise
+    is_noisy = 2 * sum(frame.is_noisy for frame in frames) > len(frames)
+    kinds, floor = GLOBAL_TRANSFORMS, sample_pixels * (_NOISY_MAX_COST_SAMPLES if is_noisy else _SIMPLER_MAX_COST_SAMPLES)
+    while voters and len(kinds) > 1:
+        worst = sorted(voters, key=lambda matches: residual(kinds[0], matches))[-_EXAMINED_FRAMES:]
+        costs = np.array([cost(kind, worst) for kind in kinds])
+        threshold = _SIMPLER_MAX_COST_RATIO * costs.min() + floor
+        simplest = int(np.argmax(costs <= threshold))
+        if simplest == 0:
+            break
+        kinds = kinds[simplest:]
+    return kinds[0]
 
-    def _chained(self, frame: WorkingImage, keyframe: AlignedFrame) -> AlignedFrame:
-        matches = find_correspondences(frame, keyframe.image, self._options, self._seed)
-        target = keyframe.alignment.map(matches.target)
-        if not np.isfinite(target).all():
-            raise NotAlignedError("it lies past the reference's horizon")
-        matches = matches._replace(target=target, mirrored=matches.mirrored != keyframe.alignment.mirrored)
-        alignment = fit_alignment(frame, self._reference, matches, self._transform)
-        return AlignedFrame(frame, alignment, is_chained=True)
+
+def align_frame(
+    frame: WorkingImage, reference: WorkingImage, tracked: Tracked, kind: str, is_chosen: bool
+) -> Alignment:
+    """Fit one frame's transform. `is_chosen` says that the stack, and not the user, chose its kind.
+
+    Raises:
+        NotAlignedError: The frame's matches contradict that kind.
+    """
+    source, target = tracked.matches[:2]
+    has_enough = len(source) >= _MIN_MATCHES or tracked.matches.are_stars
+    if has_enough and (kind == "elastic" or not tracked.is_noisy):
+        return fit_alignment(frame, reference, tracked.matches, kind, is_in_a_set=is_chosen)
+    matrix = fit_transform(kind if has_enough else "translation", source, target)
+    error = float(np.median(transfer_errors(matrix, source, target))) if len(source) > 1 else None
+    alignment = identity(reference, kind)
+    return replace(
+        alignment,
+        matrix=matrix / matrix[2, 2],
+        error=error,
+        moving_size=frame.size,
+        warnings=frame.original.warnings,
+    )
+
+
+def identity(reference: WorkingImage, kind: str) -> Alignment:
+    """The reference's own alignment."""
+    grid = reference.original.grid
+    return Alignment(verified=True, transform=kind, matrix=np.eye(3), moving_size=grid.size, fixed_grid=grid)
+
+
+class StackPlacement(NamedTuple):
+    """Each frame's alignment, in order, or None for a frame that was left out."""
+
+    alignments: list[Alignment | None]
+
+    def draw(self, images: ImageSetSource, nearest: bool | None) -> np.ndarray:
+        others = ImageSet(images, FRAME_AXES)
+        check_same_count(others, len(self.alignments))
+        like, frames = None, np.empty(0)
+        for index, (member, alignment) in enumerate(zip(others, self.alignments, strict=True)):
+            if alignment is None:
+                continue
+            image = open_counterpart(member, alignment.moving_size)
+            if nearest is False or not image.metadata.palette:
+                image = image.shown()
+            width, height = size = alignment.fixed_grid.size
+            if like is None:
+                check_samples("the aligned frames", len(others) * width * height * image.bands)
+                like, frames = image, np.zeros((len(others), height, width, image.bands), image.dtype)
+            check_same_bands(image, like)
+            tiles = aligned_tiles(alignment, image, looks_like_labels(image) if nearest is None else nearest)
+            frames[index] = assembled(tiles, size, like.bands, like.dtype)
+        return as_users_array(frames)

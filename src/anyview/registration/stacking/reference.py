@@ -1,61 +1,62 @@
 """Choosing the frame to which the others are aligned."""
 
-from contextlib import suppress
-from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
 from anyview.errors import AnyviewError
-from anyview.media.image_sets import ImageSet, Member
+from anyview.matching.extraction import Features
+from anyview.media.image_sets import ImageSet
 from anyview.registration.sampling.working_image import WorkingImage
 from anyview.registration.settings import RegistrationSettings
 
-
-@dataclass(frozen=True)
-class ReferenceOptions:
-    """The detail that a frame needs to be the default reference. Either count is enough."""
-
-    min_stars: int = 6
-    min_keypoints: int = 15
-
-
-_OPTIONS = ReferenceOptions()
-_NUMBER_DIGITS = 6  # in the name of a page or a video frame
+_MIN_KEYPOINTS = 15  # for a frame to be the default reference
+_MIN_STARS = 6  # likewise; either is enough
 
 
 class Reference(NamedTuple):
-    """The frame to which the others are aligned."""
+    """The image to which the frames are aligned."""
 
-    name: str
+    name: str | None  # None for a template that is not among them
     image: WorkingImage
 
 
 def _has_detail(image: WorkingImage) -> bool:
-    if len(image.stars) >= _OPTIONS.min_stars:
-        return True
-    return len(image.features.keypoints.points) >= _OPTIONS.min_keypoints
+    return len(image.stars) >= _MIN_STARS or len(image.features.keypoints.points) >= _MIN_KEYPOINTS
 
 
-def _is_wanted(frame: Member, wanted: str | int) -> bool:
-    if frame.name in (str(wanted), str(wanted).zfill(_NUMBER_DIGITS)):
-        return True
-    return frame.path is not None and frame.path.resolve() == Path(str(wanted)).resolve()
-
-
-def choose_reference(frames: ImageSet, wanted: str | int | None, settings: RegistrationSettings) -> Reference:
-    """Open the frame of this name or number, or by default the first that has something to match."""
-    for frame in frames:
-        if wanted is None:
-            with suppress(AnyviewError):
-                image = WorkingImage(frame.open(), settings.band, settings.describer)
-                if _has_detail(image):
-                    return Reference(frame.name, image)
-        elif _is_wanted(frame, wanted):
-            image = WorkingImage(frame.open(), settings.band, settings.describer)
-            _ = image.overview  # so that a damaged reference is refused now, and no other frame is blamed
-            return Reference(frame.name, image)
-    if wanted is None:
-        raise AnyviewError("no frame can be read and has detail enough to align the others to")
+def _wanted_name(frames: ImageSet, wanted: str | int | Path) -> str:
+    """A name comes before a number, unless the caller passed a number."""
+    if not isinstance(wanted, Integral):
+        if str(wanted) in frames.names:
+            return str(wanted)
+        for frame in [] if frames.file else frames:
+            if frame.path is not None and frame.path.resolve() == Path(str(wanted)).resolve():
+                return frame.name
+    if str(wanted).isdecimal() and int(str(wanted)) < len(frames):
+        return frames.names[int(str(wanted))]
     raise AnyviewError(
-        f"{wanted}: the reference is not among the frames; give a file's name, or a number from 0"
+        f"{wanted}: the reference is not among the frames; "
+        f"give a file's name, or a number from 0 to {len(frames) - 1}"
     )
+
+
+def choose_reference(
+    frames: ImageSet, wanted: str | int | Features | None, settings: RegistrationSettings
+) -> Reference:
+    """Open the frame of this name or number, or by default the first that has something to match."""
+    if isinstance(wanted, Features):
+        return Reference(None, WorkingImage.from_features(wanted, settings.describer))
+    if wanted is not None:
+        name = _wanted_name(frames, wanted)
+        image = settings.working_image(next(frame for frame in frames if frame.name == name).open())
+        _ = image.overview  # so that a damaged reference is refused now, and no other frame is blamed
+        return Reference(name, image)
+    first_error = None
+    for frame in frames:
+        try:
+            if _has_detail(image := settings.working_image(frame.open())):
+                return Reference(frame.name, image)
+        except AnyviewError as error:
+            first_error = first_error or error
+    raise first_error or AnyviewError("no frame has detail enough to align the others to")

@@ -15,7 +15,7 @@ from PIL import ExifTags
 from tifffile import PHOTOMETRIC, RESUNIT
 
 from anyview.errors import AnyviewError
-from anyview.media.images.exif import Exif, parse_exif, read_tiff_tags
+from anyview.media.images.exif import Exif, camera_block, parse_exif, read_tiff_tags
 from anyview.media.images.formats.common import DECODER_ERRORS, TRANSPOSING, decoding, is_tiff
 from anyview.media.images.formats.tiff.imagej import imagej_metadata
 from anyview.media.images.formats.tiff.ome import OmeDocument
@@ -165,12 +165,12 @@ class TiffReader:
         return next((mask for mask in masks if mask.size == source.size), None)
 
 
-def tiff_exif(path: Path, size: tuple[int, int] | None) -> Exif:
-    """The EXIF of a TIFF, whatever its pixels are."""
+def tiff_exif(path: Path, size: tuple[int, int] | None) -> tuple[Exif, bytes]:
+    """The EXIF of a TIFF, whatever its pixels are, and its camera's tags as a block."""
     with suppress(*DECODER_ERRORS), path.open("rb") as file:
         tags = read_tiff_tags(file)
-        return parse_exif(tags, size, tags.get(ExifTags.Base.XMLPacket))
-    return Exif()
+        return parse_exif(tags, size, tags.get(ExifTags.Base.XMLPacket)), camera_block(tags)
+    return Exif(), b""
 
 
 def without_slide_extras(found: list[Series]) -> list[Series]:

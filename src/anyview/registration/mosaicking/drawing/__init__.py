@@ -1,0 +1,1 @@
+"""From a layout to pixels: the canvas, exposure, seams and blending."""
