@@ -229,7 +229,11 @@ def stage(args, folder: Path) -> None:
         noise = RNG.standard_normal((len(specimen) // grain,) * 2, np.float32)
         specimen += cv2.resize(noise, specimen.shape, interpolation=cv2.INTER_CUBIC)
     for order, (columns, rows) in itertools.product(("in order", "shuffled"), ((8, 5), (20, 20))):
-        corners = 10 + step * np.indices((columns, rows)).T.reshape(-1, 2) + RNG.integers(-5, 6, (columns * rows, 2))
+        corners = (
+            10
+            + step * np.indices((columns, rows)).T.reshape(-1, 2)
+            + RNG.integers(-5, 6, (columns * rows, 2))
+        )
         corners = RNG.permutation(corners) if order == "shuffled" else corners
         (tiles := folder / f"{order} {len(corners)}").mkdir()
         for index, (x, y) in enumerate(corners):
@@ -237,7 +241,9 @@ def stage(args, folder: Path) -> None:
             tifffile.imwrite(tiles / f"{index:03}.tif", RNG.poisson(light.clip(0)).astype(np.uint16))
         result, cost = command("mosaic", tiles, "--out", folder / "scan.tif")
         offsets = np.array(list(result["matrices"].values()))[:, :2, 2] - corners
-        print(f"{len(corners)} tiles, {order}: the worst is {np.abs(offsets - np.median(offsets, 0)).max():.2f} px off; {cost}")
+        print(
+            f"{len(corners)} tiles, {order}: the worst is {np.abs(offsets - np.median(offsets, 0)).max():.2f} px off; {cost}"
+        )
 
 
 def real(args, folder: Path) -> None:
@@ -251,7 +257,9 @@ def real(args, folder: Path) -> None:
 
     movie, circle = args.data / "real/stacks/calcium.tif", args.data / "real/circles/parrington"
     ours = seconds(lambda out: anyview.stack(movie, out, combine="mean"))
-    print(f"The calcium stack: {ours:.2f} s; pystackreg {seconds(lambda _: peers.stackreg_movie(movie)):.2f} s")
+    print(
+        f"The calcium stack: {ours:.2f} s; pystackreg {seconds(lambda _: peers.stackreg_movie(movie)):.2f} s"
+    )
     ours = seconds(lambda out: anyview.mosaic(circle, out / "circle.jpg"))
     print(f"The circle: {ours:.2f} s; OpenCV's Stitcher {seconds(lambda _: peers.panorama(circle)):.2f} s")
 

@@ -71,6 +71,8 @@ def stackreg_movie(path: Path) -> np.ndarray:
 
 
 def panorama(folder: Path) -> np.ndarray:
-    status, pixels = cv2.Stitcher.create().stitch([cv2.imread(str(path)) for path in sorted(folder.iterdir())])
+    status, pixels = cv2.Stitcher.create().stitch(
+        [cv2.imread(str(path)) for path in sorted(folder.iterdir())]
+    )
     assert status == cv2.Stitcher_OK
     return pixels

@@ -54,7 +54,8 @@ def test_examples_run(page, photo, tmp_path, monkeypatch):
         assert anyview.open_image("first.ome.tif").sizes == {"channel": 2, "y": 256, "x": 256}
     elif "fit" in names:
         assert names["fit"].transform == "rigid"
-        assert not names["joined"].left_out
+    elif "joined" in names:
+        assert (names["joined"].transform, names["joined"].left_out) == ("rigid", {})
     elif "descriptors" in names:
         assert names["descriptors"].shape[-1] == 128
     elif "result" in names:

@@ -17,7 +17,13 @@ from anyview.progress import Listener, Meter
 from anyview.registration.alignment import Alignment
 from anyview.registration.direct.elastic import fit_displacement_field
 from anyview.registration.direct.refinement import refine_transform
-from anyview.registration.geometry.model_selection import FIVE_FOLDS, TWO_FOLDS, ModelSelection, held_out_residuals, select_transform
+from anyview.registration.geometry.model_selection import (
+    FIVE_FOLDS,
+    TWO_FOLDS,
+    ModelSelection,
+    held_out_residuals,
+    select_transform,
+)
 from anyview.registration.geometry.transforms import (
     Transform,
     checked_transform,
@@ -102,7 +108,11 @@ def _advice(transform: str, kind: str, selection: ModelSelection, matches: Corre
 
 
 def fit_alignment(
-    moving: WorkingImage, fixed: WorkingImage, matches: Correspondences, transform: str, is_in_a_set: bool = False
+    moving: WorkingImage,
+    fixed: WorkingImage,
+    matches: Correspondences,
+    transform: str,
+    is_in_a_set: bool = False,
 ) -> Alignment:
     """Fit a transform to the matches by IRLS, and refine it on the pixels.
 

@@ -31,7 +31,9 @@ _AGREEMENT_RATIO = 0.008  # of the image's longer side, by which a lens may move
 _AGREEMENT_SIGMAS = 1.5  # on top of that
 _MATCHES_FOR = {"homography": 14, "similarity": 5, "translation": 1}  # to guide a second pass
 _MAX_FURTHER_PASSES = 3
-_SETTLED_SIGMAS = 0.4  # by which a new fit moves the blocks; a block that is warped wrongly is placed with a bias
+_SETTLED_SIGMAS = (
+    0.4  # by which a new fit moves the blocks; a block that is warped wrongly is placed with a bias
+)
 _CLOSE_SEARCH_SIGMAS = 3
 
 
@@ -72,7 +74,9 @@ def match_blocks(moving: Detail, fixed: Detail, matrix: np.ndarray, search_sampl
         slid, matrix = again, refitted
     agrees = transfer_errors(matrix, slid.source, slid.target) < tolerance
     share = float(agrees.sum() / max(slid.textured, agrees.sum(), 1))
-    return BlockMatches(slid.source[agrees], slid.target[agrees], matrix, share, slid.correlation, slid.rigidity)
+    return BlockMatches(
+        slid.source[agrees], slid.target[agrees], matrix, share, slid.correlation, slid.rigidity
+    )
 
 
 def _refitted(matrix: np.ndarray, slid: _Slid, kind: str) -> np.ndarray:
@@ -84,7 +88,9 @@ def _block_corners(shared: np.ndarray, side: float) -> tuple[np.ndarray, tuple[i
     left, top, *extent = cv2.boundingRect(shared.astype(np.uint8))
     if min(extent) < _MIN_BLOCK_SIDE:
         return np.empty((0, 2), int), (0, 0)
-    side = np.clip(side, math.sqrt(math.prod(extent) / _MAX_BLOCKS), math.sqrt(math.prod(extent) / _MIN_BLOCKS))
+    side = np.clip(
+        side, math.sqrt(math.prod(extent) / _MAX_BLOCKS), math.sqrt(math.prod(extent) / _MIN_BLOCKS)
+    )
     side = max(side, _MIN_BLOCK_SIDE)
     size = np.minimum(extent, round(side * max(1, side / min(extent))))
     counts = np.rint(np.divide(extent, size) + 0.25).astype(int)

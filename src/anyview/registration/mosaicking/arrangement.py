@@ -170,8 +170,13 @@ class Arranger:
         self._link_predicted(claims, False, _CLAIM_REACH_RATIO)
         groups, corners = groups_of(self._links, claims), image_corners(self._sizes[0])
         for (a, b), matrix in overlapping_pairs(claims, self._sizes, False).items():
-            overlaps = (a, transform_points(np.linalg.inv(matrix), corners)), (b, transform_points(matrix, corners))
-            if not groups.connected(a, b) and not any(self._sources.is_blank(*overlap) for overlap in overlaps):
+            overlaps = (
+                (a, transform_points(np.linalg.inv(matrix), corners)),
+                (b, transform_points(matrix, corners)),
+            )
+            if not groups.connected(a, b) and not any(
+                self._sources.is_blank(*overlap) for overlap in overlaps
+            ):
                 return {}
         return claims
 

@@ -108,7 +108,9 @@ class Sources:
         self.like = self.all[0].member.open()
         check_band(settings.band, self.like)
         plainest, textured = np.quantile([source.contrast for source in self.all], [0.03, 0.95])
-        self._blank_contrast = min(_BLANK_OVER_PLAINEST * plainest, _BLANK_UNDER_TEXTURED * textured) + 1e-4 * textured
+        self._blank_contrast = (
+            min(_BLANK_OVER_PLAINEST * plainest, _BLANK_UNDER_TEXTURED * textured) + 1e-4 * textured
+        )
         fine_step = step_for(self.sizes[0], _FINE_SAMPLES)
         self.working = Recent(
             lambda index: settings.working_image(self.all[index].member.open()),
@@ -141,7 +143,14 @@ class Sources:
         coarse = detail_of(small, 1.0)
         if coarse.valid.all():  # which then takes no memory
             coarse = coarse._replace(valid=np.broadcast_to(np.float32(1), coarse.valid.shape))
-        return Source(member, image.size, image.original.metadata, describe_bands(image.original), coarse, _contrast(small.pixels))
+        return Source(
+            member,
+            image.size,
+            image.original.metadata,
+            describe_bands(image.original),
+            coarse,
+            _contrast(small.pixels),
+        )
 
 
 def _contrast(pixels: np.ndarray) -> np.ndarray:

@@ -41,8 +41,13 @@ class PatchPair(NamedTuple):
         """Resample the moving patch onto the fixed one's grid, by Lanczos interpolation."""
         to_moving = np.linalg.inv(matrix @ self.moving.to_full)
         if field is None and not to_moving[2, :2].any():  # OpenCV then needs no table of coordinates
-            flags, affine = cv2.INTER_LANCZOS4 | cv2.WARP_INVERSE_MAP, (to_moving @ self.fixed.to_full)[:2] / to_moving[2, 2]
-            return cv2.warpAffine(self.moving.pixels, affine, self.fixed.pixels.shape[::-1], flags=flags, borderValue=math.nan)
+            flags, affine = (
+                cv2.INTER_LANCZOS4 | cv2.WARP_INVERSE_MAP,
+                (to_moving @ self.fixed.to_full)[:2] / to_moving[2, 2],
+            )
+            return cv2.warpAffine(
+                self.moving.pixels, affine, self.fixed.pixels.shape[::-1], flags=flags, borderValue=math.nan
+            )
         x, y = self.fixed.axes()
         points = np.dstack(np.meshgrid(x, y))
         if field is not None:

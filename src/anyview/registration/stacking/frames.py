@@ -53,7 +53,10 @@ def simplest_transform(frames: Collection[Tracked], sample_pixels: float) -> str
         return float(np.mean([np.quantile(values, _COST_QUANTILE) for values in residuals]))
 
     is_noisy = 2 * sum(frame.is_noisy for frame in frames) > len(frames)
-    kinds, floor = GLOBAL_TRANSFORMS, sample_pixels * (_NOISY_MAX_COST_SAMPLES if is_noisy else _SIMPLER_MAX_COST_SAMPLES)
+    kinds, floor = (
+        GLOBAL_TRANSFORMS,
+        sample_pixels * (_NOISY_MAX_COST_SAMPLES if is_noisy else _SIMPLER_MAX_COST_SAMPLES),
+    )
     while voters and len(kinds) > 1:
         worst = sorted(voters, key=lambda matches: residual(kinds[0], matches))[-_EXAMINED_FRAMES:]
         costs = np.array([cost(kind, worst) for kind in kinds])

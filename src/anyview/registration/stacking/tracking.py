@@ -79,7 +79,9 @@ def _correlate(frame: Detail, template: Detail, peak: Peak | None) -> _Correlate
     is_convincing = peak.score > _SIGNIFICANT_SCORE and (is_one_plane or is_all_there_is)
     if len(blocks.source) < 2:  # the peak itself is then the one match
         centre = transform_points(frame.to_full, (np.array([frame.size]) - 1) / 2)
-        blocks = blocks._replace(source=centre, target=transform_points(peak.matrix, centre), matrix=peak.matrix)
+        blocks = blocks._replace(
+            source=centre, target=transform_points(peak.matrix, centre), matrix=peak.matrix
+        )
     return _Correlated(blocks, peak.score, is_convincing)
 
 
@@ -169,7 +171,9 @@ class Tracker:
             peak, found = strongest_peak(detail, self._template.mean(), _MAX_SHIFT), None
         else:
             found = _correlate(detail, self._detail, peak)
-        matrix = found.blocks.matrix if found else peak.matrix if peak and peak.score > _TENTATIVE_SCORE else None
+        matrix = (
+            found.blocks.matrix if found else peak.matrix if peak and peak.score > _TENTATIVE_SCORE else None
+        )
         if matrix is not None:
             self._template.add(detail.warped(matrix, self._detail))
         if found and found.is_convincing and found.blocks.correlation > _SURE_CORRELATION:
@@ -192,8 +196,12 @@ class Tracker:
         found = _correlate(detail, mean, strongest_peak(detail, mean, _MAX_SHIFT))
         by_mean = None
         if found and found.score > _SIGNIFICANT_SCORE:
-            to_itself = correlation(detail.warped(to_reference @ found.blocks.matrix, self._detail), self._detail)
-            by_mean = _onwards(_from_blocks(found.blocks, is_noisy=to_itself < _SURE_CORRELATION), to_reference)
+            to_itself = correlation(
+                detail.warped(to_reference @ found.blocks.matrix, self._detail), self._detail
+            )
+            by_mean = _onwards(
+                _from_blocks(found.blocks, is_noisy=to_itself < _SURE_CORRELATION), to_reference
+            )
             if found.is_convincing:
                 return by_mean
         try:
@@ -205,11 +213,21 @@ class Tracker:
                     chained = self._chained(frame, detail, keyframe)
                     self._keyframe = keyframe
                     return chained
-            if found and by_mean and found.score > _SURE_SCORE / 2 and found.blocks.share > _LAST_RESORT_BLOCK_SHARE:
+            if (
+                found
+                and by_mean
+                and found.score > _SURE_SCORE / 2
+                and found.blocks.share > _LAST_RESORT_BLOCK_SHARE
+            ):
                 return by_mean
             raise
         has_depth = tracked.matches.on_plane is not None
-        if found and by_mean and not has_depth and found.blocks.correlation > correlation(detail.warped(tracked.matrix, mean), mean):
+        if (
+            found
+            and by_mean
+            and not has_depth
+            and found.blocks.correlation > correlation(detail.warped(tracked.matrix, mean), mean)
+        ):
             return by_mean
         return tracked
 

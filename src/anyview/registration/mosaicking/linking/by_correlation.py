@@ -102,7 +102,12 @@ class Correlator:
                 len(blocks.source)
                 and np.median(transfer_errors(prediction, blocks.source, blocks.target)) < 1.5 * reach
             )
-            if is_near and blocks.correlation > _MIN_GUIDED_CORRELATION and len(blocks.source) >= _MIN_GUIDED_BLOCKS and blocks.share >= _MIN_GUIDED_AGREEMENT:
+            if (
+                is_near
+                and blocks.correlation > _MIN_GUIDED_CORRELATION
+                and len(blocks.source) >= _MIN_GUIDED_BLOCKS
+                and blocks.share >= _MIN_GUIDED_AGREEMENT
+            ):
                 return self._keep(pair, blocks)
 
     def partners_at(self, shift: np.ndarray, indices: Sequence[int]) -> Iterable[tuple[int, int]]:

@@ -58,9 +58,7 @@ class _PlanarVerifier:
         if stars := match_stars(first.stars, second.stars):
             return _MIN_SCREENING_MATCHES + len(stars.points0)
         keypoints = _SCREENING_KEYPOINTS, _SCREENING_KEYPOINTS
-        return count_consistent_matches(
-            (first.features, second.features), keypoints, self.options, settings.seed
-        )
+        return count_consistent_matches((first.features, second.features), keypoints)
 
     def verify(
         self, settings: Settings, image0: ImageRecord, image1: ImageRecord, full_effort: bool

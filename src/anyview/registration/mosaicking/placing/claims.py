@@ -124,7 +124,9 @@ def grid_claims(matrices: Mapping[int, np.ndarray], count: int, size: tuple[int,
             cells = np.column_stack([np.ones(count), place, line][: 2 + (length < count)])
             steps, _, rank, _ = np.linalg.lstsq(cells[known], corners)
             fits = np.abs(cells[known] @ steps - corners).max() < _GRID_TOLERANCE_RATIO * max(size)
-            if fits and rank < cells.shape[1]:  # the known images are one of its lines, and the rest could be anywhere
+            if (
+                fits and rank < cells.shape[1]
+            ):  # the known images are one of its lines, and the rest could be anywhere
                 return {}
             if fits and rank < len(known):
                 layouts.append(cells @ steps)

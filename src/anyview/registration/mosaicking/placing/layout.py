@@ -61,7 +61,9 @@ def lay_out(links: Sequence[Link], sizes: Sizes, model: MotionModel) -> MosaicLa
         # While a loop is open, its gap must not pass for an outlier.
         for scale in (errors.max(), None) if errors.max() > _MAX_ERROR_SIDE_RATIO * side else (None,):
             loss_scale = max(2 * np.median(errors) if scale is None else scale, _MIN_LOSS_SCALE_PIXELS)
-            placed = adjust(kind, kept, sizes, placed, [centre], loss_scale, fits_distortion=bool(lens.distortion))
+            placed = adjust(
+                kind, kept, sizes, placed, [centre], loss_scale, fits_distortion=bool(lens.distortion)
+            )
             errors = link_errors(kept, placed, sizes)
         threshold = max(_MAX_ERROR_MEDIAN_RATIO * np.median(errors), _MAX_ERROR_SIDE_RATIO * side)
         if len(kept) == 1 or errors.max() <= threshold:
