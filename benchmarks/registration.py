@@ -241,9 +241,8 @@ def stage(args, folder: Path) -> None:
             tifffile.imwrite(tiles / f"{index:03}.tif", RNG.poisson(light.clip(0)).astype(np.uint16))
         result, cost = command("mosaic", tiles, "--out", folder / "scan.tif")
         offsets = np.array(list(result["matrices"].values()))[:, :2, 2] - corners
-        print(
-            f"{len(corners)} tiles, {order}: the worst is {np.abs(offsets - np.median(offsets, 0)).max():.2f} px off; {cost}"
-        )
+        error = np.abs(offsets - np.median(offsets, 0)).max()
+        print(f"{len(corners)} tiles, {order}: the worst is {error:.2f} px off; {cost}")
 
 
 def real(args, folder: Path) -> None:

@@ -42,15 +42,13 @@ def report(pairs: list[Searched]) -> None:
     print("| Kind | Pairs | Verified and right | Verified and wrong |\n|---|---|---|---|")
     for kind in dict.fromkeys(kinds):
         verified = is_right[(kinds == kind) & is_verified]
-        print(
-            f"| {kind} | {(kinds == kind).sum()} | {verified.sum():.0f} | {len(verified) - verified.sum():.0f} |"
-        )
+        right = int(verified.sum())
+        print(f"| {kind} | {(kinds == kind).sum()} | {right} | {len(verified) - right} |")
     print("\n| Confidence | Pairs | Mean confidence | Best fit right |\n|---|---|---|---|")
     for low, high in pairwise(BINS):
         if (within := (low <= confidences) & (confidences < high)).any():
-            print(
-                f"| {low} to {high:.2g} | {within.sum()} | {confidences[within].mean():.3f} | {is_right[within].mean():.3f} |"
-            )
+            means = f"{confidences[within].mean():.3f} | {is_right[within].mean():.3f}"
+            print(f"| {low} to {high:.2g} | {within.sum()} | {means} |")
 
 
 def main() -> None:

@@ -114,7 +114,7 @@ def courtyard(rng: np.random.Generator, photos: list[np.ndarray], style: int) ->
 
 
 def monument(rng: np.random.Generator, photos: list[np.ndarray]) -> World:
-    """A carved monument before a wall on the x axis. Its two halves mirror each other, but for their stains."""
+    """A carved monument before a wall on the x axis. Its halves mirror each other, but for their stains."""
     world = _empty(rng, photos, rng.uniform(0.03, 0.15), 70)
     for start, down, photo in (
         (np.array([-8, 0, 7]), -7 * UP, photos[1]),
@@ -183,7 +183,7 @@ def room(rng: np.random.Generator, photos: list[np.ndarray]) -> World:
 
 
 def studded_object(rng: np.random.Generator, photos: list[np.ndarray]) -> World:
-    """A ball of radius 1 over the origin, under rings of nearly equal studs, on a plain table with markers."""
+    """A ball of radius 1 under rings of nearly equal studs, on a plain table with markers."""
     world = _empty(rng, photos, rng.uniform(0.03, 0.14), rng.uniform(80, 160))
     level, stud = rng.uniform(0.6, 1), rng.uniform(0.09, 0.17)
     world.spheres += [Sphere(UP, 1, 0.7 * level), Sphere(2 * UP, rng.uniform(0.2, 0.45), level)]

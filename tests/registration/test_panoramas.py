@@ -78,5 +78,5 @@ def test_photos_are_evened_and_their_gains_reported(exposure, is_evened):
 
 
 def test_a_transform_that_cannot_fit_is_refused():
-    with pytest.raises(anyview.AnyviewError, match="translation misses by .* try --transform rotation"):
+    with pytest.raises(anyview.AnyviewError, match=r"translation misses by .* try --transform rotation"):
         anyview.mosaic(round_a_tripod(WORLD, 10, (300, 260), 190)[0][:3], transform="translation")

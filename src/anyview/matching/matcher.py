@@ -30,7 +30,7 @@ def checked_seed(seed: int) -> int:
 
 
 def describer_for(images: Sequence[object], model: ModelSource | None, device: Device | None) -> Describer:
-    """The model that is asked for, or else that of any `Features` among the images, or else the shipped one."""
+    """The model that is asked for, or else that of any `Features` given, or else the shipped one."""
     inherited = next((image._features.describer for image in images if isinstance(image, Features)), None)
     if inherited is not None and model is None:
         return inherited if device is None else inherited.on(device)

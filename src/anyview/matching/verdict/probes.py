@@ -43,7 +43,10 @@ class Probes(NamedTuple):
 
 
 def probe(fit: Fit, own: Described, other: Described, features: LazyFeatures, shown: GreyImage) -> Probes:
-    """`own` are keypoints of the fit's image 0. The rest is of its image 1, `shown` with any overlay hidden."""
+    """Probe with `own`, the keypoints of the fit's image 0.
+
+    `other`, `features` and `shown` are of its image 1. In `shown`, any overlay is hidden.
+    """
     inliers, scales = fit.inliers, frame_scale(own.frames)
     gaps, nearest = KDTree(inliers.points0).query(own.points)
     guides = inliers[nearest]

@@ -1,4 +1,4 @@
-"""What a pair's candidates say of each other: independent searches that find one fit, or two fits for one place."""
+"""What a pair's candidates say of each other: whether they found one fit, or two for one place."""
 
 from collections.abc import Sequence
 from itertools import combinations

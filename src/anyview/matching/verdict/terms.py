@@ -72,7 +72,7 @@ def inlier_terms(found: Found) -> Terms:
 
 
 def _affine_misfit(fit: Fit) -> float:
-    """A true match's affine matrix takes one epipolar line's normal to the other's (Bentolila and Francos 2014)."""
+    """How far the inliers' affine matrices are from taking each epipolar line's normal to its partner's."""
     if fit.model == "homography":
         return 0.0
     inliers, fundamental = fit.inliers, fit.matrix

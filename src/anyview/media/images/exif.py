@@ -93,7 +93,7 @@ def exif_block(exif: PIL.Image.Exif) -> bytes:
 
 
 def exposure_tags(block: bytes) -> list[tuple[int, str, int, Any, bool]]:
-    """The camera, lens and exposure of an EXIF block, as the tags of TIFF/EP in the form that tifffile takes."""
+    """The camera, lens and exposure of an EXIF block, as TIFF/EP tags for tifffile."""
     exif = PIL.Image.Exif()
     exif.load(block)
     values, tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}, list[tuple[int, str, int, Any, bool]]()

@@ -1,4 +1,4 @@
-"""Matches by NCC of blocks, near where a transform puts them. They also tell whether the pixels bear it out."""
+"""Matches by NCC of blocks, near where a transform puts them. They tell whether the pixels bear it out."""
 
 import math
 from typing import NamedTuple

@@ -1,6 +1,7 @@
 """Dense optical flow for what a stiff field leaves: neighbouring tissue sections differ vessel by vessel."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -48,15 +49,22 @@ def _equalised(pixels: np.ndarray, valid: np.ndarray, options: DisRefinementOpti
 
 
 def _mean_flow(fixed: np.ndarray, moving: np.ndarray, options: DisRefinementOptions) -> np.ndarray:
-    """Average several runs of dense inverse search (DIS; Kroeger et al. 2016)."""
+    """Average several runs of dense inverse search (DIS; Kroeger et al. 2016).
+
+    DIS sweeps an image from its top left, and lays its patches out in the first of the two. So each run
+    turns the images by another quarter, and every second one goes backwards: then a rotation matters little.
+    """
     dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     dis.setFinestScale(0)
     flows = []
-    for run in options.runs:
+    for quarters, (run, sign) in enumerate(product(options.runs, (1, -1))):
         dis.setVariationalRefinementIterations(run.iterations)
         dis.setVariationalRefinementAlpha(run.smoothness)
-        flows.append(dis.calc(fixed, moving, None))  # type: ignore[call-overload]
-    return np.mean(flows, axis=0)
+        first, second = (np.ascontiguousarray(np.rot90(one, quarters)) for one in (fixed, moving)[::sign])
+        turned = dis.calc(first, second, None) @ (1, 1j)  # type: ignore[call-overload]
+        flows.append(sign * np.rot90(turned, -quarters) * 1j**quarters)
+    mean = np.mean(flows, axis=0)
+    return np.dstack([mean.real, mean.imag]).astype(np.float32)
 
 
 def refine_by_optical_flow(

@@ -144,7 +144,7 @@ class Arranger:
         return layout
 
     def _calibrated(self, positions: Positions) -> Claims:
-        """Turn positions into pixels: as they are stated if some neighbours match there, and else by matches."""
+        """Turn positions into pixels, by the matches of some neighbours, or else as they are stated."""
         pairs = [pair for pair in positions.neighbours() if self._blank.isdisjoint(pair)]
         pairs = pairs[:: len(pairs) // _CALIBRATION_PAIRS + 1]
         stated = {} if positions.to_pixels is None else positions.claims(positions.to_pixels)
@@ -160,7 +160,7 @@ class Arranger:
         return stated if to_pixels is None else positions.claims(to_pixels)
 
     def _grid(self, layout: MosaicLayout) -> Claims:
-        """The whole grid, if it has a place for each image, and the unmatched ones are blank where they would meet."""
+        """Give every image's place in the grid, unless two neighbours there have texture and do not match."""
         matrices = layout.placed.matrices
         if layout.kind != "translation" or len(set(self._sizes)) > 1:
             return {}
@@ -239,6 +239,6 @@ class Arranger:
             middle = np.median(points, axis=0)
             furthest = max(outlines, key=lambda index: math.dist(outlines[index][0], middle))
             raise AnyviewError(
-                f"by {source}, the pictures would lie on an almost empty canvas of {width:,.0f} by {height:,.0f} "
-                f"pixels; {self._sources.names[furthest]} is the furthest out"
+                f"by {source}, the pictures would lie on an almost empty canvas of "
+                f"{width:,.0f} by {height:,.0f} pixels; {self._sources.names[furthest]} is the furthest out"
             )

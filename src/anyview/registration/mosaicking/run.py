@@ -21,6 +21,7 @@ from anyview.media.images import (
     write_image,
 )
 from anyview.media.images.limits import check_samples
+from anyview.media.images.metadata import Pyramid
 from anyview.media.maps import shifted_georeferencing
 from anyview.media.tables.tile_positions import read_tile_positions
 from anyview.progress import Listener
@@ -184,7 +185,7 @@ def make_mosaic(
     is_kept = staged is None or math.prod(grid.size) * like.bands * like.dtype.itemsize < _KEPT_BYTES
     tiles = list(tiles) if is_kept else tiles
     if staged is not None:
-        pyramid = None if max(grid.size) <= _PYRAMID_SIDE else "nearest" if are_labels else "mean"
+        pyramid: Pyramid = None if max(grid.size) <= _PYRAMID_SIDE else "nearest" if are_labels else "mean"
         write_image(staged, like, grid=grid, tiles=tiles, pyramid=pyramid)
     joined = replace(
         nothing,

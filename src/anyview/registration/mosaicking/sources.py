@@ -10,7 +10,7 @@ import numpy as np
 
 from anyview.errors import AnyviewError
 from anyview.media.image_sets import ImageSet, Member
-from anyview.media.images import Image, Metadata
+from anyview.media.images import Axis, Image, Metadata
 from anyview.progress import Listener, Meter
 from anyview.registration.direct.detail import Detail, detail_of, downsampled, step_for
 from anyview.registration.sampling.windows import bounding_window
@@ -20,7 +20,7 @@ from anyview.registration.sets.members import describe_bands, reason_left_out
 from anyview.registration.settings import RegistrationSettings
 
 Value = TypeVar("Value")
-TILE_AXES = ("position",)
+TILE_AXES: tuple[Axis, ...] = ("position",)
 MAX_IMAGES = 2000
 _COARSE_SAMPLES = 70_000  # at which all shifts between two images are tried
 _FINE_SAMPLES = 600_000  # at which their blocks are matched

@@ -28,8 +28,8 @@ def _count_steps(pixels: np.ndarray) -> tuple[int, int]:
     steps = ramps = 0
     for lines in (pixels, pixels.swapaxes(0, 1)):
         rises, falls = lines[1:] > lines[:-1], lines[1:] < lines[:-1]
-        steps += np.count_nonzero(rises) + np.count_nonzero(falls)
-        ramps += np.count_nonzero(rises[1:] & rises[:-1]) + np.count_nonzero(falls[1:] & falls[:-1])
+        steps += int(np.count_nonzero(rises | falls))
+        ramps += int(np.count_nonzero((rises[1:] & rises[:-1]) | (falls[1:] & falls[:-1])))
     return steps, ramps
 
 

@@ -119,7 +119,7 @@ class WorkingImage:
             grey += self._weights[band] * values
             grey[missing[..., band]] = np.nan
         if self._mask is not None:
-            height, width = grey.shape
+            height, width = bands.shape[:2]
             part = window._replace(right=window.left + step * width, bottom=window.top + step * height)
             grey[~self._mask.shrunk((width, height), part.slices)] = np.nan
         if self.shown.metadata.has_alpha:
@@ -165,7 +165,7 @@ class WorkingImage:
         return self.features_of(self.overview)
 
     def described(self, keypoints: int) -> "WorkingImage":
-        """A copy for holding many at once: so many keypoints are described, and its bands are not in memory."""
+        """A copy for holding many at once: with so many keypoints described, and no bands in memory."""
         self.features.strongest(keypoints)
         self.release_pyramids()
         light = copy.copy(self)

@@ -89,7 +89,7 @@ def _enlarged(level: np.ndarray, like: np.ndarray) -> np.ndarray:
 
 
 class _Focus:
-    """At each level of a Laplacian pyramid, keep the frame with most energy there (Burt and Kolczynski 1993)."""
+    """At each level of a Laplacian pyramid, keep the frame that has the most energy there."""
 
     def __init__(self) -> None:
         self._levels: list[np.ndarray] = []

@@ -133,6 +133,10 @@ class StackFiles:
     def finish(self, joined: Joined, reference: str | None, like: Image, combined: Tile | None) -> None:
         if combined is not None and self._combined_file:
             write_image(self._stage(self._combined_file), like, grid=self._grid, tiles=[combined])
-        record = {"files": sorted(self._staged), "reference": reference, "transform": joined.transform}
+        record: dict[str, object] = {
+            "files": sorted(self._staged),
+            "reference": reference,
+            "transform": joined.transform,
+        }
         record |= {"matrices": joined.matrices, "left_out": joined.left_out}
         write_record(self._out.stage(_RECORD_FILE), _FORMAT, _VERSION, **record)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anyview.media.image_sets import ImageSet, ImageSetSource
-from anyview.media.images import assembled
+from anyview.media.images import Axis, assembled
 from anyview.media.images.limits import check_samples
 from anyview.registration.alignment import Alignment, aligned_tiles
 from anyview.registration.geometry.model_selection import TWO_FOLDS, held_out_residuals
@@ -20,7 +20,7 @@ from anyview.registration.sets.members import check_same_bands, check_same_count
 from anyview.registration.sparse.correspondences import Correspondences
 from anyview.registration.stacking.tracking import Tracked
 
-FRAME_AXES = ("time", "z")
+FRAME_AXES: tuple[Axis, ...] = ("time", "z")
 _MIN_MATCHES = 8  # for a frame to have a say in the kind of transform, or more than a shift of its own
 _EXAMINED_FRAMES = 5  # those that the simpler kind fits worst
 _SIMPLER_MAX_COST_RATIO = 1.25  # times the best kind's cost
@@ -53,10 +53,8 @@ def simplest_transform(frames: Collection[Tracked], sample_pixels: float) -> str
         return float(np.mean([np.quantile(values, _COST_QUANTILE) for values in residuals]))
 
     is_noisy = 2 * sum(frame.is_noisy for frame in frames) > len(frames)
-    kinds, floor = (
-        GLOBAL_TRANSFORMS,
-        sample_pixels * (_NOISY_MAX_COST_SAMPLES if is_noisy else _SIMPLER_MAX_COST_SAMPLES),
-    )
+    floor = sample_pixels * (_NOISY_MAX_COST_SAMPLES if is_noisy else _SIMPLER_MAX_COST_SAMPLES)
+    kinds: tuple[str, ...] = GLOBAL_TRANSFORMS
     while voters and len(kinds) > 1:
         worst = sorted(voters, key=lambda matches: residual(kinds[0], matches))[-_EXAMINED_FRAMES:]
         costs = np.array([cost(kind, worst) for kind in kinds])

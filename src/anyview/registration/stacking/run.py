@@ -111,7 +111,7 @@ def stack_frames(
     alignments, left_out = dict[str, Alignment](), dict(tracks.left_out)
     meter = Meter(listener, "frames", len(frames))
     with (
-        tempfile.TemporaryFile(dir=out and out.scratch()) as spool,
+        tempfile.TemporaryFile(dir=out.scratch() if out else None) as spool,
         files.writing_frames() if files else nullcontext(),
     ):
         combiner = Combiner(like, request.combine, spool) if request.combine else None

@@ -7,6 +7,7 @@ of: against that mean, then by the matcher, and last by way of an earlier frame.
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -131,7 +132,7 @@ class Tracker:
             for member in frames:
                 if member.name in self._unsure:
                     self._guarded(
-                        lambda one, previous=previous: self._second_pass(one, previous, to_reference), member
+                        partial(self._second_pass, previous=previous, to_reference=to_reference), member
                     )
                     meter.advance(1)
                 if member.name in self._tracks.frames:

@@ -103,7 +103,7 @@ class MosaicPlacement(NamedTuple):
             yield Tile(window.left, window.top, values, weights > 0)
 
     def _reached(self, index: int, window: Window) -> Window | None:
-        """An image that wraps round a panorama's back has the whole width for its footprint, and little of it."""
+        """Narrow a window to what an image reaches. One that wraps round a panorama spans all its width."""
         if self.canvas.sphere is None:
             return window
         x, y = (np.arange(window[axis], window[axis + 2] + _COARSE_STEP, _COARSE_STEP) for axis in (0, 1))
@@ -136,5 +136,5 @@ class MosaicPlacement(NamedTuple):
             has_data &= pixels[..., -1] > pixels[..., -1].max() / 2
             values = values[..., np.arange(1, image.bands + 1) % image.length("channel") > 0]
         if np.ma.is_masked(values):
-            has_data &= ~values.mask.any(2)
+            has_data &= ~np.ma.getmaskarray(values).any(2)
         return values.filled(0), weights * has_data

@@ -1,4 +1,4 @@
-"""Links by stars or keypoints, for the images that correlation leaves apart: turned, zoomed or in perspective."""
+"""Links by stars or keypoints, for images that correlation cannot join: turned, zoomed or slanted."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -84,7 +84,7 @@ def _usual_steps(links: Iterable[Link], side: int) -> Iterator[np.ndarray]:
 def overlapping_pairs(
     matrices: Mapping[int, np.ndarray], sizes: Sequence[tuple[int, int]], are_rays: bool, margin: float = 0.0
 ) -> dict[Pair, np.ndarray]:
-    """The pairs that overlap when placed by these matrices, each with the matrix from its first to its second.
+    """The pairs that overlap when placed by these matrices, each with its first-to-second matrix.
 
     `margin` is the share of its size by which an image is taken to reach further all round.
     """

@@ -73,9 +73,8 @@ def relative_matrix(kind: str, link: Link, sizes: Sizes, lens: Lens) -> np.ndarr
         rays /= np.linalg.norm(rays, axis=2, keepdims=True)
         return K[1] @ Rotation.align_vectors(rays[1], rays[0])[0].as_matrix() @ np.linalg.inv(K[0])
     # A few matches in a narrow overlap leave a homography free to go anywhere else.
-    return fit_transform(
-        "similarity" if kind in ("affine", "homography") and _is_thin(points[0]) else kind, *points
-    )
+    is_unsafe = kind in ("affine", "homography") and _is_thin(points[0])
+    return fit_transform("similarity" if is_unsafe else kind, points[0], points[1])
 
 
 def _is_thin(points: np.ndarray) -> bool:

@@ -25,7 +25,7 @@ def central_image(links: Sequence[Link]) -> int:
 
 
 def surest_tree(links: Sequence[Link], noise: np.ndarray | float = 0.0) -> list[int]:
-    """Give the indices of the links in the spanning forest whose pixels agree best, by Kruskal's algorithm."""
+    """Give the links of the spanning forest whose pixels agree best, by Kruskal's algorithm."""
     sureness = np.array([link.agreement + 0.05 * np.log(len(link.points[0])) for link in links]) + noise
     groups = DisjointSet(end for link in links for end in link.ends)
     return [int(index) for index in np.argsort(-sureness, kind="stable") if groups.merge(*links[index].ends)]

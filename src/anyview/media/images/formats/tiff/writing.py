@@ -116,12 +116,11 @@ def write_tiff(
     tiles: Iterable[Tile] | None,
     pyramid: Pyramid = None,
 ) -> None:
-    """Write tiles that have the bands of `like`, or else its own values. A large image is never held whole."""
-    axes = ("y", "x", "channel")
+    """Write tiles that have the bands of `like`, or else its own values. A large image waits on disk."""
     with ExitStack() as spools:
         values = like
         if tiles is not None and math.prod(size) * like.bands <= LARGE_SAMPLES:
-            source = Image.from_array(assembled(tiles, size, like.bands, dtype), axes).source
+            source = Image.from_array(assembled(tiles, size, like.bands, dtype), ("y", "x", "channel")).source
         elif tiles is not None:
             source = spool = spools.enter_context(Spool(path.parent, size, dtype))
             for tile in tiles:
