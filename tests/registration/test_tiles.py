@@ -255,3 +255,11 @@ def test_a_large_mosaic_is_a_pyramidal_ome_tiff(tmp_path, monkeypatch):
         np.abs(full[:, : 2 * height, : 2 * width].reshape(2, height, 2, width, 2).mean((2, 4)) - half).max()
         <= 1
     )
+
+
+def test_rows_and_columns_that_no_match_can_scale_are_not_taken_for_pixels(tmp_path):
+    folder = saved(tmp_path / "in", cut(SCENE, scan(2, 1, (300, 0))))
+    (tmp_path / "grid.csv").write_text("file,row,column\ntile 0.tif,0,0\ntile 1.tif,0,1\n")
+    joined = anyview.mosaic(folder, positions=tmp_path / "grid.csv")
+    assert (joined.image, len(joined.left_out)) == (None, 2)
+    assert "their unit is unknown" in joined.warnings[0]

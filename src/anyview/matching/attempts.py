@@ -106,11 +106,13 @@ class Attempts:
         """The matches without those on an overlay, which is looked for among them until one is found."""
         if self.overlay is None and (overlay := self._overlay_finder.find(matches)):
             self.overlay = overlay
-            self.candidates[:] = [
-                one
-                for one in self.candidates
-                if one.mirrored != self.is_mirrored or self._is_of_the_scene(one.found.fit.inliers)
-            ]
+            # The mirror's probe runs beside the direct search, and must leave their common list alone.
+            if any(one.mirrored == self.is_mirrored for one in self.candidates):
+                self.candidates[:] = [
+                    one
+                    for one in self.candidates
+                    if one.mirrored != self.is_mirrored or self._is_of_the_scene(one.found.fit.inliers)
+                ]
         return matches if self.overlay is None else self.overlay.without(matches)
 
     def _is_of_the_scene(self, inliers: Matches) -> bool:

@@ -22,6 +22,7 @@ class _Entry(NamedTuple):
     name: str
     x: str
     y: str
+    series: str = ""  # which of one file's images it is; those are named by their numbers
 
 
 def _fiji_entries(path: Path, text: str) -> Iterator[_Entry]:
@@ -30,8 +31,7 @@ def _fiji_entries(path: Path, text: str) -> Iterator[_Entry]:
             continue
         if (found := _FIJI_TILE.fullmatch(content)) is None:
             raise AnyviewError(f"{path}, line {line}: expected a tile, as in `a.tif; ; (0.0, 0.0)`")
-        # A series is an image of one file, and those are named by their numbers.
-        yield _Entry(line, found["series"].strip() or found["name"], found["x"], found["y"])
+        yield _Entry(line, found["name"], found["x"], found["y"], found["series"].strip())
 
 
 def _columns(header: list[str]) -> list[int] | None:
@@ -78,10 +78,16 @@ def read_tile_positions(path: Path, names: Sequence[str]) -> dict[str, tuple[flo
         for known, spelling in zip(by_spelling, _spellings(name), strict=True):
             known.setdefault(spelling, []).append(name)
     positions: dict[str, tuple[float, float]] = {}
+    exactness: dict[str, int] = {}  # of the spelling by which each tile was found; 0 is exact
     for entry in _fiji_entries(path, text) if is_fiji else _table_entries(path):
-        spellings = zip(by_spelling, _spellings(entry.name), strict=True)
-        tiles = next((known[spelling] for known, spelling in spellings if spelling in known), None)
-        if tiles is None:  # a scan's file may list more tiles than are being joined
+        found = (
+            (level, by_spelling[level][spelling])
+            for name in filter(None, (entry.name, entry.series))
+            for level, spelling in enumerate(_spellings(name))
+            if spelling in by_spelling[level]
+        )
+        level, tiles = next(found, (0, list[str]()))
+        if not tiles or level > exactness.get(tiles[0], level):  # a scan's file may list other tiles too
             continue
         if len(tiles) > 1:
             raise AnyviewError(f"{path}, line {entry.line}: {entry.name} could be {tiles[0]} or {tiles[1]}")
@@ -90,8 +96,9 @@ def read_tile_positions(path: Path, names: Sequence[str]) -> dict[str, tuple[flo
             raise AnyviewError(
                 f"{path}, line {entry.line}: x and y must be numbers, not {entry.x!r} and {entry.y!r}"
             )
-        if positions.setdefault(tiles[0], (x, y)) != (x, y):
+        if exactness.get(tiles[0]) == level and positions[tiles[0]] != (x, y):
             raise AnyviewError(f"{path}, line {entry.line}: {tiles[0]} has another position further up")
+        positions[tiles[0]], exactness[tiles[0]] = (x, y), level
     if len(positions) < min(2, len(names)):
         raise AnyviewError(f"{path}: names {len(positions)} of the {len(names)} pictures, such as {names[0]}")
     return positions

@@ -43,7 +43,7 @@ class BlockMatches(NamedTuple):
     matrix: np.ndarray  # a rough fit to them
     share: float  # of the overlap's textured blocks that they are
     correlation: float  # the NCC of the whole overlap under `matrix`
-    rigidity: float  # the share of the blocks' best correlation that they have under it; depth lowers that
+    rigidity: float  # the blocks' NCC where `matrix` puts them, over their peak NCC; parallax lowers it
 
 
 class _Slid(NamedTuple):

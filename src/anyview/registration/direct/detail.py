@@ -14,7 +14,7 @@ _CONTRAST_SIDE_SIGMAS = 24  # of the box over which contrast is evened
 _CONTRAST_FLOOR = 0.1  # of the mean energy: plain parts are not raised to the level of the rest
 _NOISE_FLOOR = 2.0  # times the noise's energy, likewise
 _NOISE_MASK = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 6  # Immerkær (1996)
-_NOISE_OVER_PLAINEST = 1.3  # times the energy of the plainest tenth, which chance has lowered
+_NOISE_OVER_PLAINEST = 1.3  # times the 10th percentile of the local energy, which is biased low
 _NOISY_SIGNAL_SHARE = 0.6  # with less, an image is smoothed more
 _NOISY_SIGMA = 2.0
 

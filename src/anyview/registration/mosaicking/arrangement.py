@@ -1,7 +1,7 @@
 """From a mosaic's images to the place of each: what to link, and when to believe a stage, a map or a grid."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ _CALIBRATION_PAIRS = 40  # of neighbours on the stage
 _CLAIM_REACH_RATIO = 0.1  # of an image's longer side, by which a stage, a map or a grid may be off
 _LAYOUT_REACH_RATIO = 0.05  # likewise for a layout, between images that it has no link of
 _CIRCLE_REACH_RATIO = 0.4  # and between the two ends of a circle that is still open
+_MIN_SPAN_RATIO = 0.25  # of an image's longer side, which positions in pixels span at least
 _MAX_EMPTY_RATIO = 400  # of the canvas's area to that of the images; past it, a position is wrong
 _MAX_ERROR_SIDE_RATIO = 0.02  # of an image's longer side, past which a kind of transform does not fit
 _ROTATION_MAX_ERROR_RATIO = 1.25  # times a planar layout's error, for a rotation that keeps more links to win
@@ -64,7 +65,11 @@ class Arranger:
 
     def arrange(self, positions: Positions | None) -> Arrangement:
         grids = [PixelGrid(one.size, one.metadata.georeferencing) for one in self._sources.all]
-        if positions is None and (claims := map_claims(grids)):
+        if claims := map_claims(grids):
+            if positions is not None:
+                self._sources.warnings.append(
+                    "the positions are not used, since the pictures are georeferenced"
+                )
             return self._by_claims(claims, "their georeferencing")._replace(map_image=min(claims))
         if positions is not None and (claims := self._calibrated(positions)):
             return self._by_claims(claims, "their positions")
@@ -79,22 +84,35 @@ class Arranger:
         ):
             return self._by_claims(claims, "the grid of the others")
         is_apart = layout is None or not layout.placed.matrices.keys() >= set(textured)
-        if is_apart and len(textured) > 1 and len(self._sources) <= by_keypoints.MAX_IMAGES:
-            more = by_keypoints.link_by_keypoints(
-                self._sources, self._correlator, self._blank, self._settings, self._listener
-            )
-            if more:
-                self._correlator.links.update(more)
-                layout = self._completed_layout()
+        if is_apart and self._link_by_keypoints():
+            layout = self._completed_layout()
         return Arrangement(layout, self._reasons({} if layout is None else layout.placed.matrices))
 
-    def _reasons(self, placed: Claims) -> dict[int, str]:
+    def _link_by_keypoints(self) -> bool:
+        """Try the matcher between the groups that are still apart, and tell whether any link is new."""
+        sources = self._sources
+        if len(sources) - len(self._blank) < 2 or len(sources) > by_keypoints.MAX_IMAGES:
+            return False
+        more = by_keypoints.link_by_keypoints(
+            sources, self._correlator, self._blank, self._settings, self._listener
+        )
+        self._correlator.links.update(more)
+        return bool(more)
+
+    def _reasons(self, placed: Container[int]) -> dict[int, str]:
+        """Say why each image that is not placed is left out."""
         linked = {end for pair in self._correlator.links for end in pair}
-        return {
-            index: "does not join the largest group" if index in linked else "overlaps none of the others"
-            for index in range(len(self._sources))
-            if index not in placed
-        }
+
+        def reason(index: int) -> str:
+            if index in linked:
+                return "does not join the largest group"
+            if index in self._blank:
+                return "has too little detail to match"
+            if len(self._sources) > by_keypoints.MAX_IMAGES:
+                return f"correlates with no other, and keypoints are for {by_keypoints.MAX_IMAGES} at most"
+            return "overlaps none of the others"
+
+        return {index: reason(index) for index in range(len(self._sources)) if index not in placed}
 
     def _motion_model(self, links: Sequence[Link]) -> MotionModel:
         if self._transform == "auto":
@@ -113,7 +131,7 @@ class Arranger:
             )
         return layout
 
-    def _link_predicted(self, matrices: Claims, are_rays: bool, reach_ratio: float) -> bool:
+    def _link_predicted(self, matrices: Mapping[int, np.ndarray], are_rays: bool, reach_ratio: float) -> bool:
         """Link the pairs that should overlap when so placed, and tell whether any link is new."""
         count = len(self._correlator.links)
         pairs = overlapping_pairs(matrices, self._sizes, are_rays, reach_ratio / 4)
@@ -157,7 +175,18 @@ class Arranger:
             self._correlator.link(pair)
         to_pixels = positions.calibrated(self._links)
         self._correlator.links.clear()
-        return stated if to_pixels is None else positions.claims(to_pixels)
+        if to_pixels is not None:
+            return positions.claims(to_pixels)
+        # Rows and columns, or millimetres, would pile the tiles up if they were taken for pixels.
+        if (
+            stated
+            and np.ptp([one[:2, 2] for one in stated.values()], axis=0).max() > _MIN_SPAN_RATIO * self._side
+        ):
+            return stated
+        self._sources.warnings.append(
+            "the positions are not used: their unit is unknown, and no neighbours match"
+        )
+        return {}
 
     def _grid(self, layout: MosaicLayout) -> Claims:
         """Give every image's place in the grid, unless two neighbours there have texture and do not match."""
@@ -184,6 +213,8 @@ class Arranger:
         """Each linked group is laid out by its matches, and lies as a whole where its images claim to."""
         self._check_extent(claims, source)
         self._link_predicted(claims, False, _CLAIM_REACH_RATIO)
+        if not self._links and overlapping_pairs(claims, self._sizes, False):
+            self._link_by_keypoints()
         # An image that nothing is said of may still match those that have a place.
         for stray in sorted(set(range(len(self._sources))) - claims.keys() - self._blank):
             for other in claims:
@@ -194,6 +225,10 @@ class Arranger:
             if any(end in claims for link in group for end in link.ends)
         ]
         model = self._motion_model(self._links) if groups else MotionModel("translation", Lens())
+        if self._transform == PURE_ROTATION:
+            raise AnyviewError(
+                f"by {source} the pictures lie on a plane, which --transform rotation cannot give"
+            )
         if model.kind == PURE_ROTATION:  # a stage or a map is flat
             model = MotionModel("homography", Lens())
         layouts = [self._checked(lay_out(group, self._sizes, model)) for group in groups]

@@ -36,7 +36,6 @@ from anyview.registration.mosaicking.placing.layout import MosaicLayout
 from anyview.registration.mosaicking.sources import Sources
 from anyview.registration.sampling.labels import are_clearly_labels
 from anyview.registration.sets.joined import MIN_JOINED_IMAGES, Joined
-from anyview.registration.sets.members import some_names
 from anyview.registration.settings import RegistrationSettings
 
 MosaicTransform = Literal["auto", "translation", "rigid", "similarity", "rotation", "affine", "homography"]
@@ -102,7 +101,7 @@ def _warnings(sources: Sources, arrangement: Arrangement, layout: MosaicLayout) 
         for a, b in (link.ends for link in layout.rejected)
     ]
     if arrangement.unmatched:
-        unmatched = some_names([names[index] for index in arrangement.unmatched])
+        unmatched = ", ".join(names[index] for index in arrangement.unmatched)
         warnings.append(f"{unmatched}: matched no neighbour, and lie where {arrangement.placed_by} put them")
     return warnings
 

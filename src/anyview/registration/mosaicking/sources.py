@@ -3,6 +3,8 @@
 import math
 from collections import Counter, OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
 import cv2
@@ -86,6 +88,10 @@ class Sources:
         self.left_out: dict[str, str] = {}
         self.warnings: list[str] = []
         self._coarse_step = 0
+        # The middle image sets the step, since a scan's overview or thumbnail often comes first or last.
+        with suppress(AnyviewError):
+            self._read(next(islice(images, len(images) // 2, None)), settings)
+            self.warnings.clear()
         readable, meter = [], Meter(listener, "reading", len(images))
         for member in images:
             try:
@@ -111,7 +117,7 @@ class Sources:
         self._blank_contrast = (
             min(_BLANK_OVER_PLAINEST * plainest, _BLANK_UNDER_TEXTURED * textured) + 1e-4 * textured
         )
-        fine_step = step_for(self.sizes[0], _FINE_SAMPLES)
+        fine_step = step_for(sorted(self.sizes)[len(self.sizes) // 2], _FINE_SAMPLES)
         self.working = Recent(
             lambda index: settings.working_image(self.all[index].member.open()),
             lambda index: stored_bytes(self.like, self.sizes[index]) + 4 * math.prod(self.sizes[index]),

@@ -16,6 +16,7 @@ COMBINE_METHODS = get_args(CombineMethod)
 MAX_FUSED_SAMPLES = 400_000_000  # of all frames together
 _MEDIAN_CHUNK_SAMPLES = 2_000_000  # of all frames together, which are sorted at once
 _COARSEST_SIDE = 32  # pixels, at the top of a focus stack's pyramid
+_MIN_LEVELS = 3
 _SHARPNESS_SIGMA = 2.0  # samples of each level, over which its energy is pooled
 
 
@@ -98,7 +99,7 @@ class _Focus:
 
     def add(self, frame: np.ndarray) -> None:
         has_data, level, index = np.isfinite(frame).all(2).astype(np.float32), _gaps_filled(frame), 0
-        while min(level.shape[:2]) >= 2 * _COARSEST_SIDE:
+        while min(level.shape[:2]) >= 2 * _COARSEST_SIDE or index < _MIN_LEVELS:
             coarser = np.atleast_3d(cv2.pyrDown(level))
             band = level - _enlarged(coarser, level)
             energy = cv2.GaussianBlur(np.square(band).sum(2), (0, 0), _SHARPNESS_SIGMA) * (has_data > 0.99)
@@ -126,14 +127,15 @@ class _Fusion:
         self._frames: list[np.ndarray] = []
 
     def add(self, frame: np.ndarray) -> None:
-        self._frames.append(
-            _gaps_filled(frame[..., : self._colours]).astype(np.float32) * (255 / self._white)
-        )
+        self._frames.append(_gaps_filled(frame[..., : self._colours]).astype(np.float32))
 
     def result(self, counts: np.ndarray) -> np.ndarray:
+        white = max(self._white, *(float(frame.max()) for frame in self._frames))  # floats have any range
+        for frame in self._frames:
+            frame *= 255 / white
         is_colour = self._colours == 3  # a grey image has no saturation, and all its weights would be zero
         fused = np.atleast_3d(cv2.createMergeMertens(1, float(is_colour), 1).process(self._frames))
-        return _with_bands(fused.clip(0, 1), counts.shape[2]) * self._white
+        return _with_bands(fused.clip(0, 1), counts.shape[2]) * white
 
 
 def check_combinable(like: Image, method: str, frame_count: int) -> None:

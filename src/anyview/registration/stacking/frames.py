@@ -11,7 +11,13 @@ from anyview.media.images import Axis, assembled
 from anyview.media.images.limits import check_samples
 from anyview.registration.alignment import Alignment, aligned_tiles
 from anyview.registration.geometry.model_selection import TWO_FOLDS, held_out_residuals
-from anyview.registration.geometry.transforms import GLOBAL_TRANSFORMS, fit_transform, transfer_errors
+from anyview.registration.geometry.transforms import (
+    GLOBAL_TRANSFORMS,
+    fit_transform,
+    image_corners,
+    transfer_errors,
+    transform_points,
+)
 from anyview.registration.pair import fit_alignment
 from anyview.registration.sampling.labels import looks_like_labels
 from anyview.registration.sampling.working_image import WorkingImage
@@ -78,7 +84,12 @@ def align_frame(
     has_enough = len(source) >= _MIN_MATCHES or tracked.matches.are_stars
     if has_enough and (kind == "elastic" or not tracked.is_noisy):
         return fit_alignment(frame, reference, tracked.matches, kind, is_in_a_set=is_chosen)
-    matrix = fit_transform(kind if has_enough else "translation", source, target)
+    if has_enough:
+        matrix = fit_transform(kind, source, target, tracked.matches.mirrored)
+    else:  # only a shift can be measured, on top of whatever a keyframe has
+        corners = image_corners(frame.size)
+        there = transform_points(tracked.matrix, corners)
+        matrix = fit_transform(kind, corners, there, tracked.matches.mirrored)
     error = float(np.median(transfer_errors(matrix, source, target))) if len(source) > 1 else None
     alignment = identity(reference, kind)
     return replace(

@@ -52,11 +52,13 @@ def choose_reference(
         image = settings.working_image(next(frame for frame in frames if frame.name == name).open())
         _ = image.overview  # so that a damaged reference is refused now, and no other frame is blamed
         return Reference(name, image)
-    first_error = None
+    errors = []
     for frame in frames:
         try:
             if _has_detail(image := settings.working_image(frame.open())):
                 return Reference(frame.name, image)
         except AnyviewError as error:
-            first_error = first_error or error
-    raise first_error or AnyviewError("no frame has detail enough to align the others to")
+            errors.append(error)
+    if len(errors) == len(frames):
+        raise errors[0]
+    raise AnyviewError("no frame has detail enough to be the reference; name one by --reference to try it")

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from anyview.registration.geometry.transforms import checked_transform
 from anyview.registration.sampling.labels import are_clearly_labels
 from anyview.registration.sampling.working_image import WorkingImage, check_band
 from anyview.registration.sets.joined import MIN_JOINED_IMAGES, Joined
-from anyview.registration.sets.members import check_same_bands, grouped_warnings, reason_left_out
+from anyview.registration.sets.members import check_same_bands, grouped_warnings, reason_left_out, some_names
 from anyview.registration.settings import RegistrationSettings
 from anyview.registration.stacking.combine import COMBINE_METHODS, Combiner, check_combinable
 from anyview.registration.stacking.files import StackFiles
@@ -52,6 +52,13 @@ def _basis(reference: Reference, transform: str, settings: RegistrationSettings)
     return template, transform, mask, matching
 
 
+def _first_readable(frames: ImageSet) -> Image:
+    for member in frames:
+        with suppress(AnyviewError):
+            return member.open()
+    raise AnyviewError("none of the frames can be read")
+
+
 def _on_grid(image: Image, grid: PixelGrid) -> Image:
     """An image that stands for results with the bands of `image` on that grid. Its values are never read."""
     blank = np.broadcast_to(np.zeros((), image.dtype), (*grid.size[::-1], 1))
@@ -68,9 +75,7 @@ def _tiles_to_combine(frame: WorkingImage, alignment: Alignment, stored_tiles: l
 def _warnings(frames: ImageSet, tracks: Tracks, alignments: dict[str, Alignment]) -> list[str]:
     warnings = [*frames.warnings, *grouped_warnings({name: one.warnings for name, one in alignments.items()})]
     if chained := [name for name in alignments if name in tracks.frames and tracks.frames[name].is_chained]:
-        warnings.append(
-            f"{len(chained)} frames, from {chained[0]} on, match only other frames, and may drift"
-        )
+        warnings.append(f"{some_names(chained)}: matched only other frames, and may drift")
     return warnings
 
 
@@ -94,7 +99,8 @@ def stack_frames(
 
     reference = choose_reference(frames, request.reference, settings)
     grid = reference.image.original.grid
-    like = reference.image.shown if reference.name else _on_grid(next(iter(frames)).open().shown(), grid)
+    sample = reference.image.original if reference.name else _first_readable(frames)
+    like = reference.image.shown if reference.name else _on_grid(sample.shown(), grid)
     check_band(settings.band, like)
     if request.combine:
         check_combinable(like, request.combine, len(frames))
@@ -107,7 +113,7 @@ def stack_frames(
     kind = (
         simplest_transform(tracks.frames.values(), reference.image.step) if is_chosen else request.transform
     )
-    are_labels = reference.name is not None and are_clearly_labels([reference.image.original])
+    are_labels = are_clearly_labels([sample])
     alignments, left_out = dict[str, Alignment](), dict(tracks.left_out)
     meter = Meter(listener, "frames", len(frames))
     with (
