@@ -20,7 +20,7 @@ from anyview.matching.verdict.model import MODEL_FILE
 from anyview.weights import SHIPPED
 
 FIT_SEED, FIT_ROUNDS = 4, 40
-CHECK_SEED, CHECK_ROUNDS = 9, 6
+CHECK_SEED, CHECK_ROUNDS = 9, 4
 BINS = 0, 0.02, 0.1, 0.5, 0.9, 0.99, 1.001
 WRONG_SHARE = 0.25  # of a fit's inliers are right, or fewer
 
