@@ -1,7 +1,7 @@
 """The points that two images share: by stars, by keypoints, or by keypoints where georeferencing points."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anyview.errors import AnyviewError
+from anyview.matching.decision import Outcome, judge
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.geometry.ransac import epipolar_errors
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, WORKING_PIXELS, MatchOptions
@@ -19,6 +20,7 @@ from anyview.media.maps import claimed_pixels
 from anyview.registration.geometry.transforms import image_corners, transfer_errors, transform_points
 from anyview.registration.sampling.windows import bounding_window
 from anyview.registration.sampling.working_image import Patch, WorkingImage
+from anyview.registration.sparse.coarse_check import borne_out
 from anyview.registration.sparse.star_matching import match_stars
 
 
@@ -32,6 +34,7 @@ class CorrespondenceOptions:
     min_parallax_ratio: float = 30.0  # of the plane's residual to the epipolar one, in a scene with depth
     plane_threshold_ratio: float = 0.002  # of the image's longer side
     min_plane_inliers: int = 12
+    doubted_fits: int = 3  # of a pair that is not verified, which the pixels may still bear out
     footprint_padding_ratio: float = 1.3  # the claimed overlap is enlarged so, since it may be off
     large_footprint_pixels: int = 2000  # a longer overlap is also tried in its middle, at full resolution
     middle_side_pixels: int = 1200
@@ -42,6 +45,14 @@ _OPTIONS = CorrespondenceOptions()
 
 class NotAlignedError(AnyviewError):
     """Two readable images could not be registered. The message is the reason that the user is given."""
+
+
+class _UnverifiedError(NotAlignedError):
+    """The matcher believes none of its fits, which `doubted` holds, the likeliest first."""
+
+    def __init__(self, reason: str, doubted: Sequence["Correspondences"] = ()) -> None:
+        super().__init__(reason)
+        self.doubted = doubted
 
 
 class Correspondences(NamedTuple):
@@ -68,6 +79,26 @@ def _plane_inliers(result: MatchResult, size: tuple[int, int], seed: int) -> np.
     return residuals <= max(_OPTIONS.plane_threshold_ratio * max(size), enough_inliers)
 
 
+def _doubted(
+    outcome: Outcome, to_full: tuple[np.ndarray, np.ndarray], features: tuple[LazyFeatures, LazyFeatures]
+) -> list[Correspondences]:
+    image0, image1 = features[0].image, features[1].image
+    likeliest = sorted(judge(outcome.candidates), key=lambda one: -one.odds["chance"])[
+        : _OPTIONS.doubted_fits
+    ]
+    found = []
+    for candidate, _ in likeliest:
+        inliers = candidate.found.fit.inliers
+        points1 = image1.flipped(inliers.points1) if candidate.mirrored else inliers.points1
+        source = transform_points(to_full[0], image0.full_size(inliers.points0))
+        found.append(
+            Correspondences(
+                source, transform_points(to_full[1], image1.full_size(points1)), candidate.mirrored
+            )
+        )
+    return found
+
+
 def _match_keypoints(
     to_full: tuple[np.ndarray, np.ndarray],
     features: tuple[LazyFeatures, LazyFeatures],
@@ -77,7 +108,7 @@ def _match_keypoints(
     outcome = search(*features, (DEFAULT_KEYPOINTS, DEFAULT_KEYPOINTS), options, seed)
     result = full_size_result(outcome, features[0].image, features[1].image)
     if not result.verified or result.matrix is None:
-        raise NotAlignedError(result.reason or "")
+        raise _UnverifiedError(result.reason or "", _doubted(outcome, to_full, features))
     return Correspondences(
         source=transform_points(to_full[0], result.points0),
         target=transform_points(to_full[1], result.points1),
@@ -154,7 +185,10 @@ def find_correspondences(
         return star_field
     try:
         return _match_overviews(moving, fixed, options, seed)
-    except NotAlignedError:
+    except _UnverifiedError as error:
+        for doubted in error.doubted:
+            if (blocks := borne_out(moving, fixed, doubted.source, doubted.target)) is not None:
+                return Correspondences(blocks.source, blocks.target, doubted.mirrored)
         for moving_patch, fixed_patch in _claimed_overlaps(moving, fixed):
             features = moving.features_of(moving_patch), fixed.features_of(fixed_patch)
             with suppress(NotAlignedError):
