@@ -398,15 +398,17 @@ def test_pixels_that_are_only_declared_are_refused(tmp_path, layout, side):
 
 def test_what_a_format_cannot_hold_is_refused_before_the_work(tmp_path):
     movie, grey = Image.from_array(noise((3, 8, 9), "uint8"), ("time", "y", "x")), open_image(noise((8, 9)))
+    tifffile.imwrite(tmp_path / "imagej.tif", noise((3, 8, 9), "uint8"), imagej=True)
     for name, image, size, cause in [
         ("a.png", movie, (9, 8), "3 bands"),
         ("a.jpg", grey, (9, 8), "uint16"),
         ("a.png", grey, (20_000, 20_000), "limit"),
         ("a.tif", grey, (10**6, 10**6), "limit"),
-        ("a.tif", movie, (40_000, 40_000), "limit"),
+        ("a.tif", open_image(tmp_path / "imagej.tif"), (60_000, 60_000), "in memory"),
     ]:
         with pytest.raises(AnyviewError, match=cause):
             check_image_writable(tmp_path / name, image, PixelGrid(size))
+    check_image_writable(tmp_path / "a.tif", movie, PixelGrid((60_000, 60_000)))  # its pages wait on disk
 
 
 def test_a_grid_survives_json_and_a_damaged_one_is_refused():

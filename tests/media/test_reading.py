@@ -125,10 +125,12 @@ def test_hot_pixels_and_missing_data_do_not_set_the_contrast(small):
 
 
 def test_palette_transparency_counts_as_alpha(tmp_path):
-    image = Image.fromarray(np.eye(4, dtype=np.uint8), "P")
-    image.putpalette([0, 0, 0, 255, 0, 0])
-    image.save(tmp_path / "a.png", transparency=1)
-    np.testing.assert_array_equal(read_grey(tmp_path / "a.png", 100).opaque, np.eye(4) == 0)
+    # Two solid colours remain, since one alone would be a drawing, which is printed instead.
+    indices = np.tile(np.arange(3, dtype=np.uint8).repeat(10), (30, 1))
+    image = Image.fromarray(indices, "P")
+    image.putpalette([0, 0, 0, 255, 0, 0, 0, 255, 0])
+    image.save(tmp_path / "a.png", transparency=2)
+    np.testing.assert_array_equal(read_grey(tmp_path / "a.png", 1000).opaque, indices != 2)
 
 
 def test_arrays_and_tensors_in_any_layout(small):
