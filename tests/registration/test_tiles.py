@@ -74,9 +74,11 @@ def test_tiles_that_are_slightly_turned_are_rigid():
 
 @pytest.mark.parametrize("transform", ["translation", "rigid", "similarity", "affine", "homography"])
 def test_the_users_transform_is_used(transform):
-    joined = anyview.mosaic(TILES, transform=transform)
+    # A narrow overlap does not fix a homography at the tile's far side.
+    corners = scan(3, 2, (110, 90)) if transform == "homography" else CORNERS
+    joined = anyview.mosaic(cut(SCENE, corners), transform=transform)
     assert joined.transform == transform
-    assert worst_offset(joined, CORNERS) < 2
+    assert worst_offset(joined, corners) < 2
     assert all((matrix[:2, :2] == np.eye(2)).all() for matrix in joined.matrices.values()) == (
         transform == "translation"
     )
