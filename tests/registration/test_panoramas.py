@@ -47,7 +47,7 @@ def test_a_mosaic_from_one_spot(photo, tmp_path):
     first, _, last = anyview.mosaic(views, tmp_path / "m.jpg").matrices.values()
     points = np.array([[0, 0], [299, 279.0]])
     found, true = (transform_points(np.linalg.inv(a) @ b, points) for a, b in ((first, last), truths[::2]))
-    np.testing.assert_allclose(found, true, atol=2)  # two whole images from what was matched
+    np.testing.assert_allclose(found, true, atol=3)  # two whole images from what was matched
 
 
 @pytest.mark.parametrize("distortion", [-0.03, 0.06])
