@@ -24,9 +24,9 @@ def report_joined(joined: "Joined", as_json: bool) -> None:
     else:
         error = "" if joined.error is None else f", with an error of {joined.error:.2f} px"
         lowest, highest = min(joined.gains.values()), max(joined.gains.values())
-        evened = f" Their exposure was evened, by gains of {lowest:.2f} to {highest:.2f}." * (
-            lowest != highest
-        )
+        evened = ""
+        if lowest != highest:
+            evened = f" Their exposure was evened, by gains of {lowest:.2f} to {highest:.2f}."
         say(
             f"{count} of {len(joined.matrices)} pictures fit together by {joined.transform}{error}.{evened}",
             f"Wrote {joined.out}. Check it by {joined.illustration}.",

@@ -86,10 +86,17 @@ def find_peaks(
     return peaks
 
 
+def peaks_between(
+    moving: Detail, fixed: Detail, padding_share: float, count: int = 1, max_shift: int | None = None
+) -> list[Peak]:
+    """`find_peaks` for details whose spectra are not kept. `padding_share` is the share of `padded_size`."""
+    size = padded_size(moving.size, fixed.size, padding_share)
+    return find_peaks(moving, fixed, (spectrum_of(moving, size), spectrum_of(fixed, size)), count, max_shift)
+
+
 def strongest_peak(moving: Detail, fixed: Detail, max_shift: float) -> Peak | None:
     """The highest peak among shifts of up to this share of the larger image."""
-    size = padded_size(moving.size, fixed.size, max_shift)
-    peaks = find_peaks(moving, fixed, (spectrum_of(moving, size), spectrum_of(fixed, size)))
+    peaks = peaks_between(moving, fixed, max_shift)
     return peaks[0] if peaks else None
 
 

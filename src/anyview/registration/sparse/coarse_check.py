@@ -7,7 +7,7 @@ It cannot ask for more than patches, since its scenes have depth. A registration
 import numpy as np
 
 from anyview.registration.direct.block_matching import BlockMatches, match_blocks
-from anyview.registration.direct.correlation import find_peaks, padded_size, spectrum_of
+from anyview.registration.direct.correlation import peaks_between
 from anyview.registration.direct.detail import Detail, detail_of, downsampled, step_for
 from anyview.registration.geometry.transforms import fit_transform, local_scale
 from anyview.registration.sampling.patches import find_overlap
@@ -48,6 +48,5 @@ def _agreeing_blocks(own: Detail, other: Detail, matrix: np.ndarray) -> BlockMat
         or blocks.correlation < _MIN_CORRELATION
     ):
         return None
-    warped, size = own.warped(blocks.matrix, other), padded_size(other.size, other.size)
-    first, second = find_peaks(warped, other, (spectrum_of(warped, size), spectrum_of(other, size)), 2)
+    first, second = peaks_between(own.warped(blocks.matrix, other), other, padding_share=1.0, count=2)
     return blocks if second.score < _MAX_SECOND_PEAK * first.score else None

@@ -50,7 +50,7 @@ class NotAlignedError(AnyviewError):
 class _UnverifiedError(NotAlignedError):
     """The matcher believes none of its fits, which `doubted` holds, the likeliest first."""
 
-    def __init__(self, reason: str, doubted: Sequence["Correspondences"] = ()) -> None:
+    def __init__(self, reason: str, doubted: Sequence["Correspondences"]) -> None:
         super().__init__(reason)
         self.doubted = doubted
 
@@ -63,6 +63,11 @@ class Correspondences(NamedTuple):
     mirrored: bool
     are_stars: bool = False
     on_plane: np.ndarray | None = None  # (N,) bool: the dominant plane's inliers, if the scene has depth
+
+    def planar_points(self) -> tuple[np.ndarray, np.ndarray]:
+        """The source and target points on the dominant plane, which are all of them in a flat scene."""
+        chosen = slice(None) if self.on_plane is None else self.on_plane
+        return self.source[chosen], self.target[chosen]
 
 
 def _plane_inliers(result: MatchResult, size: tuple[int, int], seed: int) -> np.ndarray | None:

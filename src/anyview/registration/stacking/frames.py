@@ -35,11 +35,6 @@ _NOISY_MAX_COST_SAMPLES = 0.6  # in its place for noisy frames, whose corners a 
 _COST_QUANTILE = 0.7  # of a frame's held-out residuals
 
 
-def _on_the_plane(matches: Correspondences) -> tuple[np.ndarray, np.ndarray]:
-    chosen = slice(None) if matches.on_plane is None else matches.on_plane
-    return matches.source[chosen], matches.target[chosen]
-
-
 def simplest_transform(frames: Collection[Tracked], sample_pixels: float) -> str:
     """Choose the simplest kind that does about as well as any, on matches that are left out of the fit.
 
@@ -48,13 +43,13 @@ def simplest_transform(frames: Collection[Tracked], sample_pixels: float) -> str
     voters = [frame.matches for frame in frames if len(frame.matches.source) >= _MIN_MATCHES]
 
     def residual(kind: str, matches: Correspondences) -> float:
-        points = _on_the_plane(matches)
+        points = matches.planar_points()
         errors = transfer_errors(fit_transform(kind, *points, matches.mirrored), *points)
         return float(np.quantile(errors, _COST_QUANTILE))
 
     def cost(kind: str, examined: list[Correspondences]) -> float:
         residuals = (
-            held_out_residuals(kind, *_on_the_plane(one), one.mirrored, TWO_FOLDS) for one in examined
+            held_out_residuals(kind, *one.planar_points(), one.mirrored, TWO_FOLDS) for one in examined
         )
         return float(np.mean([np.quantile(values, _COST_QUANTILE) for values in residuals]))
 

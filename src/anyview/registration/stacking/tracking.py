@@ -91,11 +91,8 @@ def _from_blocks(blocks: BlockMatches, is_noisy: bool = False) -> Tracked:
 
 
 def _from_matches(matches: Correspondences) -> Tracked:
-    chosen = slice(None) if matches.on_plane is None else matches.on_plane
     kind = "similarity" if matches.are_stars else "homography"
-    return Tracked(
-        matches, fit_transform(kind, matches.source[chosen], matches.target[chosen], matches.mirrored)
-    )
+    return Tracked(matches, fit_transform(kind, *matches.planar_points(), matches.mirrored))
 
 
 def _onwards(tracked: Tracked, matrix: np.ndarray) -> Tracked:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from anyview.registration.direct.block_matching import BlockMatches, match_blocks
-from anyview.registration.direct.correlation import find_peaks, padded_size, spectrum_of
+from anyview.registration.direct.correlation import find_peaks, padded_size, peaks_between, spectrum_of
 from anyview.registration.direct.detail import Detail
 from anyview.registration.geometry.transforms import image_corners, transfer_errors, transform_points
 from anyview.registration.mosaicking.link import Link, Pair
@@ -38,7 +38,6 @@ class Correlator:
         self._sources = sources
         self.links: dict[Pair, Link] = {}
         self.tried: set[Pair] = set()
-        self.tried_guided: set[Pair] = set()
         largest = np.max([source.coarse.size for source in sources.all], axis=0).tolist()
         size = padded_size(largest, largest)
         self._spectrum = Recent(
@@ -81,7 +80,6 @@ class Correlator:
         """Try the shifts of up to `reach` pixels from a predicted transform."""
         if pair in self.links:
             return
-        self.tried_guided.add(pair)
         whole_moving, whole_fixed = map(self._coarse, pair)
         to_samples = np.linalg.solve(whole_fixed.to_full, prediction @ whole_moving.to_full)
         margin = math.ceil(reach / whole_fixed.step)
@@ -92,9 +90,7 @@ class Correlator:
         # What was predicted to lie past the fixed image's border may lie inside it.
         fixed = whole_fixed.cropped(*window).padded(margin)
         moving = whole_moving.warped(prediction, fixed)
-        size = padded_size(moving.size, fixed.size, margin / min(fixed.size))
-        spectra = spectrum_of(moving, size), spectrum_of(fixed, size)
-        for shift, score in find_peaks(moving, fixed, spectra, _PEAKS_TRIED, margin):
+        for shift, score in peaks_between(moving, fixed, margin / min(fixed.size), _PEAKS_TRIED, margin):
             if score < _MIN_GUIDED_SCORE:
                 return
             blocks = self.blocks(pair, shift @ prediction)
