@@ -4,11 +4,13 @@ import json
 import logging
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 NO_OVERLAP = 1  # the exit status when the images do not fit together
 FAILED = 2  # the exit status for bad input or a failed write
+_MAX_REPEATS = 3  # of one cause, each on a line of its own
 
 # Control characters, line separators, and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -35,8 +37,13 @@ def note(line: object) -> None:
 
 
 def report_problems(left_out: Mapping[str, str], warnings: Iterable[str]) -> None:
+    """Print why each image was left out. Many that share one cause get one line."""
+    names_of_cause = defaultdict(list)
     for name, why in left_out.items():
-        note(f"left out {name}: {why}")
+        names_of_cause[why].append(name)
+    for why, names in names_of_cause.items():
+        for line in names if len(names) <= _MAX_REPEATS else [", ".join(names)]:
+            note(f"left out {line}: {why}")
     for warning in warnings:
         note(f"warning: {warning}")
 

@@ -14,7 +14,7 @@ from anyview.output import Output
 from anyview.reconstruction.export import maps, undistort
 from anyview.reconstruction.georeference.earth import LocalFrame
 from anyview.reconstruction.job import Job
-from anyview.reconstruction.record import RECORD, Basis, Record, read_sparse_model
+from anyview.reconstruction.record import RECORD, Basis, ModelSummary, Record, read_sparse_model
 from anyview.reconstruction.sfm.cameras import with_camera_id
 from anyview.reconstruction.sparse import OBSERVATION, SparseModel
 from anyview.viewgraph.images import ImageFile
@@ -23,6 +23,9 @@ DATABASE = "database.db"
 CLOUD = "points.ply"
 _FIRST_MODEL_FILES = [f"sparse/0/{part}.bin" for part in ("cameras", "frames", "images", "points3D", "rigs")]
 _FURTHER_MODEL_FILES = [name.replace(".", "-*.") for name in (CLOUD, *maps.FILES)]
+# What `densify` and `orthophoto` make of sparse/0. These hold for as long as that model does.
+DENSE_FILES = ("dense.ply", "dense.laz", "dense.json")
+ORTHOPHOTO_FILES = ("orthophoto.tif", "dsm.tif", "map.html")
 _COMPARED_KEYPOINTS = 50
 _SAME_KEYPOINT_PIXELS = 3.0  # working pixels, by which the refinement of tracks may have moved one
 
@@ -31,11 +34,21 @@ def is_undistorted(name: str) -> bool:
     return name.startswith(f"{undistort.FOLDER}/")
 
 
-def _has_gps(image: ImageFile) -> bool:
+def gps_fix(image: ImageFile) -> tuple[float, float] | None:
+    """Read an image's longitude and latitude, if it has them."""
     try:
-        return math.isfinite(read_exif(image.path).latitude)
+        exif = read_exif(image.path)
     except AnyviewError:  # the view graph names what cannot be read
-        return False
+        return None
+    return (exif.longitude, exif.latitude) if math.isfinite(exif.latitude) else None
+
+
+def map_frame(summary: ModelSummary) -> LocalFrame | None:
+    """Return a stored model's origin and CRS, if it is on the map."""
+    if summary.crs is None or summary.origin is None:
+        return None
+    longitude, latitude, height = summary.origin
+    return LocalFrame((longitude, latitude, height), pyproj.CRS(summary.crs))
 
 
 class EarlierModels:
@@ -75,6 +88,7 @@ class EarlierModels:
             and then.matching == now.matching
             and self._has_same_cameras()
             and now.control_points in (None, then.control_points)
+            and now.accuracies in (None, then.accuracies)
             and self.are_intact()
         )
 
@@ -85,7 +99,7 @@ class EarlierModels:
         """Keep the models through a `collect`, which makes none, or refuse it if they would be stale."""
         if self.has_same_features():
             self._out.claim(RECORD)
-            self._out.keep(*self.files)
+            self._out.keep(*self.files, *DENSE_FILES, *ORTHOPHOTO_FILES)
         elif self._has_record and not self.record.models:  # they only explain a failure
             self._out.supersede(DATABASE, RECORD)
         has_models = any(name.startswith("sparse/") for name in self._out.earlier_files())
@@ -116,17 +130,13 @@ class EarlierModels:
             out.claim(*maps.FILES)
         elif self.record.models and any(point.used for point in self.record.models[0].control_points):
             advice.append("--gcp")  # GPS in their place would lose their accuracy without a word
-        elif any(map(_has_gps, images)):
+        elif any(map(gps_fix, images)):
             out.claim(*maps.FILES)
         out.refuse_stale(f"pass {' and '.join(advice)} again, " if advice else "")
 
     def map_frame(self) -> LocalFrame | None:
         """The origin and the CRS of the largest model, if that is on the map."""
-        first = self.record.models[0] if self.record.models else None
-        if first is None or first.crs is None or first.origin is None:
-            return None
-        longitude, latitude, height = first.origin
-        return LocalFrame((longitude, latitude, height), pyproj.CRS(first.crs))
+        return map_frame(self.record.models[0]) if self.record.models else None
 
     def poses_to_extend(self, job: Job) -> list[SparseModel]:
         """Each model's cameras and poses, without points, for the images that have not changed."""

@@ -1,6 +1,7 @@
 """What every stage of mapping works with."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -24,6 +25,8 @@ class Job:
     executor: Executor
     scratch: Path
     listener: Listener | None
+    # For each kind of camera that has been met, since reading one may take the decoding of an image.
+    prior_focal_lengths: dict[Hashable, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         images = self.images

@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from anyview.output import Output
+from anyview.progress import Meter, metered
+from anyview.reconstruction.colmap.database import write_database
 from anyview.reconstruction.earlier import CLOUD, DATABASE, EarlierModels
 from anyview.reconstruction.export import maps, undistort
 from anyview.reconstruction.export.model import point_colours, write_model
 from anyview.reconstruction.georeference.control_points import ControlList
 from anyview.reconstruction.georeference.fit import Georeferenced, georeference_model
-from anyview.reconstruction.georeference.similarity import estimate_up_direction
+from anyview.reconstruction.georeference.up import up_hints
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.record import ModelSummary, Record, read_sparse_model
 from anyview.reconstruction.sfm.cameras import (
@@ -21,7 +23,6 @@ from anyview.reconstruction.sfm.cameras import (
     initial_cameras,
     with_camera_id,
 )
-from anyview.reconstruction.sfm.database import write_database
 from anyview.reconstruction.sfm.solve import NOT_REGISTERED, Solution, reconstruct_group
 from anyview.reconstruction.sparse import NO_KEYPOINT, SparseModel
 from anyview.viewgraph.graph import Pair
@@ -34,17 +35,24 @@ def build_models(
 ) -> Record:
     """Map every group, stage sparse/0 and on, largest first, and return their figures and files."""
     solution, frame = _reconstruct_groups(job, earlier.poses_to_extend(job)), earlier.map_frame()
-    models = [georeference_model(job, model, control, frame) for model in solution.models]
+    models = [
+        georeference_model(job, model, control, frame)
+        for model in metered(solution.models, job.listener, "georeferencing")
+    ]
+    meter = Meter(job.listener, "writing", len(models) + 1)
     summaries, warnings = [], list(solution.warnings)
     for number, georeferenced in enumerate(models):
         summaries.append(_stage_model(job, out, number, georeferenced))
         warnings += (f"sparse/{number}: {text}" if number else text for text in georeferenced.warnings)
+        meter.advance(1)
+    _stage_database(job, out.stage(DATABASE), [one.model for one in models], set(solution.false_links))
+    meter.finish()
     if models and undistorts:
         _stage_undistorted(job, out, models[0].model)
-    _stage_database(job, out.stage(DATABASE), [georeferenced.model for georeferenced in models])
     names = job.names
     left_out = {names[index]: reason for index, reason in sorted(solution.left_out.items())}
-    return Record(summaries, left_out, list(dict.fromkeys(warnings)))
+    false_links = [(names[first], names[second]) for first, second in solution.false_links]
+    return Record(summaries, left_out, list(dict.fromkeys(warnings)), false_links=false_links)
 
 
 def undistort_stored_model(job: Job, out: Output, folder: Path) -> None:
@@ -56,7 +64,7 @@ def _reconstruct_groups(job: Job, earlier: Sequence[SparseModel]) -> Solution:
     group_of = {image: number for number, group in enumerate(groups) for image in group}
     for pair in job.graph.links():
         links[group_of[pair[0]]].append(pair)
-    whole = Solution([], {}, [])
+    whole = Solution([], {}, [], [])
     for number, group in enumerate(groups):
         starts = (
             model.without_images([image for image in model.poses if group_of.get(image) != number])
@@ -76,6 +84,7 @@ def _reconstruct_groups(job: Job, earlier: Sequence[SparseModel]) -> Solution:
             whole.models.extend(part.models)
             whole.left_out.update(part.left_out)
             whole.warnings.extend(part.warnings)
+            whole.false_links.extend(part.false_links)
     whole.models.sort(key=lambda model: -len(model.poses))
     for model in whole.models:
         for image in model.poses:
@@ -97,11 +106,14 @@ def _stage_model(job: Job, out: Output, number: int, georeferenced: Georeference
         photos=[names[image] for image in sorted(model.poses)],
         points=len(model.xyz),
         reprojection_error=stored.compute_mean_reprojection_error(),
-        up=[0, 0, 1] if frame else estimate_up_direction(model, job.images).tolist(),
+        up=[0, 0, 1]
+        if frame
+        else up_hints(model, job.images, job.options.georeference.up)[0].direction.tolist(),
         crs=frame.crs.to_string() if frame else None,
         origin=frame.origin if frame else None,
         gps_rms=georeferenced.gps_rms,
         control_points=list(georeferenced.control_points),
+        accuracy=georeferenced.accuracy,
     )
 
 
@@ -115,8 +127,8 @@ def _all_matches(job: Job, pair: Pair) -> np.ndarray:
     return np.column_stack([rows["index0"], rows["index1"]])
 
 
-def _stage_database(job: Job, path: Path, models: Sequence[SparseModel]) -> None:
-    """Every image and link. An image in a model has that model's camera, and its added observations too."""
+def _stage_database(job: Job, path: Path, models: Sequence[SparseModel], false_links: set[Pair]) -> None:
+    """Every image and true link. An image in a model has that model's camera and added observations."""
     count = len(job.images)
     hypothesis = CameraHypothesis(job.options.camera_model or DEFAULT_CAMERA_MODEL, True)
     guessed = initial_cameras(job, range(count), hypothesis)
@@ -131,4 +143,5 @@ def _stage_database(job: Job, path: Path, models: Sequence[SparseModel]) -> None
     def keypoints(image: int) -> np.ndarray:
         return np.vstack([job.keypoints(image), added.get(image, np.empty((0, 2)))])
 
-    write_database(job, path, cameras, job.graph.links(), _all_matches, keypoints)
+    links = (pair for pair in job.graph.links() if pair not in false_links)
+    write_database(job, path, cameras, links, _all_matches, keypoints, with_gps=True)

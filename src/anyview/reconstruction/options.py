@@ -7,6 +7,8 @@ threshold therefore means the same for a 24-megapixel image as for a small one.
 from dataclasses import dataclass
 from typing import Any
 
+DEFAULT_CONTROL_ACCURACY_M = 0.02
+
 
 @dataclass(frozen=True)
 class PairOptions:
@@ -112,6 +114,10 @@ class BundleOptions:
     max_num_iterations: int = 30
     # The adjustment ends when the cost falls by less than this share.
     function_tolerance: float = 1e-4
+    # EXIF's focal length has this standard deviation, as a share of itself.
+    focal_length_prior_std_ratio: float = 0.03
+    # Against that prior, all of one camera's observations weigh as much as this many independent ones.
+    num_independent_errors: int = 200
     # A problem with fewer residuals is solved on one thread.
     min_num_residuals_for_multi_threading: int = 5000
     # An observation is dropped when its error exceeds both this and that multiple of its image's median.
@@ -162,14 +168,36 @@ class IntrinsicsOptions:
     # An image is tried with a camera of its own when its error is this multiple of that quantile of all.
     split_min_error_ratio: float = 1.8
     split_error_quantile: float = 0.4
-    # It keeps that camera if its error falls below this share.
+    # It keeps that camera if its error falls below this share of what a homography would leave,
     split_max_error_ratio: float = 0.8
-    # A camera's principal point is refined when this many images share the camera.
+    # and its distance from its GPS fix grows by no more than this.
+    split_max_gps_increase_m: float = 2.0
+    # A second radial term is kept if the error falls below this share.
+    second_radial_term_max_error_ratio: float = 0.97
+    # That term and the principal point are tried when this many images share the camera.
     principal_point_min_num_images: int = 6
     # The result is kept if the error falls below this share.
     principal_point_max_error_ratio: float = 0.98
     # The scene did not determine it if it moved from the centre by this share of the longer side.
     principal_point_max_offset_ratio: float = 0.03
+
+
+@dataclass(frozen=True)
+class LinkOptions:
+    """When a link contradicts a model, and which of the two is then taken to be false."""
+
+    # A match agrees with two poses when its Sampson error is below this.
+    max_epipolar_error_px: float = 3.0
+    # A link agrees with the model when this share of its matches does.
+    min_epipolar_inlier_ratio: float = 0.5
+    # A model is rejected when, of this many of each image's strongest links, a greater share disagrees.
+    num_checked_pairs_per_image: int = 3
+    max_inconsistent_pair_ratio: float = 0.1
+    # An image is left out when the matches against its pose exceed this share of those in favour.
+    max_contradicting_match_ratio: float = 0.75
+    # A model is mended at most this many times, and only while it contradicts at most this share of the tree.
+    max_num_mendings: int = 3
+    max_cut_ratio: float = 0.25
 
 
 @dataclass(frozen=True)
@@ -180,13 +208,6 @@ class ValidationOptions:
     max_error_rad: float = 0.0012
     # No limit on the median error is set below this, the noise of aligned patches.
     noise_floor_px: float = 0.3
-    # A match agrees with two poses when its Sampson error is below this.
-    max_epipolar_error_px: float = 3.0
-    # A pair, or an image, agrees with the model when this share of its matches does.
-    min_epipolar_inlier_ratio: float = 0.5
-    # A model is rejected when, of this many of each image's strongest pairs, a greater share disagrees.
-    num_checked_pairs_per_image: int = 3
-    max_inconsistent_pair_ratio: float = 0.05
     # An image with this many observations is accepted without further checks.
     trusted_num_observations: int = 150
     # An image with fewer than this is rejected.
@@ -199,59 +220,135 @@ class ValidationOptions:
 
 
 @dataclass(frozen=True)
-class UpDirectionOptions:
-    """How cameras are usually held, from which a model's up direction is estimated."""
+class UpOptions:
+    """The hints at a model's up direction, and how far each can be trusted."""
 
-    # The standard deviations of a camera's roll and pitch about level.
-    roll_std_rad: float = 0.05
-    pitch_std_rad: float = 0.5
-    # That of its pitch about the angle which a gimbal recorded.
-    gimbal_pitch_std_rad: float = 0.05
-    # Cameras may look straight down if their mean direction has this cosine to the normal of their x axes.
-    nadir_min_cosine: float = 0.9
-    # They do if their headings vary by this much (the second eigenvalue of the x axes' mean outer product),
-    nadir_min_heading_spread: float = 0.05
-    # or if the least-squares up vector, which should have unit length, is shorter than this.
-    nadir_max_up_length: float = 0.3
+    # The standard deviations of up as a gimbal's pitch, level horizons, parallel optical axes, the plane of
+    # the ground or of a wall, and cameras that look about level give it.
+    gimbal_std_deg: float = 1.5
+    horizon_std_deg: float = 2.0
+    nadir_std_deg: float = 2.0
+    plane_std_deg: float = 5.0
+    level_std_deg: float = 15.0
+    # A gimbal's pitches say nothing if all are smaller than this: some drones write 0 wherever they look.
+    min_gimbal_pitch_deg: float = 1.0
+    # Nor do they if the up directions of the single images scatter by more than this.
+    max_gimbal_scatter_deg: float = 10.0
+    # A hand-held camera's pitch scatters this many times as much as its roll.
+    pitch_to_roll_ratio: float = 10.0
+    # Horizons fix up if the headings vary by this much: the second eigenvalue of the x axes' mean outer product.
+    min_heading_spread: float = 0.05
+    # The third eigenvalue must be below this share of the second.
+    max_roll_spread_ratio: float = 0.25
+    # Cameras look straight down if their mean optical axis is this long and their mean y axis this short.
+    nadir_min_axis_length: float = 0.95
+    nadir_max_heading_length: float = 0.8
+    # A plane counts if this share of the points lies within that share of the viewing distance from it.
+    plane_min_inlier_ratio: float = 0.6
+    plane_max_distance_ratio: float = 0.05
+    plane_num_trials: int = 200
+    plane_max_num_points: int = 2000
+    # It may be the ground if the cameras' x axes make at most this angle with it,
+    ground_max_roll_deg: float = 25.0
+    # and it surely is if their optical axes make at most this one.
+    ground_max_grazing_deg: float = 45.0
+    # A plane that the cameras face is the ground if its distance is within this factor of the flying height,
+    ground_max_height_factor: float = 1.5
+    # or, without that tag, if a wall would reach further than this below a person's camera.
+    wall_max_depth_m: float = 6.0
+    # A plane is taken for a wall if it leans by no more than this from the vertical of level cameras.
+    wall_max_lean_deg: float = 35.0
+    # Positions contradict a hint when heeding it raises their chi-square by more than this.
+    max_chi_square: float = 12.0
+    # With no hint that agrees, the positions alone must fix the tilt to this standard deviation.
+    max_unaided_tilt_std_deg: float = 5.0
 
 
 @dataclass(frozen=True)
-class SimilarityOptions:
-    """The robust fit of a similarity from a model to surveyed positions."""
+class GpsOptions:
+    """Which GPS fixes are believed, how much, and which of them share an altitude offset."""
 
-    # From this many positions on, minimal samples are drawn at random. With fewer, all are tried.
-    min_num_positions_for_sampling: int = 12
-    num_trials: int = 200
-    # A position is an outlier when its residual exceeds this multiple of the median.
-    max_median_residual_ratio: float = 5.0
-    # The inliers are fitted and chosen again this many times.
-    num_refinements: int = 2
-    max_num_evaluations: int = 30
+    # A fix is an outlier when its residual exceeds both this and that many standard deviations.
+    outlier_min_residual_m: float = 3.0
+    outlier_min_stds: float = 5.0
+    # GPS gives no scale unless the fixes spread over this distance, and over this multiple of their residual.
+    min_spread_m: float = 1.0
+    min_spread_ratio: float = 2.0
+    # With this many fixes their residuals show their accuracy. With fewer it is taken to be the default.
+    min_num_fixes_for_accuracy: int = 6
+    default_std_m: float = 1.0
+    # In the bundle adjustment, no accuracy that was estimated is taken as better than this,
+    min_estimated_std_m: float = 0.1
+    # and none that was stated as better than this, which allows for the antenna's place and the shutter's lag.
+    min_stated_std_m: float = 0.02
+    # A stated horizontal accuracy is multiplied by this where no vertical one is stated.
+    vertical_std_ratio: float = 2.0
+    # Fixes that are stated to be better than this are differential. Other fixes drift, by at least that much.
+    differential_max_std_m: float = 0.3
+    min_drift_m: float = 0.1
+    # A stated accuracy is not believed if the adjusted cameras lie this many times as far from their fixes.
+    max_stated_std_ratio: float = 3.0
+    # A new flight starts after a pause this long, or when the altitude of the take-off changes by this much.
+    flight_min_pause_s: float = 180.0
+    flight_min_takeoff_change_m: float = 2.0
+    # Without tags, it may start at one of this many jumps in altitude of at least that size.
+    num_tried_jumps: int = 5
+    min_jump_m: float = 1.5
+    # It does if an offset from there on lowers the cost of the fit below this share.
+    jump_max_cost_ratio: float = 0.6
+
+
+@dataclass(frozen=True)
+class ControlOptions:
+    """Which marks and control points are believed, and when a list contradicts the photos or their GPS.
+
+    The extent of a list is the greatest distance of a point from their middle.
+    """
+
+    # A mark has this standard deviation, and is an outlier when its reprojection error exceeds that.
+    mark_std_px: float = 0.5
+    max_mark_error_px: float = 4.0
+    # A point fits when its residual is within this many standard deviations, those of its marks included.
+    max_residual_stds: float = 5.0
+    # Before the adjustment, a bent model may leave these shares of the extent as residuals.
+    max_horizontal_bend_ratio: float = 0.02
+    max_vertical_bend_ratio: float = 0.08
+    # A blunder is sought among this many of the worst points.
+    num_suspects: int = 6
+    # The points are left out of the adjustment in at most this many groups, to measure its accuracy.
+    max_num_folds: int = 6
+    # A point lies at most this far from the GPS fixes of the photos that show it.
+    max_distance_to_photos_m: float = 10_000.0
+    # The list may shift the cameras this far from their GPS, and tilt them by this angle.
+    max_gps_shift_m: float = 100.0
+    max_gps_tilt_deg: float = 5.0
+    # Beyond that shift, it may move them by this share of their spread.
+    max_gps_distortion_ratio: float = 0.1
+    # A geoid and a barometer together put GPS altitudes at most this far from a survey's heights.
+    max_altitude_offset_m: float = 120.0
+    # On a map in feet, an offset of this size already casts doubt on the unit of the heights.
+    doubtful_altitude_offset_m: float = 20.0
+    # Another reading of the list wins if it lowers a residual or an offset below this share.
+    other_reading_max_ratio: float = 0.17
 
 
 @dataclass(frozen=True)
 class GeoreferenceOptions:
-    """Putting a model on the map by GPS or by ground control points."""
+    """Putting a model on the map by GPS and ground control points."""
 
-    # A position with a smaller residual is never an outlier.
-    gps_inlier_threshold_m: float = 3.0
-    control_inlier_threshold_m: float = 0.05
-    # A tilt of one radian from the estimated up direction costs as much as this residual at every GPS fix,
-    gps_up_weight_m: float = 3.0
-    # or as this residual at one control point.
-    control_up_weight_m: float = 0.01
-    # GPS gives no scale unless the fixes spread over this distance, and over this multiple of their residual.
-    min_gps_spread_m: float = 1.0
-    min_gps_spread_ratio: float = 2.0
-    # A control point's mark is an outlier when its reprojection error exceeds this.
-    max_mark_error_px: float = 4.0
-    # A control point is triangulated from at most this many pairs of its marks, to find the outliers.
-    max_num_mark_pairs: int = 60
-    # Control points are collinear when their width is below this share of their length.
-    min_control_aspect_ratio: float = 0.02
+    # The first, robust similarity passes over a position whose residual exceeds this share of their spread.
+    wild_position_ratio: float = 0.3
+    # For a GPS fix, the residual must exceed this too.
+    wild_fix_m: float = 10.0
+    # The adjustment uses about this many points in each image, and the others are triangulated after it.
+    num_points_per_image: int = 600
+    # It holds the tilt to this standard deviation about an axis on which a hint outweighs the positions.
+    held_tilt_std_deg: float = 0.03
     # An extended model keeps its origin, unless its middle has moved by this much longitude or latitude.
     max_origin_shift_deg: float = 0.1
-    similarity: SimilarityOptions = SimilarityOptions()
+    up: UpOptions = UpOptions()
+    gps: GpsOptions = GpsOptions()
+    control: ControlOptions = ControlOptions()
 
 
 @dataclass(frozen=True)
@@ -265,7 +362,7 @@ class AbsolutePoseOptions:
     min_inlier_ratio: float = 0.2
     # The scale of the refinement's soft L1 loss.
     loss_function_scale_px: float = 0.25
-    max_num_evaluations: int = 40
+    max_num_iterations: int = 40
     # After refinement the inlier threshold is this, and this share of RANSAC's inliers must remain.
     refined_max_error_px: float = 2.0
     refined_min_inlier_ratio: float = 0.5
@@ -293,6 +390,10 @@ class MappingOptions:
     single_camera: bool = False
     # Whether to map on one thread. With more, no two runs give the same model.
     reproducible: bool = False
+    # The horizontal standard deviation of every GPS fix, in place of what the images state or the fit shows.
+    gps_accuracy_m: float | None = None
+    # The standard deviation of each coordinate of a control point.
+    control_accuracy_m: float = DEFAULT_CONTROL_ACCURACY_M
     pairs: PairOptions = PairOptions()
     pure_rotation: PureRotationOptions = PureRotationOptions()
     cameras: CameraOptions = CameraOptions()
@@ -300,6 +401,7 @@ class MappingOptions:
     tracks: TrackOptions = TrackOptions()
     bundle: BundleOptions = BundleOptions()
     self_calibration: IntrinsicsOptions = IntrinsicsOptions()
+    links: LinkOptions = LinkOptions()
     validation: ValidationOptions = ValidationOptions()
     georeference: GeoreferenceOptions = GeoreferenceOptions()
 

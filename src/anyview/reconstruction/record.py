@@ -1,5 +1,6 @@
 """A run folder's models: reconstruction.json, which says what they were made from, and reading them back."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -10,12 +11,12 @@ import pycolmap
 
 from anyview.errors import AnyviewError, WriteError
 from anyview.output import read_record, write_record
-from anyview.reconstruction.result import ControlPoint
+from anyview.reconstruction.result import Accuracy, ControlPoint
 
 RECORD = "reconstruction.json"
 CACHE = "cache"
 _FORMAT = "anyview-reconstruction"
-_VERSION = 1
+_VERSION = 2
 _CAMERA_HEADER_BYTES = 24  # in cameras.bin: its id, model, width and height
 # pycolmap gives these the same types as a failure of the solver.
 _SQLITE_DISK_ERRORS = ("disk is full", "disk I/O error", "unable to open database", "readonly database")
@@ -31,6 +32,7 @@ class Basis:
     cameras: str | None  # the choices about lenses; None if the user made none
     control_points: str | None
     is_reproducible: bool
+    accuracies: str | None = None  # of the GPS and the control points; None if the user stated neither
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class ModelSummary:
     origin: tuple[float, float, float] | None  # longitude, latitude and height
     gps_rms: float | None  # metres
     control_points: list[ControlPoint]
+    accuracy: Accuracy | None = None  # which version 1 did not store
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,10 @@ class Record:
     photos: dict[str, str] = field(default_factory=dict)  # each image's key in the cache, in COLMAP's order
     model: str = ""  # the descriptor's name or file
     basis: Basis | None = None  # which the first releases did not store
+    false_links: list[tuple[str, str]] = field(default_factory=list)
+    # Where the images and their masks lay: relative to the run's folder, and then absolute.
+    image_folders: list[str] = field(default_factory=list)
+    mask_folders: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
@@ -72,6 +79,9 @@ class Record:
                 _text_mapping(stored.get("photos", {})),
                 str(stored.get("model", "")),
                 None if basis is None else Basis(**basis | {"images": _text_mapping(basis["images"])}),
+                [(str(first), str(second)) for first, second in stored.get("false_links", [])],
+                [str(path) for path in stored.get("image_folders", [])],
+                [str(path) for path in stored.get("mask_folders", [])],
             )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise AnyviewError(f"{folder / RECORD}: is damaged ({error!r})") from error
@@ -84,8 +94,18 @@ def _text_mapping(stored: Any) -> dict[str, str]:
     return {name: str(value) for name, value in stored.items()}
 
 
-def _parse_summary(control_points: list[dict[str, Any]], **figures: Any) -> ModelSummary:
-    return ModelSummary(**figures, control_points=[ControlPoint(**point) for point in control_points])
+def _parse_summary(
+    control_points: list[dict[str, Any]], accuracy: dict[str, Any] | None = None, **figures: Any
+) -> ModelSummary:
+    points = [ControlPoint(**point) for point in control_points]
+    return ModelSummary(**figures, control_points=points, accuracy=Accuracy(**accuracy) if accuracy else None)
+
+
+def places_of(folder: Path, run: Path) -> list[str]:
+    """Say where a folder lies, so that it is found again when the run moves with it or without it."""
+    folder, run = folder.resolve(), run.resolve()
+    relative = [Path(os.path.relpath(folder, run)).as_posix()] if folder.anchor == run.anchor else []
+    return [*relative, folder.as_posix()]
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """What the user asks of `collect` and `reconstruct`: checked, and turned into each stage's own terms."""
 
+import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 
 from anyview.errors import AnyviewError
@@ -13,7 +14,7 @@ from anyview.matching.network.describer import ModelSource
 from anyview.matching.options import DEFAULT_KEYPOINTS, Effort
 from anyview.output import digest, file_hash
 from anyview.progress import Listener, metered
-from anyview.reconstruction.options import MappingOptions
+from anyview.reconstruction.options import DEFAULT_CONTROL_ACCURACY_M, MappingOptions
 from anyview.reconstruction.record import Basis
 from anyview.reconstruction.sfm.calibration import read_calibration
 from anyview.reconstruction.sfm.cameras import parse_camera_model
@@ -23,6 +24,13 @@ from anyview.viewgraph.pairs.lists import read_pair_list
 
 PathLike = str | os.PathLike[str]
 _PAIR_METHODS = ("auto", "all", "retrieval", "sequential")
+
+
+def checked_metres(name: str, value: object) -> float:
+    """Return a length that the user gave, or raise `AnyviewError`."""
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise AnyviewError(f"{name} must be a number of metres above 0, not {value!r}")
+    return float(value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +53,8 @@ class Request:
     intrinsics: PathLike | None = None
     single_camera: bool = False
     gcp: PathLike | None = None
+    gps_accuracy: float | None = None
+    gcp_accuracy: float | None = None
     undistort: bool = False
     reproducible: bool = False
 
@@ -56,6 +66,9 @@ class Request:
             if not isinstance(value, Integral) or int(value) < 1:
                 raise AnyviewError(f"{name} must be a whole number of at least 1, not {value!r}")
             object.__setattr__(self, name, int(value))  # NumPy's integers would hash differently
+        for name in ("gps_accuracy", "gcp_accuracy"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, checked_metres(name, value))
         object.__setattr__(self, "seed", checked_seed(self.seed))
         checked_effort(self.effort)
         if self.pairs not in _PAIR_METHODS and not Path(self.pairs).exists():
@@ -67,7 +80,14 @@ class Request:
         model = intrinsics.model_name if intrinsics else model
         if self.undistort and model == "EQUIRECTANGULAR":
             raise AnyviewError("--undistort: no pinhole picture can hold an equirectangular photo")
-        return MappingOptions(model, intrinsics, self.single_camera or is_video, self.reproducible)
+        return MappingOptions(
+            model,
+            intrinsics,
+            self.single_camera or is_video,
+            self.reproducible,
+            self.gps_accuracy,
+            self.gcp_accuracy or DEFAULT_CONTROL_ACCURACY_M,
+        )
 
     def pair_selector(
         self, names: Sequence[str], is_video: bool, with_models: bool
@@ -95,6 +115,7 @@ class Request:
             file_hash(Path(self.intrinsics)) if self.intrinsics else None,
             bool(self.single_camera),
         )
+        accuracies = self.gps_accuracy, self.gcp_accuracy
         return Basis(
             images=hashes,
             features=digest(weights, self.max_keypoints, self.max_size),
@@ -102,4 +123,5 @@ class Request:
             cameras=digest(cameras) if any(cameras) else None,
             control_points=file_hash(Path(self.gcp)) if self.gcp else None,
             is_reproducible=bool(self.reproducible),
+            accuracies=digest(accuracies) if any(accuracies) else None,
         )

@@ -1,4 +1,4 @@
-"""What `collect`, `reconstruct` and `locate` return."""
+"""What `collect`, `reconstruct`, `locate`, `densify` and `orthophoto` return."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +19,53 @@ class ControlPoint:
     used: bool
     residual: float | None
     left_out_residual: float | None
-    """When the model is fitted to the other points alone: the honest measure of accuracy."""
+    """When the model is adjusted without this point: the honest measure of accuracy."""
+    is_check: bool = False
+    """Whether its name starts with CHK-, so that it only measures the result."""
+    horizontal_residual: float | None = None
+    vertical_residual: float | None = None
+    """Positive when the model lies above the surveyed height."""
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How well a model lies on the map. Errors are root mean squares in metres, and None where there are none.
+
+    Example:
+        >>> accuracy = anyview.reconstruct("photos", "run", gcp="gcp_list.txt").accuracy
+        >>> print(accuracy.check_horizontal, accuracy.check_vertical)
+    """
+
+    levelled_by: str
+    """The evidence that says which way is up, such as "GPS" or "the plane of the ground"."""
+    tilt_std_deg: float
+    """The standard deviation of that direction."""
+    gps_horizontal: float | None = None
+    """Of the cameras from their fixes, after each flight's offset. An error that all fixes share is not seen."""
+    gps_vertical: float | None = None
+    control_horizontal: float | None = None
+    """Of the control points that are in the adjustment."""
+    control_vertical: float | None = None
+    left_out_horizontal: float | None = None
+    """Of the same points, each when it is left out."""
+    left_out_vertical: float | None = None
+    check_horizontal: float | None = None
+    """Of the check points."""
+    check_vertical: float | None = None
+
+    def errors(self) -> list[tuple[str, float, float | None]]:
+        """List what was measured, in words, each with its horizontal and its vertical error."""
+        rows = [
+            ("Check points", self.check_horizontal, self.check_vertical),
+            ("Control points, each when left out", self.left_out_horizontal, self.left_out_vertical),
+            ("Control points", self.control_horizontal, self.control_vertical),
+            ("Cameras against their GPS", self.gps_horizontal, self.gps_vertical),
+        ]
+        return [
+            (subject, horizontal, vertical)
+            for subject, horizontal, vertical in rows
+            if horizontal is not None
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +97,10 @@ class Collection:
     crs: str | None = None
     """Of points.las; None when the model is not on the map."""
     gps_rms: float | None = None
+    accuracy: Accuracy | None = field(default=None, repr=False)
     control_points: tuple[ControlPoint, ...] = field(default=(), repr=False)
+    false_links: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """The pairs that matched but contradict the models, and were dropped; the strongest first."""
 
 
 @dataclass(frozen=True, eq=False)

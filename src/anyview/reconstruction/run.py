@@ -9,12 +9,20 @@ from pathlib import Path
 from anyview.errors import AnyviewError
 from anyview.matching.network.describer import get_describer
 from anyview.output import Output, output
-from anyview.reconstruction.earlier import EarlierModels, is_undistorted
+from anyview.reconstruction.earlier import (
+    DENSE_FILES,
+    ORTHOPHOTO_FILES,
+    EarlierModels,
+    gps_fix,
+    is_undistorted,
+)
 from anyview.reconstruction.export import hloc, undistort
+from anyview.reconstruction.georeference.contradictions import check_against_fixes
 from anyview.reconstruction.georeference.control_points import ControlList, read_control_points
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.models import build_models, undistort_stored_model
-from anyview.reconstruction.record import CACHE, RECORD, Basis, Record, reporting_solver_errors
+from anyview.reconstruction.options import MappingOptions
+from anyview.reconstruction.record import CACHE, RECORD, Basis, Record, places_of, reporting_solver_errors
 from anyview.reconstruction.request import Request
 from anyview.reconstruction.result import Collection
 from anyview.reconstruction.sfm.cameras import is_wide_angle
@@ -22,7 +30,7 @@ from anyview.reconstruction.video import FRAMES, extract_frames
 from anyview.viewgraph.build import build_view_graph, portable_model
 from anyview.viewgraph.executors import Dask, Executor, local_executor
 from anyview.viewgraph.graph import ViewGraph
-from anyview.viewgraph.images import ImageFile, image_names
+from anyview.viewgraph.images import ImageFile, find_mask, image_names
 from anyview.viewgraph.store.folder import FolderStore
 from anyview.viewgraph.verification import TwoViewVerifier
 
@@ -59,7 +67,7 @@ def run_collection(source: Path, folder: Path, with_models: bool, request: Reque
             image_folder, names = source, _list_images(source, folder, out, request)
         images = _image_files(image_folder.resolve(), names, request)
         pairs = request.pair_selector(names, is_video, with_models)
-        control = read_control_points(Path(request.gcp), names) if request.gcp else None
+        control = _read_control(Path(request.gcp), images, mapping) if request.gcp else None
         warnings = _mask_warnings(images, request) + (control.warnings if control else [])
 
         basis = request.basis(images, describer.fingerprint, is_video)
@@ -106,7 +114,13 @@ def run_collection(source: Path, folder: Path, with_models: bool, request: Reque
         if with_models or earlier.has_same_features():
             # The cache may have been made again under other keys, or the weights moved.
             keys = {image.name: image.stored.key for image in graph.images}
-            replace(record, photos=keys, model=model).write(out.stage(RECORD))
+            replace(
+                record,
+                photos=keys,
+                model=model,
+                image_folders=[FRAMES] if is_video else places_of(source, folder),
+                mask_folders=places_of(Path(request.masks), folder) if request.masks else [],
+            ).write(out.stage(RECORD))
 
         has_answer = bool(record.models) if with_models else any(graph.counts.values())
         is_saved = has_answer or not out.fail()
@@ -143,14 +157,14 @@ def _list_images(source: Path, folder: Path, out: Output, request: Request) -> l
 
 
 def _image_files(folder: Path, names: Sequence[str], request: Request) -> list[ImageFile]:
-    def find_mask(name: str) -> Path | None:
-        """COLMAP's convention: the image's name with .png added or, failing that, in place of its ending."""
-        if not request.masks:
-            return None
-        path = Path(request.masks).resolve() / name
-        return next(filter(Path.is_file, (Path(f"{path}.png"), path.with_suffix(".png"))), None)
+    masks = Path(request.masks).resolve() if request.masks else None
+    return [ImageFile(name, folder / name, masks and find_mask(masks, name)) for name in names]
 
-    return [ImageFile(name, folder / name, find_mask(name)) for name in names]
+
+def _read_control(path: Path, images: Sequence[ImageFile], options: MappingOptions) -> ControlList:
+    control = read_control_points(path, [image.name for image in images])
+    fixes = {image.name: fix for image in images if (fix := gps_fix(image))}
+    return check_against_fixes(control, fixes, options)
 
 
 def _mask_warnings(images: Sequence[ImageFile], request: Request) -> list[str]:
@@ -176,7 +190,7 @@ def _reuse_models(job: Job, out: Output, folder: Path, earlier: EarlierModels, r
     if request.undistort and not earlier.has_undistorted():
         undistort_stored_model(job, out, folder / "sparse" / "0")
         kept = [name for name in kept if not is_undistorted(name)]
-    out.keep(*kept)
+    out.keep(*kept, *DENSE_FILES, *ORTHOPHOTO_FILES)
     return replace(earlier.record, files=sorted([*kept, *_staged_model_files(out)]))
 
 
@@ -217,5 +231,7 @@ def _collection(
         reprojection_error=largest.reprojection_error,
         crs=largest.crs,
         gps_rms=largest.gps_rms,
+        accuracy=largest.accuracy,
         control_points=tuple(largest.control_points),
+        false_links=tuple(record.false_links),
     )

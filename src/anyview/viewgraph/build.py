@@ -28,7 +28,7 @@ from anyview.viewgraph.verification import PairVerifier, TwoViewVerifier, recent
 from anyview.weights import SHIPPED, SHIPPED_NAMES
 
 # Raise this when the code, and not its options, changes what reading or extraction gives.
-_FEATURES_REVISION = 4
+_FEATURES_REVISION = 5
 _TILE_SIDE = 4  # images along each side of the block of pairs that one task takes
 _DEFAULT_PAIRS = Retrieval(10)
 

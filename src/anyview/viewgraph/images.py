@@ -106,6 +106,12 @@ class OpenedImage:
         return Description(LazyFeatures(self.features.image, settings.describer()))
 
 
+def find_mask(masks: Path, name: str) -> Path | None:
+    """COLMAP's convention: the image's name with .png added or, failing that, in place of its ending."""
+    path = masks / name
+    return next(filter(Path.is_file, (Path(f"{path}.png"), path.with_suffix(".png"))), None)
+
+
 def image_names(folder: Path, place: Path | None = None) -> list[str]:
     """The POSIX paths of a folder's images, img2 before img10. `place` is where the job will write."""
     paths = without_results(list_images(folder), folder, place)

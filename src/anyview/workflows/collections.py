@@ -13,7 +13,7 @@ from anyview.reconstruction.result import Collection, Location
 from anyview.viewgraph.executors import local_executor
 
 PathLike = str | os.PathLike[str]
-_NEEDED_MODULES = ("h5py", "jinja2", "laspy", "loky", "pycolmap", "pyproj")
+_NEEDED_MODULES = ("h5py", "jinja2", "laspy", "lazrs", "loky", "pyceres", "pycolmap", "pyproj", "rasterio")
 
 
 class CollectOptions(TypedDict, total=False):
@@ -36,6 +36,8 @@ class ReconstructOptions(CollectOptions, total=False):
     intrinsics: PathLike | None
     single_camera: bool
     gcp: PathLike | None
+    gps_accuracy: float | None
+    gcp_accuracy: float | None
     undistort: bool
     reproducible: bool
 
@@ -89,6 +91,9 @@ def reconstruct(photos: PathLike, out: PathLike, **options: Unpack[ReconstructOp
         intrinsics: OpenCV's or COLMAP's calibration file.
         single_camera: Whether photos of one size share a camera.
         gcp: Ground control points, as OpenDroneMap's gcp_list.txt.
+        gps_accuracy: The horizontal standard deviation of the photos' GPS in metres; heights get twice it.
+            By default it is what their tags state or, without any, what the fit shows.
+        gcp_accuracy: The standard deviation of the control points' coordinates in metres, by default 0.02.
         undistort: Whether to write undistorted/ too.
         reproducible: Whether to map on one thread, to get the same model each time.
 
@@ -96,7 +101,8 @@ def reconstruct(photos: PathLike, out: PathLike, **options: Unpack[ReconstructOp
         What `collect` returns, with the models and the figures of the largest. `models` may be empty.
 
     Raises:
-        AnyviewError: As for `collect`; or the solver failed; or the model must be made again, and this call
+        AnyviewError: As for `collect`; or the solver failed; or the control points contradict the photos or
+            their GPS; or the model must be made again, and this call
             lacks the `gcp` or `undistort` that the results in `out` were made with.
 
     Example:

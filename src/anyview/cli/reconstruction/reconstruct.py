@@ -26,7 +26,7 @@ from anyview.cli.reconstruction.collections import (
 from anyview.cli.terminal import NO_OVERLAP, say, say_json
 
 if TYPE_CHECKING:
-    from anyview.reconstruction.result import Collection, ControlPoint
+    from anyview.reconstruction.result import Accuracy, Collection, ControlPoint
 
 
 def reconstruct(
@@ -43,6 +43,20 @@ def reconstruct(
         bool, typer.Option("--single-camera", help="Photos of one size share a camera.")
     ] = False,
     gcp: Annotated[Path | None, typer.Option(help="Control points: OpenDroneMap's gcp_list.txt.")] = None,
+    gps_accuracy: Annotated[
+        float | None,
+        typer.Option(
+            metavar="METRES",
+            help="The horizontal standard deviation of the photos' GPS.",
+            show_default="from their tags, or the fit",
+        ),
+    ] = None,
+    gcp_accuracy: Annotated[
+        float | None,
+        typer.Option(
+            metavar="METRES", help="The standard deviation of the control points.", show_default="0.02"
+        ),
+    ] = None,
     undistort: Annotated[
         bool,
         typer.Option("--undistort", help="Write undistorted/, for dense stereo, splatting and nerfstudio."),
@@ -70,6 +84,10 @@ def reconstruct(
     if as_json:
         figures = {key: getattr(result, key) for key in ("points", "reprojection_error", "crs", "gps_rms")}
         figures |= {"control_points": [*map(asdict, result.control_points)], "left_out": result.left_out}
+        figures |= {
+            "accuracy": result.accuracy and asdict(result.accuracy),
+            "false_links": result.false_links,
+        }
         say_json({"photos": total, "placed": placed, **figures, "warnings": result.warnings})
     else:
         say_overlaps(result)
@@ -98,15 +116,26 @@ def _say_models(result: "Collection", total: int) -> None:
     if result.crs:
         gps = "" if result.gps_rms is None else f"; the cameras lie {result.gps_rms:.2f} m RMS from their GPS"
         say(f"On the map in {result.crs}{gps}.")
+    if result.accuracy:
+        _say_accuracy(result.accuracy)
     for point in result.control_points:
-        say(f"Control point {point.name}: {_residuals(point)}")
+        say(f"{'Check' if point.is_check else 'Control'} point {point.name}: {_residuals(point)}")
+
+
+def _say_accuracy(accuracy: "Accuracy") -> None:
+    say(f"Levelled by {accuracy.levelled_by}, to about {accuracy.tilt_std_deg:.1f}°.")
+    for subject, horizontal, vertical in accuracy.errors():
+        height = "" if vertical is None else f", {vertical:.3f} m vertically"
+        say(f"{subject}: {horizontal:.3f} m RMS horizontally{height}.")
 
 
 def _residuals(point: "ControlPoint") -> str:
     parts = []
     if point.residual is not None:
         parts.append(f"{point.residual:.3f} m off")
-    if point.left_out_residual is not None:
+    if point.is_check and parts:
+        return parts[0]
+    if point.used and point.left_out_residual is not None:
         parts.append(f"{point.left_out_residual:.3f} m when left out")
     if not point.used:
         parts.append("not used")

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Any, BinaryIO, NamedTuple
 
@@ -11,7 +12,6 @@ from PIL import ExifTags
 
 _TAG = ExifTags.Base
 _GPS = ExifTags.GPS
-_GIMBAL_PITCH = re.compile(rb'GimbalPitchDegree(?:="|>)([-+]?\d+\.?\d*)')
 _MAX_ASPECT_CHANGE = 0.01  # past this share, a photo has been cropped since it was taken
 _MAX_TAG_VALUE = 65_535
 _EXPOSURE_TAGS = (
@@ -34,6 +34,10 @@ class Exif(NamedTuple):
     latitude: float = math.nan
     altitude: float = math.nan  # metres
     pitch: float = math.nan  # of a drone's gimbal, in degrees: -90 looks straight down
+    relative_altitude: float = math.nan  # a drone's metres above the spot where it took off
+    horizontal_accuracy: float = math.nan  # the standard deviations of the fix, in metres
+    vertical_accuracy: float = math.nan
+    time: float = math.nan  # seconds on the camera's own clock
 
 
 def _number(value: Any) -> float:
@@ -59,6 +63,35 @@ def _position(gps: Mapping[int, Any]) -> tuple[float, float, float]:
     return longitude, latitude, _number(gps.get(_GPS.GPSAltitude)) * (-1 if is_below else 1)
 
 
+def _xmp_number(xmp: object, name: str) -> float:
+    """XMP allows a property as an attribute or as an element, and a number as a fraction."""
+    pattern = rb""":%s\s*(?:=\s*["']|>)\s*([-+]?\d+\.?\d*)(?:/([1-9]\d*))?""" % name.encode()
+    found = re.search(pattern, xmp) if isinstance(xmp, bytes) else None
+    return float(found[1]) / float(found[2] or 1) if found else math.nan
+
+
+def _accuracy(gps: Mapping[int, Any], xmp: object) -> tuple[float, float]:
+    """The horizontal and vertical accuracy, by DJI's RTK tags, Pix4D's camera tags or EXIF's own."""
+    horizontal = (
+        max(_xmp_number(xmp, "RtkStdLon"), _xmp_number(xmp, "RtkStdLat")),
+        _xmp_number(xmp, "GPSXYAccuracy"),
+        _number(gps.get(_GPS.GPSHPositioningError)),
+    )
+    vertical = _xmp_number(xmp, "RtkStdHgt"), _xmp_number(xmp, "GPSZAccuracy")
+    return _first_positive(horizontal), _first_positive(vertical)
+
+
+def _first_positive(values: tuple[float, ...]) -> float:
+    return next((value for value in values if 0 < value < math.inf), math.nan)
+
+
+def _time(stated: object) -> float:
+    try:
+        return datetime.strptime(str(stated)[:19], "%Y:%m:%d %H:%M:%S").replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return math.nan
+
+
 def _is_cropped(tags: Mapping[int, Any], size: tuple[int, int]) -> bool:
     taken = [_number(tags.get(tag)) for tag in (_TAG.ExifImageWidth, _TAG.ExifImageHeight)]
     return min(taken) > 0 and abs(max(taken) / min(taken) * min(size) / max(size) - 1) > _MAX_ASPECT_CHANGE
@@ -72,13 +105,15 @@ def parse_exif(exif: PIL.Image.Exif, size: tuple[int, int] | None, xmp: object) 
     zoom = zoom if zoom > 1 else 1.0
     lens = [tags.get(tag) for tag in (_TAG.FocalLength, _TAG.FocalLengthIn35mmFilm)]
     is_known = any(lens) and not (size and _is_cropped(tags, size))
-    pitch = _GIMBAL_PITCH.search(xmp) if isinstance(xmp, bytes) else None
     return Exif(
         orientation if orientation in range(1, 9) else 1,
         repr([tags.get(_TAG.Make), tags.get(_TAG.Model), *lens, zoom]) if is_known else "",
         focal_35mm * zoom if is_known and focal_35mm > 0 else 0,
         *_position(gps),
-        float(pitch[1]) if pitch else math.nan,
+        _xmp_number(xmp, "GimbalPitchDegree"),
+        _xmp_number(xmp, "RelativeAltitude"),
+        *_accuracy(gps, xmp),
+        _time(tags.get(_TAG.DateTimeOriginal)),
     )
 
 

@@ -2,11 +2,13 @@
 
 import datetime
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import laspy
 import numpy as np
+import pyproj
+from laspy.vlrs.known import WktCoordinateSystemVlr
 
 from anyview.reconstruction.georeference.earth import LocalFrame
 from anyview.reconstruction.sparse import SparseModel
@@ -71,16 +73,42 @@ def _write_cameras(path: Path, model: SparseModel, names: Sequence[str], frame: 
 
 
 def _write_points(path: Path, xyz: np.ndarray, colours: np.ndarray, frame: LocalFrame) -> None:
-    positions = frame.map_from_enu(xyz)
+    write_las(path, [(frame.map_from_enu(xyz), colours)], frame, np.median(xyz, axis=0))
+
+
+def write_las(
+    path: Path, chunks: Iterable[tuple[np.ndarray, np.ndarray]], frame: LocalFrame, middle: np.ndarray
+) -> None:
+    """Write a coloured cloud as LAS 1.4 or, if the name ends in .laz, compressed.
+
+    Args:
+        path: The file.
+        chunks: (N, 3) positions on the map, each with their (N, 3) uint8 RGB colours.
+        frame: The model's frame, whose CRS they are in.
+        middle: A (3,) point of the model near the cloud.
+    """
     header = laspy.LasHeader(version="1.4", point_format=7)
-    header.offsets = np.median(positions, axis=0).round()
+    header.offsets = frame.map_from_enu(middle[None])[0].round()
     header.scales = np.full(3, _LAS_SCALE)
     header.generating_software = "anyview"
     header.creation_date = datetime.date.today()
-    header.add_crs(frame.crs)
-    is_in_range = (np.abs(positions - header.offsets) < _LAS_MAX_DISTANCE).all(1)
-    cloud = laspy.LasData(header)
-    cloud.xyz = positions[is_in_range]
-    cloud.red, cloud.green, cloud.blue = (colours[is_in_range].astype(np.uint16) * _UINT8_TO_UINT16).T
-    cloud.return_number = cloud.number_of_returns = np.ones(is_in_range.sum(), np.uint8)
-    cloud.write(path)
+    header.vlrs.append(WktCoordinateSystemVlr(_las_wkt(frame.crs)))
+    header.global_encoding.wkt = True
+    with laspy.open(path, "w", header=header) as writer:
+        for positions, colours in chunks:
+            is_in_range = (np.abs(positions - header.offsets) < _LAS_MAX_DISTANCE).all(1)
+            points = laspy.ScaleAwarePointRecord.zeros(is_in_range.sum(), header=header)
+            points.x, points.y, points.z = positions[is_in_range].T
+            points.red, points.green, points.blue = (
+                colours[is_in_range].astype(np.uint16) * _UINT8_TO_UINT16
+            ).T
+            points.return_number = points.number_of_returns = np.ones(len(points), np.uint8)
+            writer.write_points(points)
+
+
+def _las_wkt(crs: pyproj.CRS) -> str:
+    """LAS 1.4 asks for the first version of WKT, which cannot hold every system."""
+    try:
+        return crs.to_wkt("WKT1_GDAL")
+    except pyproj.exceptions.CRSError:
+        return crs.to_wkt()

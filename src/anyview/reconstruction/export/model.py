@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pycolmap
 
+from anyview.reconstruction.colmap.model_files import write_binary_model, write_ply
 from anyview.reconstruction.pixel_frames import from_colmap
-from anyview.reconstruction.sfm.model_files import write_binary_model, write_ply
 from anyview.reconstruction.sparse import SparseModel, group_rows
 from anyview.viewgraph.store.features import ImageRecord
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import pyproj
@@ -13,9 +14,9 @@ import pyproj
 from anyview.errors import AnyviewError
 from anyview.media.tables import read_text
 from anyview.reconstruction.georeference.earth import NUM_UTM_ZONES, to_geodetic, utm_crs
-from anyview.reconstruction.georeference.similarity import MIN_NUM_POSITIONS
 from anyview.viewgraph.pairs.lists import as_typed
 
+_CHECK_PREFIX = "CHK-"
 _MAX_BYTES = 10**7
 _MAX_CRS_LENGTH = 10_000
 _MAX_WORDS_IN_NAME = 25
@@ -48,10 +49,16 @@ class GroundControlPoint(NamedTuple):
     position: tuple[float, float, float]
     marks: list[Mark]
 
+    @property
+    def is_check(self) -> bool:
+        """Whether the point only measures the result, as WebODM's prefix says."""
+        return self.name.upper().startswith(_CHECK_PREFIX)
+
 
 class ControlList(NamedTuple):
     """The points that are marked in our images, their CRS, and a warning for each image that is absent."""
 
+    path: Path
     crs: pyproj.CRS
     targets: list[GroundControlPoint]
     warnings: list[str]
@@ -72,22 +79,19 @@ def read_control_points(path: Path, image_names: Sequence[str]) -> ControlList:
         image_names: The images' relative paths. The list may leave out their folders, or change letter case.
 
     Raises:
-        AnyviewError: A line is malformed, ambiguous or impossible, or too few points are marked.
+        AnyviewError: A line is malformed, ambiguous or impossible, or no point is marked in these images.
     """
     lines = enumerate(map(str.strip, read_text(path, _MAX_BYTES).splitlines()), 1)
     content = [(number, line) for number, line in lines if line and not _COMMENT.match(line)]
-    crs = _parse_crs(path, content[0][1] if content else "")
+    crs = _parse_crs(path, content[0][1].strip("'\"") if content else "")
     rows = [_parse_row(f"{path}, line {number}", line) for number, line in content[1:]]
     _check_positions(crs, rows)
     points, absent_images = _group_marks(rows, image_names)
-    if len(points) < MIN_NUM_POSITIONS:
+    if not points:
         hint = f"; the folder has no {absent_images[0]}" if absent_images else ""
-        raise AnyviewError(
-            f"{path}: needs {MIN_NUM_POSITIONS} points that are marked in these photos, "
-            f"and has {len(points)}{hint}"
-        )
+        raise AnyviewError(f"{path}: has no point that is marked in these photos{hint}")
     warnings = [f"{path}: marks {name}, which is not among the photos" for name in absent_images]
-    return ControlList(crs, points, warnings)
+    return ControlList(path, crs, points, warnings)
 
 
 def _parse_crs(path: Path, line: str) -> pyproj.CRS:
@@ -143,8 +147,12 @@ def _check_positions(crs: pyproj.CRS, rows: Sequence[_Row]) -> None:
     row = rows[is_on_earth.argmin()]
     x, y, _ = row.position
     if crs.is_geographic:
-        raise AnyviewError(f"{row.place}: {x} {y} are not a longitude and a latitude, which {crs.name} takes")
-    raise AnyviewError(f"{row.place}: {x} {y} lies outside {crs.name}")
+        raise AnyviewError(
+            f"{row.place}: {x} {y} are not a longitude and a latitude, which {crs.name} takes in that order"
+        )
+    raise AnyviewError(
+        f"{row.place}: {x} {y} lies outside {crs.name}; check the order, which is east and then north"
+    )
 
 
 def _group_marks(
@@ -180,6 +188,8 @@ def _find_image(row: _Row, images_of_spelling: dict[str, set[str]]) -> tuple[str
     """Return the image that the row's first words name and the words after them, or None if there is none."""
     for num_words in range(1, min(len(row.words), _MAX_WORDS_IN_NAME) + 1):
         typed = as_typed(" ".join(row.words[:num_words]))
+        if typed.casefold() not in images_of_spelling:  # WebODM writes a space as %20.
+            typed = as_typed(unquote(typed))
         if candidates := images_of_spelling.get(typed.casefold()):
             candidates = {name for name in candidates if as_typed(name) == typed} or candidates
             if len(candidates) > 1:

@@ -14,7 +14,7 @@ WGS84 = pyproj.CRS("EPSG:4326")
 NUM_UTM_ZONES = 60
 
 
-def _metres_per_height_unit(crs: pyproj.CRS) -> float:
+def metres_per_height_unit(crs: pyproj.CRS) -> float:
     """A map in feet that says nothing of heights has those in feet too."""
     axes = crs.axis_info
     if len(axes) > 2:
@@ -26,7 +26,7 @@ def to_geodetic(crs: pyproj.CRS, positions: np.ndarray) -> np.ndarray:
     """Convert (N, 3) positions, east or longitude first. Those that the CRS cannot hold become infinite."""
     transformer = pyproj.Transformer.from_crs(crs.to_2d(), WGS84, always_xy=True)
     longitudes, latitudes = transformer.transform(*positions[:, :2].T.tolist())
-    return np.column_stack([longitudes, latitudes, positions[:, 2] * _metres_per_height_unit(crs)])
+    return np.column_stack([longitudes, latitudes, positions[:, 2] * metres_per_height_unit(crs)])
 
 
 def utm_crs(zone: int, *, is_north: bool) -> pyproj.CRS:
@@ -75,9 +75,12 @@ class LocalFrame:
         east, north, up = enu.T
         return np.column_stack(self._topocentric.transform(east, north, up, direction="INVERSE"))
 
+    @cached_property
+    def _projection(self) -> pyproj.Transformer:
+        return pyproj.Transformer.from_crs(WGS84, self.crs.to_2d(), always_xy=True)
+
     def map_from_enu(self, enu: np.ndarray) -> np.ndarray:
         """Convert (N, 3) points in this frame to easting, northing and height, in the units of `crs`."""
         longitudes, latitudes, heights = self.geodetic_from_enu(enu).T
-        transformer = pyproj.Transformer.from_crs(WGS84, self.crs.to_2d(), always_xy=True)
-        eastings, northings = transformer.transform(longitudes, latitudes)
-        return np.column_stack([eastings, northings, heights / _metres_per_height_unit(self.crs)])
+        eastings, northings = self._projection.transform(longitudes, latitudes)
+        return np.column_stack([eastings, northings, heights / metres_per_height_unit(self.crs)])

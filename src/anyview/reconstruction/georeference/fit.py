@@ -1,27 +1,27 @@
-"""Georeferencing a model by a similarity, fitted to ground control points or to the images' GPS."""
+"""Georeferencing a model: its frame on the earth, and its adjustment to GPS and ground control points."""
 
-from collections.abc import Sequence
-from itertools import combinations
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pyproj
 
-from anyview.errors import AnyviewError
-from anyview.reconstruction.georeference.control_points import ControlList, GroundControlPoint
+from anyview.reconstruction.georeference.adjustment import Adjusted, Survey, adjust_to_survey
+from anyview.reconstruction.georeference.control import ControlAdjuster, ControlFit
+from anyview.reconstruction.georeference.control_points import ControlList
 from anyview.reconstruction.georeference.earth import LocalFrame, to_geodetic, utm_crs_at
-from anyview.reconstruction.georeference.similarity import (
-    MIN_NUM_POSITIONS,
-    UpPrior,
-    estimate_up_direction,
-    fit_similarity,
-    fit_similarity_robustly,
-    similarity_residuals,
+from anyview.reconstruction.georeference.gps import (
+    GpsFit,
+    fit_gps,
+    geodetic_fixes,
+    images_with_fixes,
+    robust_stds,
 )
+from anyview.reconstruction.georeference.marks import MarkedPoints, triangulate_marks
+from anyview.reconstruction.georeference.similarity import MIN_NUM_POSITIONS, Levelled, UnusableError
 from anyview.reconstruction.job import Job
-from anyview.reconstruction.result import ControlPoint
-from anyview.reconstruction.sfm.bundle import reprojection_errors_px, retriangulate
-from anyview.reconstruction.sparse import MIN_TRACK_LENGTH, NO_KEYPOINT, OBSERVATION, SparseModel
+from anyview.reconstruction.result import Accuracy, ControlPoint
+from anyview.reconstruction.sfm.bundle import retriangulate, subsample_points
+from anyview.reconstruction.sparse import SparseModel
 
 _ORIGIN_DECIMALS = 6  # of a degree, which is about 10 cm
 
@@ -32,62 +32,89 @@ class Georeferenced(NamedTuple):
     Attributes:
         model: The model in `frame`, or as it was if it could not be georeferenced.
         frame: Its east-north-up frame, or None if it could not be georeferenced.
-        gps_rms: The root mean square distance in metres between the cameras and their GPS fixes.
+        gps_rms: The root mean square distance in metres between the cameras and the fixes that are believed.
+        accuracy: The horizontal and vertical errors apart.
         control_points: The residuals of every control point that was given.
-        warnings: The fixes, marks and points that were not used, and why.
+        warnings: What was put right, and the fixes, marks and points that were not used.
     """
 
     model: SparseModel
     frame: LocalFrame | None
     gps_rms: float | None
+    accuracy: Accuracy | None
     control_points: list[ControlPoint]
     warnings: list[str]
-
-
-class _UnusableError(AnyviewError):
-    """Positions or marks cannot georeference the model. The message becomes a warning."""
-
-
-class _GpsFixes(NamedTuple):
-    images: np.ndarray  # (N,) the registered images that have a fix
-    geodetic: np.ndarray  # (N, 3)
 
 
 def georeference_model(
     job: Job, model: SparseModel, control: ControlList | None, earlier: LocalFrame | None
 ) -> Georeferenced:
-    """Move a model into a local east-north-up frame, by control points if they suffice and else by GPS.
+    """Move a model into a local east-north-up frame, and adjust it to its GPS and control points.
 
     Args:
         job: The images' records and the options.
         model: The model, in any frame.
         control: The user's ground control points.
         earlier: The frame of a run that this one extends, whose origin is kept.
+
+    Raises:
+        AnyviewError: The control points contradict one another, the photos or their GPS.
     """
-    warnings: list[str] = []
-    unused_points = []
+    images = images_with_fixes(job.images, model)
+    points = (
+        [ControlPoint(one.name, False, None, None, one.is_check) for one in control.targets]
+        if control
+        else []
+    )
+    if not len(model.xyz) or (control is None and len(images) < MIN_NUM_POSITIONS):
+        return Georeferenced(model, None, None, None, points, [])
+    frame = _choose_frame(job, geodetic_fixes(job.images, images), control, earlier)
+    sample = subsample_points(model, job.options.georeference.num_points_per_image)
+    gps, control_fit, warnings = None, None, []
+    if len(images) >= MIN_NUM_POSITIONS:
+        try:
+            gps = fit_gps(job, model, images, frame)
+            warnings += gps.warnings
+        except UnusableError as error:
+            warnings.append(str(error))
+    if gps is not None:
+        gps, adjusted = _adjust_to_gps(job, sample, gps, warnings)
+        levelled = gps.levelled
     if control is not None:
+        marked, mark_warnings = triangulate_marks(job, model, control.targets)
+        warnings += mark_warnings
         try:
-            return _fit_to_control_points(job, model, control, earlier, warnings)
-        except _UnusableError as error:
+            control_fit = ControlAdjuster(job, sample, control, marked, frame, gps).fit()
+        except UnusableError as error:
             warnings.append(str(error))
-            unused_points = [_unused(point) for point in control.targets]
-    fixes = _gps_fixes(job, model)
-    if len(fixes.images) >= MIN_NUM_POSITIONS:
-        try:
-            return _fit_to_gps(job, model, fixes, earlier, warnings)._replace(control_points=unused_points)
-        except _UnusableError as error:
-            warnings.append(str(error))
-    return Georeferenced(model, None, None, unused_points, warnings)
+        else:
+            adjusted, levelled = control_fit.adjusted, control_fit.levelled
+            points = _with_residuals(points, marked, control_fit)
+            warnings += control_fit.warnings
+    if gps is None and control_fit is None:
+        return Georeferenced(model, None, None, None, points, warnings)
+
+    model = model.transformed(levelled.similarity.world_from_model)
+    model = retriangulate(replace(model, cameras=adjusted.model.cameras, poses=adjusted.model.poses))
+    gps_residuals = np.empty((0, 3)) if gps is None else _gps_residuals(gps, adjusted)
+    gps_rms = _rms(gps_residuals)
+    if gps is not None and any(point.used for point in points):  # the offset from the datum is of interest
+        gps_rms = _rms(gps_residuals - adjusted.offsets[gps.positions.flights])
+    accuracy = _accuracy(gps_residuals, control_fit, levelled, points, marked if control_fit else None)
+    return Georeferenced(model, frame, gps_rms, accuracy, points, warnings)
 
 
 def _choose_frame(
-    job: Job, geodetic: np.ndarray, crs: pyproj.CRS | None, earlier: LocalFrame | None
+    job: Job, fixes: np.ndarray, control: ControlList | None, earlier: LocalFrame | None
 ) -> LocalFrame:
-    """Put the origin at the most central position, and the map in the given CRS or else the UTM zone."""
+    """Put the origin at the most central position, and the map in the list's CRS or else the UTM zone."""
+    geodetic = fixes
+    if control is not None:
+        geodetic = to_geodetic(control.crs, np.array([target.position for target in control.targets]))
     horizontal = geodetic[:, :2]
     longitude, latitude = horizontal[np.abs(horizontal - np.median(horizontal, axis=0)).sum(1).argmin()]
-    heights = geodetic[np.isfinite(geodetic[:, 2]), 2]
+    heights = np.concatenate([fixes[:, 2], geodetic[:, 2]])
+    heights = heights[np.abs(heights) > 0]  # neither NaN nor the 0 that some write for it
     origin = (
         round(float(longitude), _ORIGIN_DECIMALS),
         round(float(latitude), _ORIGIN_DECIMALS),
@@ -97,147 +124,71 @@ def _choose_frame(
         shift = np.abs(np.subtract(earlier.origin, origin)[:2]).max()
         if shift < job.options.georeference.max_origin_shift_deg:
             origin = earlier.origin
-    return LocalFrame(origin, crs if crs is not None and crs.is_projected else utm_crs_at(*origin[:2]))
-
-
-def _gps_fixes(job: Job, model: SparseModel) -> _GpsFixes:
-    exifs = [job.images[image].exif for image in model.poses]
-    geodetic = np.array([(exif.longitude, exif.latitude, exif.altitude) for exif in exifs])
-    has_fix = np.isfinite(geodetic[:, 0])
-    return _GpsFixes(np.array(list(model.poses))[has_fix], geodetic[has_fix])
-
-
-def _fit_to_gps(
-    job: Job, model: SparseModel, fixes: _GpsFixes, earlier: LocalFrame | None, warnings: list[str]
-) -> Georeferenced:
-    """Fit the projection centres to the fixes, and add to `warnings`."""
-    options = job.options.georeference
-    frame = _choose_frame(job, fixes.geodetic, None, earlier)
-    positions = frame.enu_from_geodetic(fixes.geodetic)
-    up = UpPrior(estimate_up_direction(model, job.images), options.gps_up_weight_m * len(positions) ** 0.5)
-    similarity, residuals, is_inlier = fit_similarity_robustly(
-        model.centres(fixes.images), positions, up, options.gps_inlier_threshold_m, options.similarity
-    )
-    rms = float(np.sqrt(np.mean(residuals[is_inlier] ** 2)))
-    spread = np.linalg.norm(positions[is_inlier, :2].std(0))
-    if spread < max(options.min_gps_spread_m, options.min_gps_spread_ratio * rms):
-        raise _UnusableError(
-            f"the GPS fixes spread over {spread:.1f} m and miss the cameras by {rms:.1f} m, "
-            "so they are not used"
-        )
-    for image, residual in zip(fixes.images[~is_inlier], residuals[~is_inlier], strict=True):
-        name = job.images[image].name
-        warnings.append(f"{name}: its GPS fix is {residual:.0f} m from its camera, and is not used")
-    return Georeferenced(model.transformed(similarity), frame, rms, [], warnings)
-
-
-def _gps_rms(job: Job, model: SparseModel, frame: LocalFrame) -> float | None:
-    fixes = _gps_fixes(job, model)
-    if not len(fixes.images):
-        return None
-    offsets = np.nan_to_num(model.centres(fixes.images) - frame.enu_from_geodetic(fixes.geodetic))
-    return float(np.sqrt((offsets**2).sum(1).mean()))
-
-
-def _unused(point: GroundControlPoint) -> ControlPoint:
-    return ControlPoint(point.name, used=False, residual=None, left_out_residual=None)
-
-
-def _fit_to_control_points(
-    job: Job, model: SparseModel, control: ControlList, earlier: LocalFrame | None, warnings: list[str]
-) -> Georeferenced:
-    """Fit the triangulated control points to their surveyed positions, and add to `warnings`."""
-    options = job.options.georeference
-    triangulated = _triangulate_control_points(job, model, control.targets, warnings)
-    if len(triangulated) < MIN_NUM_POSITIONS:
-        raise _UnusableError(
-            f"{len(triangulated)} control points are marked in two of its photos, "
-            f"and it takes {MIN_NUM_POSITIONS}"
-        )
-    geodetic = to_geodetic(control.crs, np.array([control.targets[index].position for index in triangulated]))
-    frame = _choose_frame(job, geodetic, control.crs, earlier)
-    source, target = np.array(list(triangulated.values())), frame.enu_from_geodetic(geodetic)
-    up = UpPrior(estimate_up_direction(model, job.images), options.control_up_weight_m)
-    similarity, residuals, is_inlier = fit_similarity_robustly(
-        source, target, up, options.control_inlier_threshold_m, options.similarity
+    return LocalFrame(
+        origin, control.crs if control and control.crs.is_projected else utm_crs_at(*origin[:2])
     )
 
-    points = [_unused(point) for point in control.targets]
-    for row, index in enumerate(triangulated):
-        name = points[index].name
-        left_out_residual = _leave_one_out_residual(job, source, target, up, is_inlier, row)
-        points[index] = ControlPoint(name, bool(is_inlier[row]), float(residuals[row]), left_out_residual)
-        if not is_inlier[row]:
-            warnings.append(
-                f"control point {name}: lies {residuals[row]:.2f} m from where the others put it, "
-                "and is not used"
-            )
-    length, width, _ = np.linalg.svd(source[is_inlier] - source[is_inlier].mean(0), compute_uv=False)
-    if width < options.min_control_aspect_ratio * length:
-        warnings.append("the control points lie in a row, so the model may be rolled about it")
-    model = model.transformed(similarity)
-    return Georeferenced(model, frame, _gps_rms(job, model, frame), points, warnings)
+
+def _adjust_to_gps(job: Job, model: SparseModel, gps: GpsFit, warnings: list[str]) -> tuple[GpsFit, Adjusted]:
+    """Adjust to the fixes alone. If they prove rougher than stated, weigh them anew, and add to `warnings`."""
+    adjusted = adjust_to_survey(job, model, Survey(gps.positions, gps.images), gps.levelled)
+    stated = np.median(gps.positions.std, axis=0)
+    if (
+        robust_stds(_gps_residuals(gps, adjusted))
+        <= job.options.georeference.gps.max_stated_std_ratio * stated
+    ).all():
+        return gps, adjusted
+    found = robust_stds(gps.levelled.similarity.residuals)
+    warnings.append(
+        f"the GPS fixes are stated to be within {stated[0]:.2f} m, but agree with the photos only to "
+        f"{found.max():.2f} m, and were weighed by that"
+    )
+    gps = gps._replace(positions=gps.positions._replace(std=np.maximum(gps.positions.std, found)))
+    return gps, adjust_to_survey(job, model, Survey(gps.positions, gps.images), gps.levelled)
 
 
-def _leave_one_out_residual(
-    job: Job, source: np.ndarray, target: np.ndarray, up: UpPrior, is_inlier: np.ndarray, row: int
-) -> float | None:
-    """Return one point's residual under the fit to the other inliers, or None if those are too few."""
-    others = is_inlier & (np.arange(len(source)) != row)
-    if others.sum() < MIN_NUM_POSITIONS:
-        return None
-    similarity = fit_similarity(source[others], target[others], up, job.options.georeference.similarity)
-    return float(similarity_residuals(similarity, source, target)[row])
+def _gps_residuals(gps: GpsFit, adjusted: Adjusted) -> np.ndarray:
+    """Return the (N, 3) metres from each fix, less its flight's offset, to its camera."""
+    offsets = adjusted.offsets[gps.positions.flights]
+    return adjusted.model.centres(gps.images) + offsets - gps.positions.surveyed
 
 
-def _triangulate_control_points(
-    job: Job, model: SparseModel, points: Sequence[GroundControlPoint], warnings: list[str]
-) -> dict[int, np.ndarray]:
-    """Return the model coordinates of the points whose marks agree, by index, and add to `warnings`."""
-    image_of_name = {job.images[image].name: image for image in model.poses}
-    triangulated = {}
-    for index, point in enumerate(points):
-        rows = [
-            (0, image_of_name[mark.image_name], NO_KEYPOINT, np.add(mark.xy, 0.5))  # COLMAP's pixel origin
-            for mark in point.marks
-            if mark.image_name in image_of_name
-        ]
-        track = np.array(rows, OBSERVATION)
-        if len(np.unique(track["image"])) < MIN_TRACK_LENGTH:
-            continue
-        try:
-            is_inlier, errors_px = _find_inlier_marks(job, model, track)
-        except _UnusableError as error:
-            warnings.append(f"control point {point.name}: {error}")
-            continue
-        for image, error_px in zip(track["image"][~is_inlier], errors_px[~is_inlier], strict=True):
-            warnings.append(
-                f"control point {point.name}: its mark in {job.images[image].name} is "
-                f"{error_px * job.pixel[image]:.0f} px from where the others put it, and is not used"
-            )
-        triangulated[index] = _triangulate_track(model, track[is_inlier])[0]
-    return triangulated
+def _rms(residuals: np.ndarray) -> float | None:
+    """Return the root mean square length of (N, D) residuals, of those that are known at all."""
+    residuals = residuals[np.isfinite(residuals).any(1)]
+    return float(np.sqrt(np.nansum(residuals**2, axis=1).mean())) if len(residuals) else None
 
 
-def _triangulate_track(model: SparseModel, track: np.ndarray) -> np.ndarray:
-    """Return the (1, 3) point of one track's observations."""
-    return retriangulate(SparseModel(model.cameras, model.poses, np.zeros((1, 3)), track)).xyz
+def _with_residuals(points: list[ControlPoint], marked: MarkedPoints, fit: ControlFit) -> list[ControlPoint]:
+    points = list(points)
+    for row, index in enumerate(marked.targets):
+        residual = fit.residuals[row : row + 1]
+        points[index] = replace(
+            points[index],
+            used=bool(fit.is_used[row]),
+            residual=_rms(residual),
+            left_out_residual=_rms(fit.left_out_residuals[row : row + 1]),
+            horizontal_residual=_rms(residual[:, :2]),
+            vertical_residual=float(residual[0, 2]) if np.isfinite(residual[0, 2]) else None,
+        )
+    return points
 
 
-def _find_inlier_marks(job: Job, model: SparseModel, track: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the inlier mask and the errors in working pixels of one point's marks, by MSAC over pairs."""
-    options = job.options.georeference
-    threshold = options.max_mark_error_px
-
-    def errors_px(rows: np.ndarray | list[int]) -> np.ndarray:
-        xyz = _triangulate_track(model, track[rows])
-        return reprojection_errors_px(job, SparseModel(model.cameras, model.poses, xyz, track))
-
-    images = track["image"]
-    pairs = [[a, b] for a, b in combinations(range(len(track)), 2) if images[a] != images[b]]
-    trials = map(errors_px, pairs[:: len(pairs) // options.max_num_mark_pairs + 1])
-    is_inlier = min(trials, key=lambda errors: np.minimum(errors, threshold).sum()) < threshold
-    if is_inlier.sum() < MIN_TRACK_LENGTH:
-        raise _UnusableError("its marks do not agree, so it is not used")
-    refined_errors = errors_px(is_inlier)
-    return is_inlier | (refined_errors < threshold), refined_errors
+def _accuracy(
+    gps_residuals: np.ndarray,
+    fit: ControlFit | None,
+    levelled: Levelled,
+    points: list[ControlPoint],
+    marked: MarkedPoints | None,
+) -> Accuracy:
+    residuals = {"gps": gps_residuals}
+    if fit is not None and marked is not None:
+        is_check = np.array([points[index].is_check for index in marked.targets])
+        residuals["control"] = fit.residuals[fit.is_used]
+        residuals["left_out"] = fit.left_out_residuals[fit.is_used]
+        residuals["check"] = fit.residuals[is_check]
+    errors = {}
+    for kind, values in residuals.items():
+        errors[f"{kind}_horizontal"], errors[f"{kind}_vertical"] = _rms(values[:, :2]), _rms(values[:, 2:])
+    positions = "the control points" if fit is not None and fit.is_used.any() else "GPS"
+    return Accuracy(levelled.hint.source if levelled.hint else positions, levelled.tilt_std_deg, **errors)

@@ -6,21 +6,17 @@ intrinsics, and an information criterion selects the simplest camera that fits.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pycolmap
-from scipy.optimize import least_squares
-from scipy.spatial.transform import Rotation
 
 from anyview.media.images import GreyImage
 from anyview.reconstruction.options import AbsolutePoseOptions
 from anyview.reconstruction.sfm.cameras import DEFAULT_CAMERA_MODEL, new_camera
-from anyview.reconstruction.sparse import copy_camera
-
-# The residual in pixels of a point that lies behind the camera.
-_RESIDUAL_BEHIND_CAMERA = 1e3
-_NUM_POSE_PARAMETERS = 6
+from anyview.reconstruction.sfm.validation import position_std
+from anyview.reconstruction.sparse import OBSERVATION, SparseModel, copy_camera, copy_pose
 
 
 class AbsolutePose(NamedTuple):
@@ -37,11 +33,23 @@ class AbsolutePose(NamedTuple):
     inliers: int
 
 
+class _FreeIntrinsics(NamedTuple):
+    """The parts of a camera that a refinement may change."""
+
+    focal_length: bool = False
+    principal_point: bool = False
+    distortion: bool = False
+
+    def indices(self, camera: pycolmap.Camera) -> list[int]:
+        parts = camera.focal_length_idxs(), camera.principal_point_idxs(), camera.extra_params_idxs()
+        return [index for part, is_free in zip(parts, self, strict=True) if is_free for index in part]
+
+
 class _Candidate(NamedTuple):
-    """A guess at the camera, and the sets of its parameters to try refining, as indices into `params`."""
+    """A guess at the camera, and the sets of its parameters to try refining."""
 
     camera: pycolmap.Camera
-    free_parameter_sets: list[list[int]]
+    free_parameter_sets: list[_FreeIntrinsics]
     estimates_focal_length: bool = False
 
 
@@ -95,9 +103,9 @@ def estimate_absolute_pose(
     is_inlier = max((initial.inlier_mask for initial in initial_poses), key=np.count_nonzero)
     points2d, points3d = points2d[is_inlier], points3d[is_inlier]
     refined_poses = [
-        _refine_pose(points2d, points3d, initial, free_parameters, working_pixel, options)
+        _refine_pose(points2d, points3d, initial, free, working_pixel, options)
         for initial in initial_poses
-        for free_parameters in initial.candidate.free_parameter_sets
+        for free in initial.candidate.free_parameter_sets
     ]
     best = _select_simplest(refined_poses, working_pixel, options)
     num_inliers = int((best.errors < options.refined_max_error_px * working_pixel).sum())
@@ -114,15 +122,16 @@ def _candidate_cameras(model_camera: pycolmap.Camera, size: tuple[int, int], rol
     upright = _resize_and_roll(model_camera, size, 0)
     rolled = _resize_and_roll(model_camera, size, roll)
     unknown = new_camera(DEFAULT_CAMERA_MODEL, model_camera.mean_focal_length() or max(size), size)
-    focal_length = list(unknown.focal_length_idxs())
-    principal_point = list(unknown.principal_point_idxs())
-    distortion = list(unknown.extra_params_idxs())
     return [
-        _Candidate(upright, [[], list(upright.principal_point_idxs())]),
-        _Candidate(rolled, [[]]),
+        _Candidate(upright, [_FreeIntrinsics(), _FreeIntrinsics(principal_point=True)]),
+        _Candidate(rolled, [_FreeIntrinsics()]),
         _Candidate(
             unknown,
-            [focal_length, focal_length + distortion, focal_length + principal_point + distortion],
+            [
+                _FreeIntrinsics(focal_length=True),
+                _FreeIntrinsics(focal_length=True, distortion=True),
+                _FreeIntrinsics(focal_length=True, principal_point=True, distortion=True),
+            ],
             estimates_focal_length=True,
         ),
     ]
@@ -174,47 +183,38 @@ def _refine_pose(
     points2d: np.ndarray,
     points3d: np.ndarray,
     initial: _InitialPose,
-    free_parameters: Sequence[int],
+    free: _FreeIntrinsics,
     working_pixel: float,
     options: AbsolutePoseOptions,
 ) -> _RefinedPose:
     """Minimise the reprojection error over the pose and the free intrinsics, under a soft L1 loss.
 
-    The unknowns are updates of like size: a rotation vector, a translation in units of the distance to the
-    points, distortion coefficients as they are, and the other intrinsics in units of the focal length.
+    This is a bundle adjustment of one image with fixed points, since `pycolmap.refine_absolute_pose` cannot
+    move a principal point.
     """
-    camera = copy_camera(initial.candidate.camera)
-    initial_params = camera.params.copy()
-    units = [1 if index in camera.extra_params_idxs() else initial_params[0] for index in free_parameters]
-    in_camera = initial.cam_from_world * points3d
+    observations = np.zeros(len(points2d), OBSERVATION)
+    observations["point"], observations["xy"] = np.arange(len(points2d)), points2d
+    model = SparseModel({0: initial.candidate.camera}, {0: initial.cam_from_world}, points3d, observations)
+    reconstruction, config = model.to_colmap(), pycolmap.BundleAdjustmentConfig()
+    config.add_image(1)
+    adjustment = pycolmap.BundleAdjustmentOptions(
+        refine_focal_length=free.focal_length,
+        refine_principal_point=free.principal_point,
+        refine_extra_params=free.distortion,
+        refine_points3D=False,
+        print_summary=False,
+    )
+    adjustment.ceres.loss_function_type = pycolmap.LossFunctionType.SOFT_L1
+    adjustment.ceres.loss_function_scale = options.loss_function_scale_px * working_pixel
+    adjustment.ceres.solver_options.max_num_iterations = options.max_num_iterations
+    pycolmap.create_default_bundle_adjuster(adjustment, config, reconstruction).solve()
+
+    camera, pose = copy_camera(reconstruction.image(1).camera), copy_pose(reconstruction.image(1))
+    errors = replace(model, cameras={0: camera}, poses={0: pose}).reprojection_errors()
+    in_camera, free_parameters = pose * points3d, free.indices(camera)
+    std = np.median(errors) * position_std(camera, in_camera, free_parameters)
     distance = np.median(np.linalg.norm(in_camera, axis=1))
-
-    def residuals(update: np.ndarray) -> np.ndarray:
-        params = initial_params.copy()
-        params[list(free_parameters)] += update[_NUM_POSE_PARAMETERS:] * units
-        camera.params = params
-        moved = Rotation.from_rotvec(update[:3]).apply(in_camera - distance * update[3:6])
-        return np.nan_to_num(camera.img_from_cam(moved) - points2d, nan=_RESIDUAL_BEHIND_CAMERA).ravel()
-
-    result = least_squares(
-        residuals,
-        np.zeros(_NUM_POSE_PARAMETERS + len(free_parameters)),
-        loss="soft_l1",
-        f_scale=options.loss_function_scale_px * working_pixel,
-        x_scale="jac",
-        max_nfev=options.max_num_evaluations,
-    )
-    rotation = Rotation.from_rotvec(result.x[:3])
-    translation = -rotation.apply(distance * result.x[3:6])
-    refined_from_initial = pycolmap.Rigid3d(pycolmap.Rotation3d(rotation.as_quat()), translation)
-    errors = np.linalg.norm(result.fun.reshape(-1, 2), axis=1)
-    position_covariance = np.linalg.pinv(result.jac.T @ result.jac, rcond=1e-14)[3:6, 3:6]
-    return _RefinedPose(
-        cam_from_world=refined_from_initial * initial.cam_from_world,
-        errors=errors,
-        num_free_intrinsics=len(free_parameters),
-        position_std_ratio=float(np.median(errors) * np.sqrt(abs(np.trace(position_covariance)))),
-    )
+    return _RefinedPose(pose, errors, len(free_parameters), float(std / distance))
 
 
 def _select_simplest(

@@ -1,6 +1,7 @@
 """The cameras that mapping starts from: a calibration, EXIF's focal length, or a default."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,13 +11,16 @@ import pycolmap
 from anyview.errors import AnyviewError
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.pixel_frames import stored_size
-from anyview.reconstruction.sparse import Cameras
+from anyview.reconstruction.sparse import Cameras, SparseModel
 
 DEFAULT_CAMERA_MODEL = "SIMPLE_RADIAL"
 FISHEYE_CAMERA_MODEL = "SIMPLE_RADIAL_FISHEYE"
 CAMERA_MODELS = tuple(name for name in pycolmap.CameraModelId.__members__ if name != "INVALID")
 _ALIASES = {"FISHEYE": "OPENCV_FISHEYE", "SPHERICAL": "EQUIRECTANGULAR"}
 _FILM_DIAGONAL_MM = math.hypot(36, 24)
+# A wider image than 3:2 is cut from a sensor of 3:2 or 4:3, whose equivalent widths are 36 and 34.6 mm.
+_MAX_SENSOR_ASPECT_RATIO = 1.6
+_CUT_SENSOR_WIDTH_MM = 35.3
 
 
 class CameraHypothesis(NamedTuple):
@@ -56,20 +60,35 @@ def with_camera_id(camera: pycolmap.Camera, camera_id: int) -> pycolmap.Camera:
     return pycolmap.Camera(camera.todict() | {"camera_id": camera_id})
 
 
+def count_images_per_camera(model: SparseModel) -> Counter[int]:
+    """Count the images that use each camera id."""
+    return Counter(camera.camera_id for camera in model.cameras.values())
+
+
 def prior_focal_length(job: Job, image: int) -> float:
     """Return EXIF's focal length in full-size pixels, or 0 if it gives none that a lens could have."""
+    record = job.images[image]
+    key = record.exif.camera, record.size
+    if key not in job.prior_focal_lengths:
+        job.prior_focal_lengths[key] = _read_focal_length(job, image)
+    return job.prior_focal_lengths[key]
+
+
+def _read_focal_length(job: Job, image: int) -> float:
     options, record = job.options.cameras, job.images[image]
-    diagonal = math.hypot(*record.size)
+    pixels_per_mm = math.hypot(*record.size) / _FILM_DIAGONAL_MM
+    if max(record.size) > _MAX_SENSOR_ASPECT_RATIO * min(record.size):
+        pixels_per_mm = max(record.size) / _CUT_SENSOR_WIDTH_MM
     focal_length_35mm = record.exif.focal_35mm
     if record.exif.camera and not focal_length_35mm:
         # COLMAP knows the sensors' sizes, but cannot read every format that we can.
         with suppress(ValueError, RuntimeError):
             inferred = pycolmap.infer_camera_from_image(job.image_folder / record.name)
             if inferred.has_prior_focal_length:
-                focal_length_35mm = inferred.mean_focal_length() * _FILM_DIAGONAL_MM / diagonal
+                focal_length_35mm = inferred.mean_focal_length() / pixels_per_mm
     if not options.min_focal_length_35mm <= focal_length_35mm <= options.max_focal_length_35mm:
         return 0
-    return focal_length_35mm / _FILM_DIAGONAL_MM * diagonal
+    return focal_length_35mm * pixels_per_mm
 
 
 def initial_cameras(job: Job, images: Sequence[int], hypothesis: CameraHypothesis) -> Cameras:

@@ -1,30 +1,29 @@
-"""Self-calibration: which images really share a camera, and where its principal point lies.
+"""Self-calibration: which images really share a camera, its distortion and its principal point.
 
 Each step proposes a change, runs a bundle adjustment, and keeps the change if the reprojection error
 supports it. So the tracks decide, and not EXIF.
 """
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pycolmap
 
 from anyview.reconstruction.job import Job
-from anyview.reconstruction.sfm.bundle import bundle_adjust, median_error_px, reprojection_errors_px
-from anyview.reconstruction.sfm.cameras import with_camera_id
-from anyview.reconstruction.sparse import SparseModel, copy_camera, group_rows
+from anyview.reconstruction.sfm.bundle import bundle_adjust, median_error_px
+from anyview.reconstruction.sfm.cameras import DEFAULT_CAMERA_MODEL, count_images_per_camera
+from anyview.reconstruction.sfm.lenses import choose_own_cameras
+from anyview.reconstruction.sparse import SparseModel, copy_camera
 
 
 def refine_intrinsics(job: Job, model: SparseModel) -> SparseModel:
-    """Merge cameras that are alike, split off images that fit badly, and refine the principal points."""
+    """Merge cameras that are alike, split off images that need their own, and refine each lens."""
     is_spherical = any(camera.is_spherical() for camera in model.cameras.values())
     if job.options.intrinsics or is_spherical or not len(model.xyz):
         return model
     if not job.options.single_camera:
-        model = _split_cameras(job, _merge_cameras(job, model))
-    return _refine_principal_points(job, model)
+        model = choose_own_cameras(job, _merge_cameras(job, model))
+    return _refine_principal_points(job, _refine_distortion(job, model))
 
 
 def corner_distortion_ratio(camera: pycolmap.Camera) -> float:
@@ -37,11 +36,6 @@ def corner_distortion_ratio(camera: pycolmap.Camera) -> float:
     corner = np.array([camera.width, camera.height], float)
     undistorted_radius = np.linalg.norm(camera.cam_from_img(corner[None])) * camera.mean_focal_length()
     return float(np.nan_to_num(abs(undistorted_radius / np.linalg.norm(corner / 2) - 1), nan=np.inf))
-
-
-def count_images_per_camera(model: SparseModel) -> Counter[int]:
-    """Count the images that use each camera id."""
-    return Counter(camera.camera_id for camera in model.cameras.values())
 
 
 def _accept_if_error_below(job: Job, model: SparseModel, trial: SparseModel, ratio: float) -> SparseModel:
@@ -73,52 +67,22 @@ def _merge_cameras(job: Job, model: SparseModel) -> SparseModel:
     return _accept_if_error_below(job, model, trial, options.merge_max_error_ratio)
 
 
-def _split_cameras(job: Job, model: SparseModel) -> SparseModel:
-    """Give a crop, or a zoom that EXIF does not record, a camera and a principal point of its own."""
-    errors = _median_error_of_each_image(job, model)
-    candidates = _split_candidates(job, model, errors)
-    if not candidates:
+def _refine_distortion(job: Job, model: SparseModel) -> SparseModel:
+    """Add a second radial term, which most wide lenses need. Without it, flat ground comes out as a dome."""
+    options, num_images = job.options.self_calibration, count_images_per_camera(model)
+    richer = {
+        camera.camera_id: pycolmap.Camera(
+            camera.todict() | {"model": "RADIAL", "params": [*camera.params, 0]}
+        )
+        for camera in model.cameras.values()
+        if camera.model_name == DEFAULT_CAMERA_MODEL
+        and num_images[camera.camera_id] >= options.principal_point_min_num_images
+    }
+    if job.options.camera_model or not richer:
         return model
-    trial = _adjust_with_own_cameras(job, model, candidates)
-    trial_errors = _median_error_of_each_image(job, trial)
-    max_ratio = job.options.self_calibration.split_max_error_ratio
-    improved = [image for image in candidates if trial_errors[image] < max_ratio * errors[image]]
-    if not improved:
-        return model
-    if improved != candidates:
-        trial = _adjust_with_own_cameras(job, model, improved)
-    return bundle_adjust(job, trial)
-
-
-def _median_error_of_each_image(job: Job, model: SparseModel) -> dict[int, float]:
-    errors = reprojection_errors_px(job, model)
-    return {image: float(np.median(errors[rows])) for image, rows in group_rows(model.observations["image"])}
-
-
-def _split_candidates(job: Job, model: SparseModel, errors: dict[int, float]) -> list[int]:
-    """Select the images that fit badly, and those whose unusual size suggests a crop."""
-    options = job.options.self_calibration
-    threshold = options.split_min_error_ratio * np.quantile(
-        list(errors.values()), options.split_error_quantile
-    )
-    sizes = {image: tuple(sorted(job.images[image].size)) for image in model.poses}
-    num_of_size, num_images = Counter(sizes.values()), count_images_per_camera(model)
-
-    def may_be_cropped(image: int) -> bool:
-        has_own_camera = num_images[model.cameras[image].camera_id] == 1
-        return has_own_camera and num_of_size[sizes[image]] < len(errors) / 2
-
-    return [image for image, error in errors.items() if error > threshold or may_be_cropped(image)]
-
-
-def _adjust_with_own_cameras(job: Job, model: SparseModel, images: Sequence[int]) -> SparseModel:
-    """Give these images a camera each, and refine only those cameras, with their principal points."""
-    cameras = {}
-    first_image_of_camera: dict[int, int] = {}
-    for image, camera in model.cameras.items():
-        owner = image if image in images else first_image_of_camera.setdefault(camera.camera_id, image)
-        cameras[image] = with_camera_id(camera, owner + 1)
-    return bundle_adjust(job, replace(model, cameras=cameras), [image + 1 for image in images])
+    cameras = {image: richer.get(camera.camera_id, camera) for image, camera in model.cameras.items()}
+    trial = bundle_adjust(job, replace(model, cameras=cameras))
+    return _accept_if_error_below(job, model, trial, options.second_radial_term_max_error_ratio)
 
 
 def _refine_principal_points(job: Job, model: SparseModel) -> SparseModel:

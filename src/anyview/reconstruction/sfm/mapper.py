@@ -9,9 +9,9 @@ import numpy as np
 import pycolmap
 
 from anyview.progress import Meter
+from anyview.reconstruction.colmap.database import database_write_errors, write_database
+from anyview.reconstruction.colmap.model_files import write_binary_model
 from anyview.reconstruction.job import Job
-from anyview.reconstruction.sfm.database import database_write_errors, write_database
-from anyview.reconstruction.sfm.model_files import write_binary_model
 from anyview.reconstruction.sfm.pairs import (
     moving_matches,
     registered_pairs,

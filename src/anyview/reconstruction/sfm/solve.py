@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pycolmap
 
+from anyview.progress import Meter, metered
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.sfm.bundle import (
     bundle_adjust,
@@ -24,8 +25,20 @@ from anyview.reconstruction.sfm.cameras import (
     with_camera_id,
 )
 from anyview.reconstruction.sfm.intrinsics import corner_distortion_ratio, refine_intrinsics
+from anyview.reconstruction.sfm.links import (
+    Agreement,
+    contradicted_links,
+    measure_agreement,
+    mend_folds,
+    name_links,
+)
 from anyview.reconstruction.sfm.mapper import map_incrementally, triangulate_all_matches
-from anyview.reconstruction.sfm.pairs import is_pure_rotation, moving_matches
+from anyview.reconstruction.sfm.pairs import (
+    is_pure_rotation,
+    moving_matches,
+    registered_pairs,
+    strongest_pairs,
+)
 from anyview.reconstruction.sfm.tracks import refine_tracks
 from anyview.reconstruction.sfm.validation import (
     RejectedError,
@@ -56,12 +69,14 @@ class Solution(NamedTuple):
     Attributes:
         models: The models that passed every check.
         left_out: The reason why each other image is in none of them.
-        warnings: What the user should know of the cameras that were used.
+        warnings: What the user should know of the cameras and links that were used.
+        false_links: The links that the models contradict.
     """
 
     models: list[SparseModel]
     left_out: dict[int, str]
     warnings: list[str]
+    false_links: list[Pair]
 
 
 class _Attempt(NamedTuple):
@@ -69,6 +84,7 @@ class _Attempt(NamedTuple):
 
     hypothesis: CameraHypothesis
     models: list[SparseModel]
+    agreements: list[Agreement]  # of each model with its links
     error_px: float  # the largest model's median; infinite if there is none, or it contradicts its pairs
 
     @property
@@ -92,10 +108,10 @@ def reconstruct_group(
     is_mostly_static = len(pairs) < job.options.pairs.min_moving_pair_ratio * len(verified_pairs)
     if not pairs or is_pure_rotation(job, pairs, initial_cameras(job, group, _first_hypothesis(job))):
         reason = _STATIC_BACKGROUND if is_mostly_static or not pairs else _PURE_ROTATION
-        return Solution([], dict.fromkeys(group, reason), [])
+        return Solution([], dict.fromkeys(group, reason), [], [])
 
     attempt = _extend(job, group, pairs, earlier) if earlier else _best_attempt(job, group, pairs)
-    models, rejected = _validate(job, attempt.models, pairs)
+    models, rejected = _validate(job, attempt)
     if earlier is not None:
         models = [_align_to_earlier(model, earlier) for model in models]
 
@@ -105,7 +121,14 @@ def reconstruct_group(
         reason = NOT_REGISTERED if attempt.models else _NO_INITIAL_PAIR
     registered = {image for model in models for image in model.poses}
     left_out = {image: str(rejected.get(image, reason)) for image in group if image not in registered}
-    return Solution(models, left_out, _camera_warnings(job, group, attempt.hypothesis) if models else [])
+    agreement = {
+        pair: share
+        for one in attempt.agreements
+        for pair, share in one.items()
+        if registered.issuperset(pair)
+    }
+    warnings = _camera_warnings(job, group, attempt.hypothesis) + _link_warnings(job, agreement)
+    return Solution(models, left_out, warnings if models else [], contradicted_links(job, agreement))
 
 
 def _first_hypothesis(job: Job) -> CameraHypothesis:
@@ -138,7 +161,7 @@ def _extend(job: Job, group: Sequence[int], pairs: Sequence[Pair], earlier: Spar
     if attempt.num_registered < len(earlier.poses):
         return _best_attempt(job, group, pairs)
     try:
-        check_model(job, attempt.models[0], pairs)
+        check_model(job, attempt.models[0], attempt.agreements[0])
     except RejectedError:
         return _best_attempt(job, group, pairs)
     return attempt
@@ -201,10 +224,20 @@ def _attempt(
         # The other images may have been zoomed or cropped without EXIF saying so.
         cameras = initial_cameras(job, group, hypothesis._replace(trusts_exif=False))
         models = _continue_mapping(job, cameras, pairs, models[0]) or models
-    models = [_refine(job, model, pairs) for model in models]
-    if not models or contradicts_strongest_pairs(job, models[0], pairs):
-        return _Attempt(hypothesis, models, np.inf)
-    return _Attempt(hypothesis, models, median_error_px(job, models[0]))
+    models = [_refine(job, _mend(job, model, pairs), pairs) for model in models]
+    agreements = [measure_agreement(job, model, pairs) for model in models]
+    if not models or contradicts_strongest_pairs(job, agreements[0]):
+        return _Attempt(hypothesis, models, agreements, np.inf)
+    return _Attempt(hypothesis, models, agreements, median_error_px(job, models[0]))
+
+
+def _mend(job: Job, model: SparseModel, pairs: Sequence[Pair]) -> SparseModel:
+    """Undo what false links have done to a model, with the cameras that it has."""
+
+    def extend(trusted: Sequence[Pair], start: SparseModel) -> list[SparseModel]:
+        return map_incrementally(job, model.cameras, registered_pairs(model, trusted), start)
+
+    return mend_folds(job, model, pairs, extend)
 
 
 def _continue_mapping(
@@ -229,26 +262,31 @@ def _continue_mapping(
 
 def _refine(job: Job, model: SparseModel, pairs: Sequence[Pair]) -> SparseModel:
     """Triangulate every match, refine the tracks, and self-calibrate on a sample of them."""
-    model = refine_tracks(job, triangulate_all_matches(job, model, pairs))
+    meter = Meter(job.listener, "triangulating", 1)
+    model = triangulate_all_matches(job, model, pairs)
+    meter.finish()
+    model = refine_tracks(job, model)
+    meter = Meter(job.listener, "calibrating", 1)
     sample = subsample_points(model, job.options.self_calibration.num_points_per_image)
     sample = refine_intrinsics(job, filter_points(job, bundle_adjust(job, sample)))
+    meter.finish()
     return retriangulate(replace(model, cameras=sample.cameras, poses=sample.poses))
 
 
-def _validate(
-    job: Job, models: Sequence[SparseModel], pairs: Sequence[Pair]
-) -> tuple[list[SparseModel], dict[int, RejectedError]]:
+def _validate(job: Job, attempt: _Attempt) -> tuple[list[SparseModel], dict[int, RejectedError]]:
     """Return the accepted models after a last bundle adjustment, and the images that were rejected."""
     accepted = []
     rejected: dict[int, RejectedError] = {}
-    for model in models:
+    for model, agreement in metered(
+        list(zip(attempt.models, attempt.agreements, strict=True)), job.listener, "adjusting"
+    ):
         try:
-            check_model(job, model, pairs)
+            check_model(job, model, agreement)
         except RejectedError as error:
             rejected |= dict.fromkeys(model.poses, error)
             continue
         model = filter_points(job, model)
-        weak = find_weak_registrations(job, model, pairs)
+        weak = find_weak_registrations(job, model, agreement)
         rejected |= weak
         if len(model.poses) - len(weak) >= 2:
             accepted.append(filter_points(job, bundle_adjust(job, model.without_images(weak))))
@@ -270,6 +308,18 @@ def _camera_axes(model: SparseModel, images: Sequence[int]) -> np.ndarray:
     spread = np.linalg.norm(model.centres(np.array(images)).std(0))
     in_camera = spread * np.eye(4, 3) / 10
     return np.vstack([model.poses[image].inverse() * in_camera for image in images])
+
+
+def _link_warnings(job: Job, agreement: Agreement) -> list[str]:
+    """Weak false links are common, and are only listed in the report. Strong ones get a warning too."""
+    false_links = contradicted_links(job, agreement)
+    strongest = strongest_pairs(job, agreement, job.options.links.num_checked_pairs_per_image)
+    if not set(strongest).intersection(false_links):
+        return []
+    return [
+        "links that contradict the model, as repeated structure causes, were dropped: "
+        f"{name_links(job, false_links)}"
+    ]
 
 
 def _camera_warnings(job: Job, group: Sequence[int], used: CameraHypothesis) -> list[str]:

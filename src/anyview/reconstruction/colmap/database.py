@@ -8,6 +8,7 @@ import numpy as np
 import pycolmap
 
 from anyview.errors import WriteError
+from anyview.media.images import Exif
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.pixel_frames import colmap_from_shown
 from anyview.reconstruction.sparse import Cameras
@@ -41,6 +42,8 @@ def write_database(
     pairs: Iterable[Pair],
     matches_of: Callable[[Job, Pair], np.ndarray],
     keypoints: Callable[[int], np.ndarray] | None = None,
+    *,
+    with_gps: bool = False,
 ) -> None:
     """Write cameras, images, keypoints, matches and two-view geometries. There are no descriptors.
 
@@ -53,6 +56,7 @@ def write_database(
         pairs: Verified pairs of those images.
         matches_of: Gives a pair's (N, 2) keypoint indices. A pair without any is left out.
         keypoints: Gives an image's (K, 2) keypoints in COLMAP's frame. By default they are the detected ones.
+        with_gps: Whether to write the images' GPS fixes as pose priors, as COLMAP's own import does.
 
     Raises:
         WriteError: The disk is full, or has failed.
@@ -63,7 +67,9 @@ def write_database(
     # There is no transaction, since pycolmap aborts the process when one cannot be committed.
     with database_write_errors(path), pycolmap.Database.open(path) as database:
         for image, camera in sorted(cameras.items()):
-            _write_image(database, image + 1, job.images[image].name, camera)
+            written = _write_image(database, image + 1, job.images[image].name, camera)
+            if with_gps:
+                _write_pose_prior(database, written, job.images[image].exif)
             database.write_keypoints(image + 1, (keypoints or job.keypoints)(image).astype(np.float32))
         for pair in pairs:
             matches = matches_of(job, pair)
@@ -76,7 +82,9 @@ def write_database(
         raise WriteError(f"{path}: cannot be written (SQLite could not finish it; the disk may be full)")
 
 
-def _write_image(database: pycolmap.Database, image_id: int, name: str, camera: pycolmap.Camera) -> None:
+def _write_image(
+    database: pycolmap.Database, image_id: int, name: str, camera: pycolmap.Camera
+) -> pycolmap.Image:
     """Write an image with its frame, and its camera with a rig of that one camera."""
     if not database.exists_camera(camera.camera_id):
         database.write_camera(camera, use_camera_id=True)
@@ -88,6 +96,19 @@ def _write_image(database: pycolmap.Database, image_id: int, name: str, camera: 
     frame = pycolmap.Frame(frame_id=image_id, rig_id=camera.camera_id)
     frame.add_data_id(image.data_id)
     database.write_frame(frame, use_frame_id=True)
+    return image
+
+
+def _write_pose_prior(database: pycolmap.Database, image: pycolmap.Image, exif: Exif) -> None:
+    position = np.array([exif.latitude, exif.longitude, exif.altitude])
+    if not np.isfinite(position).all():
+        return
+    prior = pycolmap.PosePrior(position=position, coordinate_system=pycolmap.PosePriorCoordinateSystem.WGS84)
+    prior.corr_data_id = image.data_id
+    stds = np.array([exif.horizontal_accuracy, exif.horizontal_accuracy, exif.vertical_accuracy])
+    if np.isfinite(stds).all():
+        prior.position_covariance = np.diag(stds**2)
+    database.write_pose_prior(prior)
 
 
 def _two_view_geometry(job: Job, pair: Pair, matches: np.ndarray) -> pycolmap.TwoViewGeometry:

@@ -1,0 +1,1 @@
+"""Writing COLMAP's own files through pycolmap, so that a failed write is noticed."""
