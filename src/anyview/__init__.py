@@ -17,18 +17,21 @@ if TYPE_CHECKING:
     from anyview.matching.result import MatchResult
     from anyview.media.images import Image, Metadata, PixelSize, Quantity, Window, open_image, save_image
     from anyview.progress import Progress
-    from anyview.reconstruction.result import Collection, Location
+    from anyview.reconstruction.result import Accuracy, Collection, DenseCloud, Location, Orthophoto
     from anyview.registration.alignment import Alignment, load_alignment
     from anyview.registration.pair import align
     from anyview.registration.sets.joined import Joined
     from anyview.workflows.collections import collect, locate, reconstruct
     from anyview.workflows.registration import mosaic, stack
+    from anyview.workflows.surfaces import densify, orthophoto
 
 __version__ = "0.1.0"
 __all__ = [
+    "Accuracy",
     "Alignment",
     "AnyviewError",
     "Collection",
+    "DenseCloud",
     "DenseResult",
     "Features",
     "Image",
@@ -36,6 +39,7 @@ __all__ = [
     "Location",
     "MatchResult",
     "Metadata",
+    "Orthophoto",
     "PixelSize",
     "Progress",
     "Quantity",
@@ -43,6 +47,7 @@ __all__ = [
     "align",
     "collect",
     "dense",
+    "densify",
     "describe",
     "extract",
     "from_opencv",
@@ -53,6 +58,7 @@ __all__ = [
     "match",
     "mosaic",
     "open_image",
+    "orthophoto",
     "reconstruct",
     "save_image",
     "stack",
@@ -65,7 +71,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
     {
         "media.images": ["Image", "Metadata", "PixelSize", "Quantity", "Window", "open_image", "save_image"],
         "progress": ["Progress"],
-        "reconstruction.result": ["Collection", "Location"],
+        "reconstruction.result": ["Accuracy", "Collection", "DenseCloud", "Location", "Orthophoto"],
         "matching.dense.matcher": ["dense"],
         "matching.dense.result": ["DenseResult"],
         "matching.extraction": ["Features", "describe", "extract", "load_features"],
@@ -78,5 +84,6 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "registration.pair": ["align"],
         "workflows.collections": ["collect", "locate", "reconstruct"],
         "workflows.registration": ["mosaic", "stack"],
+        "workflows.surfaces": ["densify", "orthophoto"],
     },
 )

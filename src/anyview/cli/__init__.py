@@ -23,7 +23,7 @@ from anyview.cli.descriptor.train import train
 from anyview.cli.matching.demo import demo
 from anyview.cli.matching.dense import dense
 from anyview.cli.matching.match import match
-from anyview.cli.reconstruction import collect, locate, reconstruct
+from anyview.cli.reconstruction import collect, densify, locate, orthophoto, reconstruct
 from anyview.cli.registration import align, mosaic, stack, warp
 from anyview.cli.terminal import FAILED, note, showing_log
 from anyview.errors import AnyviewError, is_out_of_memory
@@ -48,6 +48,8 @@ for command in (
     collect,
     reconstruct,
     locate,
+    densify,
+    orthophoto,
     train,
     evaluate,
     export,

@@ -32,7 +32,8 @@ def showing_progress() -> Iterator[Listener]:
                 tasks[progress.stage] = bars.add_task("", total=progress.total)
             task = tasks[progress.stage]
             bars.update(task, total=progress.total, completed=progress.done, description=printable(progress))
-            since = started if progress.done == progress.total else logged
+            # The start of a stage is logged too, or a long one would pass for the end of the last.
+            since = started if progress.done in (0, progress.total) else logged
             if time.monotonic() > since + _LOG_SECONDS and not console.is_terminal:
                 note(progress)
                 logged = time.monotonic()

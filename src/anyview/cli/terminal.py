@@ -2,11 +2,12 @@
 
 import json
 import logging
+import os
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 
 NO_OVERLAP = 1  # the exit status when the images do not fit together
 FAILED = 2  # the exit status for bad input or a failed write
@@ -46,6 +47,30 @@ def report_problems(left_out: Mapping[str, str], warnings: Iterable[str]) -> Non
             note(f"left out {line}: {why}")
     for warning in warnings:
         note(f"warning: {warning}")
+
+
+@contextmanager
+def without_native_output() -> Iterator[None]:
+    """Discard what native libraries and workers write straight to the terminal, and keep Python's own streams.
+
+    Ceres, CHOLMOD, libjpeg and libtiff print warnings that no setting turns off, and that a user cannot act on.
+    """
+    with ExitStack() as stack:
+        nowhere = stack.enter_context(open(os.devnull, "wb"))  # noqa: PTH123
+        for stream, original, redirect in (
+            (sys.stdout, sys.__stdout__, redirect_stdout),
+            (sys.stderr, sys.__stderr__, redirect_stderr),
+        ):
+            if stream is not original or original is None:  # A host program has taken the stream over.
+                continue
+            original.flush()
+            kept = stack.enter_context(
+                os.fdopen(os.dup(original.fileno()), "w", 1, original.encoding, original.errors)
+            )
+            stack.callback(os.dup2, kept.fileno(), original.fileno())
+            os.dup2(nowhere.fileno(), original.fileno())
+            stack.enter_context(redirect(kept))
+        yield
 
 
 class _Handler(logging.Handler):

@@ -28,6 +28,12 @@ def _swap_axes(points: np.ndarray, record: ImageRecord) -> np.ndarray:
     return points[..., ::-1] if record.exif.orientation in _SWAPS_AXES else points
 
 
+def stored_pixels(shown: np.ndarray, orientation: int) -> np.ndarray:
+    """Undo an EXIF orientation in an (H, W, ...) image."""
+    pixels = shown[:: -1 if orientation in _REVERSES_Y else 1, :: -1 if orientation in _REVERSES_X else 1]
+    return np.ascontiguousarray(pixels.swapaxes(0, 1) if orientation in _SWAPS_AXES else pixels)
+
+
 def to_stored(points: np.ndarray, record: ImageRecord) -> np.ndarray:
     """Convert (..., 2) points from our frame to hloc's."""
     return _swap_axes(_reverse_axes(points, record), record)

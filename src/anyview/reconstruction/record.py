@@ -94,11 +94,23 @@ def _text_mapping(stored: Any) -> dict[str, str]:
     return {name: str(value) for name, value in stored.items()}
 
 
+def _tuple(stored: Any) -> Any:
+    return None if stored is None else tuple(stored)
+
+
 def _parse_summary(
     control_points: list[dict[str, Any]], accuracy: dict[str, Any] | None = None, **figures: Any
 ) -> ModelSummary:
-    points = [ControlPoint(**point) for point in control_points]
+    points = [ControlPoint(**point | {"position": _tuple(point.get("position"))}) for point in control_points]
     return ModelSummary(**figures, control_points=points, accuracy=Accuracy(**accuracy) if accuracy else None)
+
+
+def read_run(run: Path) -> Record:
+    """Read the record of a folder that holds a model, or raise `AnyviewError`."""
+    record = Record.read(run) if (run / RECORD).is_file() else Record()
+    if not record.models:
+        raise AnyviewError(f"{run}: holds no model of this version; run `anyview reconstruct` into it")
+    return record
 
 
 def places_of(folder: Path, run: Path) -> list[str]:

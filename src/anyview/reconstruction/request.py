@@ -26,6 +26,13 @@ PathLike = str | os.PathLike[str]
 _PAIR_METHODS = ("auto", "all", "retrieval", "sequential")
 
 
+def checked_count(name: str, value: object, least: int = 1) -> int:
+    """Return a whole number that the user gave, or raise `AnyviewError`."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise AnyviewError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)  # NumPy's integers would hash differently
+
+
 def checked_metres(name: str, value: object) -> float:
     """Return a length that the user gave, or raise `AnyviewError`."""
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
@@ -61,11 +68,8 @@ class Request:
     def __post_init__(self) -> None:
         for name in ("neighbours", "max_keypoints", "workers", "max_size"):
             value = getattr(self, name)
-            if value is None and name in ("workers", "max_size"):
-                continue
-            if not isinstance(value, Integral) or int(value) < 1:
-                raise AnyviewError(f"{name} must be a whole number of at least 1, not {value!r}")
-            object.__setattr__(self, name, int(value))  # NumPy's integers would hash differently
+            if value is not None or name not in ("workers", "max_size"):
+                object.__setattr__(self, name, checked_count(name, value))
         for name in ("gps_accuracy", "gcp_accuracy"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, checked_metres(name, value))

@@ -25,6 +25,8 @@ class ControlPoint:
     horizontal_residual: float | None = None
     vertical_residual: float | None = None
     """Positive when the model lies above the surveyed height."""
+    position: tuple[float, float, float] | None = None
+    """Where its marks put it: the easting, northing and height in the model's `crs`."""
 
 
 @dataclass(frozen=True)
@@ -120,3 +122,56 @@ class Location:
     centre: np.ndarray | None = None
     inliers: int = 0
     """How many of the model's points the pose rests on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DenseCloud:
+    """What `densify` made. If no depth could be confirmed, it has no points, and no file was written.
+
+    Example:
+        >>> cloud = anyview.densify("run")
+        >>> print(cloud.ply, cloud.points)
+    """
+
+    ply: Path | None
+    """The coloured points with their normals, in the frame of sparse/0."""
+    laz: Path | None
+    """The same on the map; None when the model is not on it."""
+    points: int
+    photos: int
+    """How many have confirmed depths."""
+    left_out: dict[str, str] = field(repr=False)
+    """Why each other photo of the model has none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Orthophoto:
+    """What `orthophoto` made. Its two rasters have the same grid.
+
+    Example:
+        >>> result = anyview.orthophoto("run")
+        >>> print(result.orthophoto, result.resolution, result.area)
+    """
+
+    orthophoto: Path
+    dsm: Path
+    """The digital surface model, with heights in the unit of the CRS."""
+    report: Path
+    crs: str
+    resolution: float
+    """The side of a pixel in metres."""
+    size: tuple[int, int]
+    """The width and height in pixels."""
+    area: float
+    """What the orthophoto covers, in square metres."""
+    photos: int
+    """How many look down steeply enough to be used."""
+    is_true_orthophoto: bool
+    """False with `fast`, where the photos are draped over the sparse points and buildings lean."""
+    accuracy: Accuracy | None = field(repr=False)
+    """That of the model; None for one from a release that did not measure it."""
+    preview: bytes = field(repr=False)
+    """A small copy of the orthophoto, as a PNG file's bytes."""
+
+    def _repr_png_(self) -> bytes:
+        return self.preview

@@ -125,6 +125,7 @@ def overview(run: FinishedRun) -> dict[str, Any]:
         "tried": len(graph.counts),
         "leftOut": list((result.left_out | run.record.left_out).items()),
         "warnings": result.warnings,
+        "falseLinks": run.record.false_links,
         "models": [
             _model(run.models_folder / f"sparse/{index}", summary)
             for index, summary in enumerate(run.record.models)

@@ -35,7 +35,11 @@ function drawModel(canvas, { yaw, pitch, zoom }) {
   });
   for (const { photo, corners } of model.cameras) {
     const outline = [0, 1, 2, 0, 3, 4, 0, 2, 3, 4, 1].map((corner) => project(corners[corner]));
-    stroke(pen, chosen().includes(photo) ? "#ffd33d" : "#ff6a5e", outline);
+    const isChosen = chosen().includes(photo);
+    // From above, and in a large model, frusta would hide the ground.
+    if (isChosen || (canvas.id !== "map" && model.cameras.length <= 40)) stroke(pen, isChosen ? "#ffd33d" : "#ff6a5e", outline);
+    pen.fillStyle = isChosen ? "#ffd33d" : "#ff6a5e";
+    pen.fillRect(outline[0][0] - 2, outline[0][1] - 2, 4, 4);
     if (canvas.id === "map" && model.cameras.length <= 40) {
       pen.fillStyle = "#fff";
       pen.fillText(photo + 1, outline[0][0] + 4, outline[0][1] - 4);

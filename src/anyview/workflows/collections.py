@@ -2,18 +2,24 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict, Unpack
 
 from anyview.errors import AnyviewError, require
 from anyview.matching.options import Effort
 from anyview.output import without_results
-from anyview.progress import Listener, metered
+from anyview.progress import Listener, in_steps, metered
 from anyview.reconstruction.result import Collection, Location
 from anyview.viewgraph.executors import local_executor
 
 PathLike = str | os.PathLike[str]
-_NEEDED_MODULES = ("h5py", "jinja2", "laspy", "lazrs", "loky", "pyceres", "pycolmap", "pyproj", "rasterio")
+NEEDED_MODULES = ("h5py", "jinja2", "laspy", "lazrs", "loky", "pyceres", "pycolmap", "pyproj", "rasterio")
+_COLLECT_STEPS = (("frames", "checking", "features"), ("matches", "more matches", "hard matches"))
+_MAPPING_STEPS = (
+    ("mapping", "triangulating", "refining", "calibrating", "adjusting"),
+    ("georeferencing", "writing", "undistorting"),
+)
 
 
 class CollectOptions(TypedDict, total=False):
@@ -113,7 +119,7 @@ def reconstruct(photos: PathLike, out: PathLike, **options: Unpack[ReconstructOp
 
 
 def _run(photos: Path, out: Path, with_models: bool, options: ReconstructOptions) -> Collection:
-    require("collections", *_NEEDED_MODULES)
+    require("collections", *NEEDED_MODULES)
     workers = options.get("workers")
     is_valid = photos.exists() and (workers is None or (isinstance(workers, int) and workers > 0))
     if is_valid and not options.get("scheduler"):
@@ -123,7 +129,9 @@ def _run(photos: Path, out: Path, with_models: bool, options: ReconstructOptions
     from anyview.report.collection import overview
     from anyview.report.pages import write_page
 
-    with run_collection(photos, out, with_models, Request(**options)) as run:
+    steps = _COLLECT_STEPS + _MAPPING_STEPS if with_models else _COLLECT_STEPS
+    request = replace(Request(**options), progress=in_steps(options.get("progress"), steps))
+    with run_collection(photos, out, with_models, request) as run:
         if run.report is not None:
             write_page("collection.html", run.report, data=overview(run))
     return run.result
@@ -156,7 +164,7 @@ def locate(
         >>> for location in anyview.locate("run", ["new.jpg"]):
         ...     print(location.name, location.located, location.centre)
     """
-    require("collections", *_NEEDED_MODULES)
+    require("collections", *NEEDED_MODULES)
     from anyview.media.images import expand_folders
     from anyview.reconstruction.locate.locator import Locator
 

@@ -1,13 +1,13 @@
-"""The options and the words that `collect` and `reconstruct` share."""
+"""The options and the words that the commands on a run folder share."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from anyview.cli.progress import showing_progress
-from anyview.cli.terminal import report_problems, say
+from anyview.cli.terminal import report_problems, say, without_native_output
 
 if TYPE_CHECKING:
     from anyview.reconstruction.result import Collection
@@ -31,12 +31,24 @@ Masks = Annotated[
 ]
 Workers = Annotated[int | None, typer.Option(min=1, help="Local processes.", show_default="one a core")]
 Scheduler = Annotated[str | None, typer.Option(help="A Dask scheduler's address, to work there.")]
+Run = Annotated[Path, typer.Argument(help="A folder from `anyview reconstruct`.")]
+DepthSize = Annotated[
+    int | None,
+    typer.Option(help="The longer side of a depth map.", show_default="1000, or that of the last cloud"),
+]
+MovedPhotos = Annotated[Path | None, typer.Option(help="The folder of photos, if it has moved.")]
+Result = TypeVar("Result")
+
+
+def call_job(job: Callable[..., Result], arguments: dict[str, Any]) -> Result:
+    """Call a job with the command's own arguments, and show its progress. The job logs its warnings."""
+    with without_native_output(), showing_progress() as show:
+        return job(**{key: value for key, value in arguments.items() if key != "as_json"}, progress=show)
 
 
 def run_job(job: Callable[..., "Collection"], arguments: dict[str, Any]) -> "Collection":
-    """Call `collect` or `reconstruct` with the command's own arguments. The job logs its warnings."""
-    with showing_progress() as show:
-        result = job(**{key: value for key, value in arguments.items() if key != "as_json"}, progress=show)
+    """Call `collect` or `reconstruct`, and name the photos that were left out."""
+    result = call_job(job, arguments)
     report_problems(result.left_out, ())
     return result
 

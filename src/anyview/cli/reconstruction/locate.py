@@ -8,21 +8,22 @@ import typer
 import anyview
 from anyview.cli.options import Device, Json, Seed
 from anyview.cli.progress import showing_progress
-from anyview.cli.terminal import NO_OVERLAP, say, say_json
+from anyview.cli.reconstruction.collections import Run
+from anyview.cli.terminal import NO_OVERLAP, say, say_json, without_native_output
 
 if TYPE_CHECKING:
     from anyview.reconstruction.result import Location
 
 
 def locate(
-    run: Annotated[Path, typer.Argument(help="A folder from `anyview reconstruct`.")],
+    run: Run,
     photos: Annotated[list[Path], typer.Argument(help="New photos, or folders of them.")],
     as_json: Json = False,
     device: Device = None,
     seed: Seed = 0,
 ) -> None:
     """Find where photos were taken, in a finished model. Exits with 1 when none is there."""
-    with showing_progress() as show:
+    with without_native_output(), showing_progress() as show:
         locations = anyview.locate(run, photos, device=device, seed=seed, progress=show)
     if as_json:
         say_json({"photos": [vars(location) for location in locations]})

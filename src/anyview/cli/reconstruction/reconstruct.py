@@ -28,6 +28,8 @@ from anyview.cli.terminal import NO_OVERLAP, say, say_json
 if TYPE_CHECKING:
     from anyview.reconstruction.result import Accuracy, Collection, ControlPoint
 
+_NAMED_LINKS = 3
+
 
 def reconstruct(
     photos: Photos,
@@ -113,6 +115,10 @@ def _say_models(result: "Collection", total: int) -> None:
         f"Placed {len(result.models[0])} of {total} photos, with {result.points} points "
         f"and a mean error of {result.reprojection_error:.2f} px."
     )
+    if result.false_links:
+        named = ", ".join(" with ".join(link) for link in result.false_links[:_NAMED_LINKS])
+        more = ", and others in the report" if len(result.false_links) > _NAMED_LINKS else ""
+        say(f"Links that contradict the model were dropped: {named}{more}.")
     if result.crs:
         gps = "" if result.gps_rms is None else f"; the cameras lie {result.gps_rms:.2f} m RMS from their GPS"
         say(f"On the map in {result.crs}{gps}.")

@@ -180,6 +180,9 @@ def shrunk_grey(image: GreyImage, factor: float) -> GreyImage:
 def read_preview(source: ImageSource, max_side: int) -> Preview:
     colour, opaque = _split_alpha(resamplable(read_pixels(source)))
     height, width = colour.shape[:2]
-    colour, _ = _shrunk(colour, opaque, max(width, height) / max_side)
-    eight_bit = np.rint(np.clip(colour, 0, 1) * 255).astype(np.uint8)
+    if colour.dtype == np.uint8 and opaque is None and max(width, height) <= max_side:
+        eight_bit = colour
+    else:
+        colour, _ = _shrunk(colour, opaque, max(width, height) / max_side)
+        eight_bit = np.rint(np.clip(colour, 0, 1) * 255).astype(np.uint8)
     return Preview(eight_bit if eight_bit.shape[2] == 3 else eight_bit.repeat(3, 2), (width, height))

@@ -79,6 +79,12 @@ class LocalFrame:
     def _projection(self) -> pyproj.Transformer:
         return pyproj.Transformer.from_crs(WGS84, self.crs.to_2d(), always_xy=True)
 
+    def enu_from_map(self, positions: np.ndarray) -> np.ndarray:
+        """Convert (N, 3) eastings, northings and heights, in the units of `crs`, to this frame."""
+        longitudes, latitudes = self._projection.transform(*positions[:, :2].T, direction="INVERSE")
+        heights = positions[:, 2] * metres_per_height_unit(self.crs)
+        return self.enu_from_geodetic(np.column_stack([longitudes, latitudes, heights]))
+
     def map_from_enu(self, enu: np.ndarray) -> np.ndarray:
         """Convert (N, 3) points in this frame to easting, northing and height, in the units of `crs`."""
         longitudes, latitudes, heights = self.geodetic_from_enu(enu).T

@@ -89,7 +89,7 @@ def georeference_model(
             warnings.append(str(error))
         else:
             adjusted, levelled = control_fit.adjusted, control_fit.levelled
-            points = _with_residuals(points, marked, control_fit)
+            points = _with_residuals(points, marked, control_fit, frame)
             warnings += control_fit.warnings
     if gps is None and control_fit is None:
         return Georeferenced(model, None, None, None, points, warnings)
@@ -159,8 +159,10 @@ def _rms(residuals: np.ndarray) -> float | None:
     return float(np.sqrt(np.nansum(residuals**2, axis=1).mean())) if len(residuals) else None
 
 
-def _with_residuals(points: list[ControlPoint], marked: MarkedPoints, fit: ControlFit) -> list[ControlPoint]:
-    points = list(points)
+def _with_residuals(
+    points: list[ControlPoint], marked: MarkedPoints, fit: ControlFit, frame: LocalFrame
+) -> list[ControlPoint]:
+    points, positions = list(points), frame.map_from_enu(marked.triangulated(fit.adjusted.model))
     for row, index in enumerate(marked.targets):
         residual = fit.residuals[row : row + 1]
         points[index] = replace(
@@ -170,6 +172,7 @@ def _with_residuals(points: list[ControlPoint], marked: MarkedPoints, fit: Contr
             left_out_residual=_rms(fit.left_out_residuals[row : row + 1]),
             horizontal_residual=_rms(residual[:, :2]),
             vertical_residual=float(residual[0, 2]) if np.isfinite(residual[0, 2]) else None,
+            position=tuple(positions[row].tolist()),
         )
     return points
 

@@ -21,7 +21,7 @@ from anyview.media.images import read_grey
 from anyview.output import digest, undo_interrupted_commit
 from anyview.reconstruction.locate.resection import estimate_absolute_pose
 from anyview.reconstruction.pixel_frames import colmap_from_shown, from_colmap
-from anyview.reconstruction.record import CACHE, RECORD, Record, read_sparse_model, reporting_solver_errors
+from anyview.reconstruction.record import CACHE, Record, read_run, read_sparse_model, reporting_solver_errors
 from anyview.reconstruction.result import Location
 from anyview.reconstruction.sparse import SparseModel
 from anyview.viewgraph.build import build_view_graph
@@ -123,9 +123,7 @@ class Locator:
     def __init__(self, run: Path, device: str | None, seed: int) -> None:
         self._seed = checked_seed(seed)
         undo_interrupted_commit(run)
-        record = Record.read(run) if (run / RECORD).exists() else Record()
-        if not record.models:
-            raise AnyviewError(f"{run}: holds no model of this version; run `anyview reconstruct` into it")
+        record = read_run(run)
         stored = read_sparse_model(run / "sparse" / "0")
         self._model = SparseModel.from_colmap(stored)
         if not self._model.poses:

@@ -22,6 +22,9 @@ from anyview.reconstruction.sparse import Cameras, SparseModel
 from anyview.viewgraph.graph import Pair
 from anyview.viewgraph.settings import MIN_MATCHES
 
+# Each image is adjusted with those before it, so the time grows with about this power of their number.
+_TIME_GROWTH = 1.5
+
 
 def map_incrementally(
     job: Job, cameras: Cameras, pairs: Sequence[Pair], initial: SparseModel | None
@@ -40,7 +43,7 @@ def map_incrementally(
     database = job.scratch / "strongest-matches.db"
     mapped_pairs = strongest_pairs(job, pairs, job.options.pairs.num_pairs_per_image)
     write_database(job, database, cameras, mapped_pairs, strongest_matches)
-    meter = Meter(job.listener, "mapping", len(cameras))
+    meter = Meter(job.listener, "mapping", len(cameras), _TIME_GROWTH)
     input_path = ""
     if initial is not None:
         folder = _empty_folder(job.scratch / "initial")

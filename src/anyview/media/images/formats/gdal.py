@@ -28,7 +28,7 @@ GDAL_ERRORS = (rasterio.errors.RasterioError, rasterio.errors.CRSError, rasterio
 
 
 @contextmanager
-def _gdal(**settings: object) -> Iterator[None]:
+def gdal_settings(**settings: object) -> Iterator[None]:
     with warnings.catch_warnings(), rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, **settings):
         warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
         yield
@@ -40,7 +40,7 @@ def with_gdal_metadata(image: Image, path: Path, driver: str, orientation: int) 
     files = image.files
     try:
         # The path is absolute, so that it is never taken for an address.
-        with _gdal(), rasterio.open(path.absolute(), driver=driver) as dataset:
+        with gdal_settings(), rasterio.open(path.absolute(), driver=driver) as dataset:
             about = replace(about, georeferencing=_georeferencing(dataset, orientation, image.size))
             files += tuple(path.with_name(Path(name).name) for name in dataset.files[1:])
             if about.nodata is None and dataset.nodata is not None:
@@ -134,7 +134,14 @@ class _WatchedFile(io.FileIO):
 
 
 def write_geotiff(
-    path: Path, about: Metadata, size: tuple[int, int], bands: int, dtype: np.dtype, tiles: Iterable[Tile]
+    path: Path,
+    about: Metadata,
+    size: tuple[int, int],
+    bands: int,
+    dtype: np.dtype,
+    tiles: Iterable[Tile],
+    *,
+    is_compressed: bool = True,
 ) -> None:
     """Write a tiled GeoTIFF. Where it has no no-data value and no alpha, a mask says what the tiles cover."""
     overflow = _Overflow()
@@ -146,7 +153,7 @@ def write_geotiff(
 
     layout = {
         "tiled": True,
-        "compress": "deflate",
+        "compress": "deflate" if is_compressed else "none",
         "zlevel": 1,
         "bigtiff": "if_safer",
         "alpha": "UNSPECIFIED",
@@ -154,7 +161,7 @@ def write_geotiff(
     path.write_bytes(b"")  # so that GDAL does not look into an earlier file, or delete what lies beside it
     try:
         with (
-            _gdal(GDAL_TIFF_INTERNAL_MASK=True, GDAL_PAM_ENABLED=False),
+            gdal_settings(GDAL_TIFF_INTERNAL_MASK=True, GDAL_PAM_ENABLED=False),
             rasterio.open(
                 path.absolute(),
                 "w",

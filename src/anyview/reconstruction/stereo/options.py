@@ -1,0 +1,83 @@
+"""The thresholds of dense stereo. A name that ends in `_px` is in the pixels of a depth map."""
+
+from dataclasses import dataclass
+
+DEFAULT_MAX_SIZE = 1000  # the longer side of a depth map
+
+
+@dataclass(frozen=True)
+class NeighbourOptions:
+    """Which images a depth map is made from, and checked against."""
+
+    num_sources: int = 4
+    num_checking_views: int = 8
+    min_num_shared_points: int = 8
+    # A shared point counts fully between these triangulation angles. Beyond them it counts less and less.
+    min_best_angle_deg: float = 10.0
+    max_best_angle_deg: float = 25.0
+    wide_angle_std_deg: float = 15.0
+    # A pair whose points are seen under less than this gives no depth.
+    min_angle_deg: float = 1.5
+    # Each source that sees a point leaves this share of its worth, so that the sources cover the whole image.
+    repeated_point_ratio: float = 0.5
+
+
+@dataclass(frozen=True)
+class MatchingOptions:
+    """Semi-global matching of one rectified pair, and the refinement of its disparities."""
+
+    # Contrast is normalised in a Gaussian window. Detail below this many grey levels is not amplified.
+    normalisation_sigma_px: float = 3.0
+    noise_level: float = 2.5
+    # Rays that are closer than this to the baseline have too little parallax.
+    min_epipole_angle_deg: float = 6.0
+    # A first pass, smaller by this factor, seeks surfaces this many times nearer or further than sparse points.
+    coarse_factor: int = 3
+    max_nearness_ratio: float = 1.7
+    max_distance_ratio: float = 1.5
+    # The second searches all but this share of what the first found at either end, with this margin.
+    range_quantile: float = 0.001
+    range_margin_px: float = 6.0
+    # A pair that needs more disparities than this is matched at a smaller scale.
+    max_num_disparities: int = 320
+    # These are OpenCV's, with the penalties given for each pixel of a block.
+    block_size: int = 5
+    small_step_penalty: int = 16
+    large_step_penalty: int = 96
+    uniqueness_ratio: int = 5
+    speckle_window_size: int = 40
+    # Lucas-Kanade refines each disparity in a Gaussian window, and may move it this far.
+    refinement_sigma_px: float = 1.7
+    num_refinements: int = 2
+    max_refinement_px: float = 1.0
+    # A match needs this normalised cross-correlation (NCC) in a window of this side.
+    ncc_window_px: int = 7
+    min_ncc: float = 0.4
+    # Two pairs agree on a depth if they differ by less than this disparity.
+    agreement_px: float = 1.0
+
+
+@dataclass(frozen=True)
+class FusionOptions:
+    """The check of depth maps against one another."""
+
+    # Two views agree on a point if their distances to it differ by less than this many pixels' footprints.
+    agreement_px: float = 5.0
+    # A point needs this many other views to confirm it,
+    min_num_confirmations: int = 2
+    # or one, if no view sees through it and its NCC is this high.
+    two_view_min_ncc: float = 0.7
+    # An island of fewer confirmed pixels is noise.
+    min_island_area_px: int = 20
+    # A normal is that of the surface in a window of this side.
+    normal_window_px: int = 5
+
+
+@dataclass(frozen=True)
+class StereoOptions:
+    """The user's choice of size, and the thresholds of every stage."""
+
+    max_size: int = DEFAULT_MAX_SIZE
+    neighbours: NeighbourOptions = NeighbourOptions()
+    matching: MatchingOptions = MatchingOptions()
+    fusion: FusionOptions = FusionOptions()
