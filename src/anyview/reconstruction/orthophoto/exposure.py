@@ -13,6 +13,14 @@ _DARKEST = 8
 _BRIGHTEST = 250
 _UNRELIABLE_WEIGHT = 0.01
 _FEATHER_SHARE = 0.25  # of an image's side
+_WHITE = np.float32(275)  # a little above 255, so that clipped pixels have finite odds
+
+
+def evened(colours: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Multiply the odds c / (white - c) of uint8 colours. Unlike a plain gain, this burns out no highlight."""
+    values = colours.astype(np.float32)
+    bright = cv2.multiply(values, factors)
+    return cv2.divide(bright, cv2.addWeighted(bright, 1, values, -1, float(_WHITE)), scale=float(_WHITE))
 
 
 def exposure_fields(
@@ -20,10 +28,10 @@ def exposure_fields(
 ) -> list[np.ndarray]:
     """Return, for each footprint, the smooth (h, w, 3) float32 factors that bring it to the mean of all.
 
-    In logarithms, a gain for each image and channel is found by Jacobi iteration. What then remains between an
+    The factors are for `evened`. In its terms, a gain for each image and channel is found by Jacobi iteration. What then remains between an
     image and the feathered mean, at a coarse scale, is its vignetting and the sheen of the ground.
     """
-    logarithms = [np.log(np.maximum(one.colours, 1), dtype=np.float32) for one in footprints]
+    logarithms = [np.log((one.colours + np.float32(1)) / (_WHITE - one.colours)) for one in footprints]
     weights = [_weights(one)[..., None] for one in footprints]
     total = np.full((*shape, 1), 1e-9, np.float32)
     for footprint, weight in zip(footprints, weights, strict=True):

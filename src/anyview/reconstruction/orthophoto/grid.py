@@ -81,12 +81,12 @@ class MapGrid:
         places = np.array([self.width / 2, self.height / 2, height]) + np.vstack(
             [np.zeros(3), 100 * np.eye(3)]
         )
-        on_map = (places + (0.5, 0.5, 0)) * (
+        on_map = (np.add(places, (0.5, 0.5, 0))) * (
             self.pixel_size,
             -self.pixel_size,
             1 / metres_per_height_unit(self.frame.crs),
         )
-        enu = self.frame.enu_from_map(on_map + (self.left, self.top, 0))
+        enu = self.frame.enu_from_map(np.add(on_map, (self.left, self.top, 0)))
         linear = (enu[1:] - enu[0]).T / 100
         return np.column_stack([linear, enu[0] - linear @ places[0]])
 
@@ -106,6 +106,11 @@ class MapGrid:
 def grown(window: Window, margin: int) -> Window:
     """Return a window with this margin on every side."""
     return Window(window.left - margin, window.top - margin, window.right + margin, window.bottom + margin)
+
+
+def shifted(window: Window, origin: Window) -> Window:
+    """Undo `window.relative_to(origin)`."""
+    return Window(window.left + origin.left, window.top + origin.top, window.right + origin.left, window.bottom + origin.top)
 
 
 def scaled(window: Window, factor: int) -> Window:

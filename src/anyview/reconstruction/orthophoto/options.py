@@ -21,7 +21,9 @@ class OrthophotoOptions:
     # Ground is drawn where this many images show it,
     min_overlap: int = 2
     # and measured points enclose it or lie within this share of the flying height.
-    max_extrapolation_ratio: float = 0.25
+    max_extrapolation_ratio: float = 0.06
+    # A gap between measured points is bridged if it is at most twice this share wide.
+    max_gap_ratio: float = 0.3
     # The surface model has a height up to this many cells from a measured point.
     max_interpolation_cells: int = 24
     # A cell's height is the mean of the points that lie within this many cell sides of its highest.
@@ -36,8 +38,10 @@ class OrthophotoOptions:
     edge_ratio: float = 0.04
     # Seams are feathered by a Gaussian of this standard deviation.
     seam_sigma_cells: float = 3.0
-    # Ground that is hidden from every camera is left empty if a square of this side fits into it.
-    min_hidden_side_cells: int = 9
+    # Ground that is hidden from every camera and has no point within this many cells is left empty,
+    max_measured_gap_cells: int = 4
+    # if a square of this side fits into it.
+    min_hidden_side_cells: int = 15
     # An image that colours fewer cells of a tile is read from its shrunk copy.
     min_cells_for_full_size: int = 400
     # Gains are evened in this many rounds. Then each image is matched to the mean of all in a Gaussian window

@@ -12,7 +12,7 @@ from scipy.ndimage import binary_fill_holes
 from anyview.errors import AnyviewError
 from anyview.media.images import Window
 from anyview.reconstruction.georeference.earth import LocalFrame
-from anyview.reconstruction.orthophoto.grid import MapGrid, bounding_window, grown, is_empty
+from anyview.reconstruction.orthophoto.grid import MapGrid, bounding_window, grown, is_empty, shifted
 from anyview.reconstruction.orthophoto.options import OrthophotoOptions
 from anyview.reconstruction.orthophoto.surface import filled
 from anyview.reconstruction.orthophoto.visibility import sight
@@ -109,6 +109,10 @@ def draw_footprint(
     )
 
 
+def _distances_from(mask: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+
+
 def survey_site(
     grid: MapGrid,
     measured: np.ndarray,
@@ -130,9 +134,12 @@ def survey_site(
                 np.minimum(rank[window.slices], costs),
                 np.maximum(rank[window.slices], costs),
             )
-    gaps = cv2.distanceTransform(np.isnan(measured).view(np.uint8), cv2.DIST_L2, 5) * grid.resolution
-    is_covered = binary_fill_holes(gaps <= options.max_extrapolation_ratio * flying_height)
-    is_covered &= overlap >= options.min_overlap
+    # This is a morphological closing by one radius, and then a dilation by the other.
+    bridge, margin = (ratio * flying_height / grid.resolution for ratio in (options.max_gap_ratio, options.max_extrapolation_ratio))
+    padding = math.ceil(bridge) + 1
+    is_near = binary_fill_holes(_distances_from(np.pad(np.isfinite(measured), padding)) <= bridge)
+    is_covered = _distances_from(~is_near)[padding:-padding, padding:-padding] > bridge - margin
+    is_covered &= binary_fill_holes(overlap >= options.min_overlap) & (overlap > 0)
     if not is_covered.any():
         raise AnyviewError(
             f"no ground is shown from above by {options.min_overlap} photos, so there is no orthophoto"
@@ -144,6 +151,5 @@ def survey_site(
             np.isfinite(costs) & (costs <= best_costs[-1][window.slices]) & is_covered[window.slices]
         )
         useful = bounding_window(is_candidate)
-        moved = Window(*np.add(useful, 2 * (window.left, window.top)).tolist())
-        useful_windows.append(useful if is_empty(useful) else grown(moved, 2))
+        useful_windows.append(useful if is_empty(useful) else grown(shifted(useful, window), 2))
     return Overview(grid, smooth_heights(measured), overlap, is_covered, useful_windows)

@@ -1,7 +1,7 @@
 """One tile of the orthophoto: each cell takes the image that sees it most steeply, and the seams are feathered."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from anyview.media.images import Window
 from anyview.output import replacing
-from anyview.reconstruction.orthophoto.grid import MapGrid, bounding_window, grown, is_empty, scaled
+from anyview.reconstruction.orthophoto.exposure import evened
+from anyview.reconstruction.orthophoto.grid import MapGrid, grown, is_empty, scaled, shifted
 from anyview.reconstruction.orthophoto.options import OrthophotoOptions
 from anyview.reconstruction.orthophoto.surface import SurfaceTiles
 from anyview.reconstruction.orthophoto.visibility import Sighting, hidden_cells, sample_at_shares, sight
@@ -22,6 +23,7 @@ _HIDDEN_COST = 100  # above that of any ray that reaches its cell
 _BESIDE_HIDDEN_COST = 10
 _BESIDE_HIDDEN_SIDE = 7
 _NO_IMAGE = -1
+_BLOCK_CELLS = 64  # an image is warped only in the blocks where it has weight
 _SEAM_REACH_SIGMAS = 4
 
 
@@ -90,20 +92,21 @@ def render_tile(task: TileTask) -> None:
     for number, one in enumerate(sighted):
         is_chosen = choices[one.window.relative_to(window).slices] == number
         if is_chosen.any():
-            cells, weights, colours = _draw_layer(task, one, is_chosen)
-            pixels = scaled(cells.relative_to(window), step).slices
-            sums[pixels] += colours * weights[..., None]
-            totals[pixels] += weights
+            for cells, weights, colours in _draw_layer(task, one, is_chosen):
+                pixels = scaled(cells.relative_to(window), step).slices
+                sums[pixels] += cv2.multiply(colours, cv2.merge([weights] * 3))
+                totals[pixels] += weights
 
     # Drawing what no camera sees would paint a second roof on the ground beside a building.
+    heights, gaps = surface.read(window)
+    is_hidden = (least_costs >= _HIDDEN_COST) & (gaps > options.max_measured_gap_cells)
     kernel = np.ones((options.min_hidden_side_cells,) * 2, np.uint8)
-    is_hidden = cv2.morphologyEx((least_costs >= _HIDDEN_COST).view(np.uint8), cv2.MORPH_OPEN, kernel) > 0
-    heights, is_supported = surface.read(window)
+    is_hidden = cv2.morphologyEx(is_hidden.view(np.uint8), cv2.MORPH_OPEN, kernel) > 0
     layers = {
-        "rgb": cv2.convertScaleAbs(sums / np.maximum(totals, 1e-6)[..., None]),
+        "rgb": cv2.divide(sums, cv2.merge([np.maximum(totals, 1e-6)] * 3), dtype=cv2.CV_8U),
         "is_drawn": _enlarged_mask((choices != _NO_IMAGE) & ~is_hidden, step),
         "heights": _enlarged(heights, step),
-        "is_supported": _enlarged_mask(is_supported, step),
+        "is_supported": _enlarged_mask(gaps <= options.max_interpolation_cells, step),
     }
     inner = scaled(tile.relative_to(window), step).slices
     with replacing(path) as partial:
@@ -128,7 +131,7 @@ def _sight_layers(task: TileTask, window: Window) -> list[_SightedLayer]:
         cells = own.relative_to(surroundings)
         is_valid = read_small_photo(layer.view.small_photo).is_valid
         sighting = sight(layer.view, grid.cropped(own), heights[cells.slices], is_valid, options)
-        camera_place = sighting.camera_place + (cells.left, cells.top, 0)
+        camera_place = np.add(sighting.camera_place, (cells.left, cells.top, 0))
         is_hidden = hidden_cells(
             heights, cells, camera_place, options.occlusion_tolerance_cells * grid.resolution
         )
@@ -141,24 +144,23 @@ def _sight_layers(task: TileTask, window: Window) -> list[_SightedLayer]:
 
 def _draw_layer(
     task: TileTask, sighted: _SightedLayer, is_chosen: np.ndarray
-) -> tuple[Window, np.ndarray, np.ndarray]:
-    """Return the cells that an image colours, and its weights and evened colours at their pixels."""
+) -> Iterator[tuple[Window, np.ndarray, np.ndarray]]:
+    """Yield each block of cells that an image colours, with its weights and evened colours at their pixels."""
     (layer, window, sighting), step, options = sighted, task.pixels_per_cell, task.options
     weights = cv2.GaussianBlur(is_chosen.astype(np.float32), (0, 0), options.seam_sigma_cells)
     weights *= is_chosen | (sighting.costs < _HIDDEN_COST)
-    used = bounding_window(weights > 0)
-    cells = Window(*np.add(used, 2 * (window.left, window.top)).tolist())
-
     if is_chosen.sum() < options.min_cells_for_full_size:
         rgb = read_small_photo(layer.view.small_photo).rgb
     else:
         rgb = layer.view.photo.read(layer.max_side).rgb
-    # Enlarging repeats the outermost cells, so one more is taken on each side where there is one.
-    around = grown(used, 1).intersection(window.relative_to(window))
-    shares = _enlarged(sighting.shares[around.slices], step)[scaled(used.relative_to(around), step).slices]
-    factors = task.surface.grid.cropped(cells).subdivided(step).resampled(layer.factors, layer.factors_grid)
-    return (
-        cells,
-        _enlarged(weights[used.slices], step),
-        factors * sample_at_shares(rgb, shares, cv2.INTER_CUBIC),
-    )
+
+    grid = task.surface.grid.cropped(window)
+    for block in grid.tiles(_BLOCK_CELLS):
+        if not weights[block.slices].any():
+            continue
+        # Enlarging repeats the outermost cells, so one more is taken on each side where there is one.
+        around = grown(block, 1).intersection(grid.whole)
+        inner = scaled(block.relative_to(around), step).slices
+        colours = sample_at_shares(rgb, _enlarged(sighting.shares[around.slices], step)[inner], cv2.INTER_CUBIC)
+        factors = grid.cropped(block).subdivided(step).resampled(layer.factors, layer.factors_grid)
+        yield shifted(block, window), _enlarged(weights[around.slices], step)[inner], evened(colours, factors)

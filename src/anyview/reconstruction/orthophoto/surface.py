@@ -21,13 +21,16 @@ _NUM_FILL_LEVELS = 4
 TILE_MULTIPLE = 2**_NUM_FILL_LEVELS
 _MARGIN_CELLS = 4 * TILE_MULTIPLE
 _MEDIAN_SIDE = 5
+_CLOSING_SIDE = 7
+_MIN_PIT_DEPTH_CELLS = 8
+_BELOW_ALL = -1e6  # metres
 
 
 class Surface(NamedTuple):
     """The surface model in a window."""
 
     heights: np.ndarray  # (h, w) float32 metres, which are guessed where nothing was measured
-    is_supported: np.ndarray  # (h, w) bool: where measured points are near enough to trust the height
+    gaps: np.ndarray  # (h, w) uint8: the cells from each to the nearest measured one, up to the tiles' margin
 
 
 @dataclass(frozen=True)
@@ -93,16 +96,19 @@ class SurfaceTiles:
         heights = top_layer(cells, points["height"], grid.shape, options.top_layer_cells * grid.resolution)
         gaps = cv2.distanceTransform(np.isnan(heights).view(np.uint8), cv2.DIST_L2, 3)
         guide = grid.resampled(coarse, coarse_grid)
+        # Oblique images see the ground under a tree, and its points would pit the canopy. Closing lifts them.
+        closed = cv2.morphologyEx(np.nan_to_num(heights, nan=_BELOW_ALL), cv2.MORPH_CLOSE, np.ones((_CLOSING_SIDE,) * 2))
+        heights[closed > heights + _MIN_PIT_DEPTH_CELLS * grid.resolution] = np.nan
         heights = cv2.medianBlur(guide + filled(heights - guide, _NUM_FILL_LEVELS), _MEDIAN_SIDE)
         inner = tile.relative_to(window).slices
         with replacing(self._path("heights", tile)) as partial, partial.open("wb") as file:
             np.savez(
-                file, heights=heights[inner], is_supported=gaps[inner] <= options.max_interpolation_cells
+                file, heights=heights[inner], gaps=np.minimum(gaps[inner], _MARGIN_CELLS).astype(np.uint8)
             )
 
     def read(self, window: Window) -> Surface:
         """Read a window that lies inside the grid, once every tile is gridded."""
-        surface = Surface(np.empty(window.size[::-1], np.float32), np.empty(window.size[::-1], bool))
+        surface = Surface(np.empty(window.size[::-1], np.float32), np.empty(window.size[::-1], np.uint8))
         for tile in self._tiles_in(window):
             shared = tile.intersection(window)
             with np.load(self._path("heights", tile)) as arrays:

@@ -11,7 +11,8 @@ from anyview.reconstruction.orthophoto.options import OrthophotoOptions
 from anyview.reconstruction.stereo.views import View, project
 
 # A line of sight ignores this many cells before its end, which only the cell's own slope would fill.
-_OWN_CELLS = 2
+_OWN_CELLS = 3
+_RAY_STEP_CELLS = 2  # along a ray, and between the far ends of two
 _LOWEST_SLOPE = -1e4
 
 
@@ -83,8 +84,8 @@ def hidden_cells(
 
     greatest = float(radii.max()) + 1
     beyond = np.abs(np.array([column, row]) - np.clip((column, row), 0, heights.shape[::-1]))
-    ray_radii = np.arange(max(1, np.hypot(*beyond) - 1), greatest + 1, dtype=np.float32)
-    num_rays = min(int(np.ptp(angles) * greatest) + 2, 4 * sum(window.size))
+    ray_radii = np.arange(max(1, np.hypot(*beyond) - 1), greatest + 1, _RAY_STEP_CELLS, dtype=np.float32)
+    num_rays = min(int(np.ptp(angles) * greatest / _RAY_STEP_CELLS) + 2, 2 * sum(window.size))
     ray_angles, angle_step = np.linspace(angles.min(), angles.max() + 1e-6, num_rays, retstep=True)
     samples = (towards_window * np.exp(1j * ray_angles)).astype(np.complex64) * ray_radii[:, None] + complex(
         column, row
@@ -94,6 +95,6 @@ def hidden_cells(
     )
     horizons = np.maximum.accumulate(slopes / ray_radii[:, None], axis=0)
 
-    in_rays = ((angles - angles.min()) / angle_step).astype(np.float32), radii - ray_radii[0] - _OWN_CELLS
+    in_rays = ((angles - angles.min()) / angle_step).astype(np.float32), (radii - ray_radii[0] - _OWN_CELLS) / _RAY_STEP_CELLS
     horizon = cv2.remap(horizons, *in_rays, cv2.INTER_NEAREST, borderValue=_LOWEST_SLOPE)
     return camera_height + horizon * radii > heights[window.slices] + tolerance

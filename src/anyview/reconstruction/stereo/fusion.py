@@ -15,7 +15,7 @@ from anyview.output import replacing
 from anyview.reconstruction.georeference.earth import LocalFrame
 from anyview.reconstruction.sparse import pixels_per_radian
 from anyview.reconstruction.stereo.clouds import POINT
-from anyview.reconstruction.stereo.depth_maps import read_depth_map
+from anyview.reconstruction.stereo.depth_maps import DepthMap, read_depth_map
 from anyview.reconstruction.stereo.options import FusionOptions
 from anyview.reconstruction.stereo.photos import read_small_photo
 from anyview.reconstruction.stereo.views import View, pixel_rays, project
@@ -55,18 +55,19 @@ def fuse_view(
     camera = view.camera_for(depth.distances)
     # In the world's axes but about the camera, since float32 is too coarse far from the origin.
     vectors = pixel_rays(camera) @ view.rotation.astype(np.float32) * depth.distances[..., None]
-    votes = _collect_votes(view, vectors, depth.distances / pixels_per_radian(camera), others, options)
+    votes = _collect_votes(view, depth, vectors, others, options)
     is_confirmed = votes.num_confirmations >= options.min_num_confirmations
-    is_confirmed |= (
-        (votes.num_confirmations > 0)
-        & (votes.num_seeing_through == 0)
-        & (depth.correlations > options.two_view_min_ncc)
-    )
-    _, islands, statistics, _ = cv2.connectedComponentsWithStats(is_confirmed.view(np.uint8))
-    is_confirmed &= statistics[islands, cv2.CC_STAT_AREA] >= options.min_island_area_px
+    is_confirmed &= votes.num_confirmations > votes.num_seeing_through
+    is_undisputed = (votes.num_confirmations > 0) & (votes.num_seeing_through == 0)
+    is_confirmed |= is_undisputed & (depth.correlations > options.two_view_min_ncc)
+    is_confirmed = _without_islands(is_confirmed, options.min_island_area_px)
+    is_confirmed |= _without_islands(is_undisputed & depth.is_rough, options.two_view_min_rough_area_px)
 
     vectors *= votes.scales[..., None]
     is_kept = is_confirmed & ~votes.has_finer_view
+    is_on_grid = np.zeros_like(is_kept)
+    is_on_grid[:: options.rough_spacing_px, :: options.rough_spacing_px] = True
+    is_kept &= is_on_grid | ~depth.is_rough
     xyz = vectors[is_kept] + view.centre
     points = np.empty(len(xyz), POINT)
     points["xyz"] = xyz
@@ -77,48 +78,38 @@ def fuse_view(
     return len(points), int(is_confirmed.sum())
 
 
+def _without_islands(mask: np.ndarray, min_area: int) -> np.ndarray:
+    _, islands, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    return mask & (statistics[:, cv2.CC_STAT_AREA] >= min_area)[islands]
+
+
 def _collect_votes(
-    view: View,
-    vectors: np.ndarray,
-    footprints: np.ndarray,
-    others: Sequence[DepthView],
-    options: FusionOptions,
+    view: View, depth: DepthMap, vectors: np.ndarray, others: Sequence[DepthView], options: FusionOptions
 ) -> _Votes:
-    has_depth = np.isfinite(footprints)
-    own_vectors, own_footprints = vectors[has_depth], footprints[has_depth]
-    num_confirmations, num_seeing_through = np.zeros((2, len(own_vectors)), np.uint8)
-    scale_sums, has_finer_view = np.ones(len(own_vectors), np.float32), np.zeros(len(own_vectors), bool)
+    shape, is_rough = depth.distances.shape, depth.is_rough
+    own_footprints = depth.distances / np.float32(pixels_per_radian(view.camera_for(depth.distances)))
+    votes = _Votes(np.zeros(shape, np.uint8), np.zeros(shape, np.uint8), np.ones(shape, np.float32), np.zeros(shape, bool))
+    num_averaged = np.ones(shape, np.uint8)
     for other, path in others:
-        their_distances = read_depth_map(path).distances
-        camera = other.camera_for(their_distances)
-        in_other = (own_vectors + (view.centre - other.centre).astype(np.float32)) @ other.rotation.T.astype(
-            np.float32
-        )
-        distances = np.sqrt(np.einsum("ij,ij->i", in_other, in_other))
-        excess = _sample(their_distances, project(camera, in_other)) - distances
+        theirs = read_depth_map(path)
+        camera = other.camera_for(theirs.distances)
+        in_other = cv2.transform(vectors, np.column_stack([other.rotation, other.in_camera(view.centre)]))
+        pixels = cv2.split(project(camera, in_other))
+        distances = np.sqrt(cv2.transform(in_other * in_other, np.ones((1, 3))))
+        excess = cv2.remap(theirs.distances, *pixels, cv2.INTER_LINEAR, borderValue=math.nan) - distances
+        is_theirs_rough = cv2.remap(theirs.is_rough.view(np.uint8), *pixels, cv2.INTER_NEAREST).view(bool)
         their_footprints = distances / np.float32(pixels_per_radian(camera))
-        tolerances = options.agreement_px * np.maximum(own_footprints, their_footprints)
+        tolerances = np.maximum(own_footprints, their_footprints) * np.where(
+            is_rough | is_theirs_rough, np.float32(options.rough_agreement_px), np.float32(options.agreement_px)
+        )
         confirms = np.abs(excess) < tolerances
-        num_confirmations += confirms
-        num_seeing_through += excess > tolerances
-        scale_sums += np.where(confirms, 1 + excess / distances, 0)
-        has_finer_view |= confirms & (their_footprints < own_footprints)
-
-    def as_image(values: np.ndarray) -> np.ndarray:
-        image = np.zeros(has_depth.shape, values.dtype)
-        image[has_depth] = values
-        return image
-
-    scales = scale_sums / (1 + num_confirmations)
-    return _Votes(*map(as_image, (num_confirmations, num_seeing_through, scales, has_finer_view)))
-
-
-def _sample(distances: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Read a depth map at (N, 2) pixels. `cv2.remap` takes no side over 32,767, so they are folded into rows."""
-    side = math.isqrt(len(pixels)) + 1
-    folded = np.resize(pixels, (side, side, 2))  # which fills the last row with copies, or zeros
-    found = cv2.remap(distances, folded, None, cv2.INTER_LINEAR, borderValue=math.nan)  # type: ignore[call-overload]
-    return found.ravel()[: len(pixels)]
+        votes.num_confirmations[:] += confirms
+        votes.num_seeing_through[:] += (excess > tolerances) & ~is_theirs_rough
+        is_as_good = confirms & (is_rough | ~is_theirs_rough)
+        num_averaged += is_as_good
+        votes.scales[:] += np.where(is_as_good, 1 + excess / distances, 0)
+        votes.has_finer_view[:] |= is_as_good & ~is_theirs_rough & (is_rough | (their_footprints < own_footprints))
+    return votes._replace(scales=votes.scales / num_averaged)
 
 
 def _normals(vectors: np.ndarray, is_valid: np.ndarray, is_wanted: np.ndarray, side: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The depth that one pair sees: semi-global matching (Hirschmüller 2008), refined by Lucas-Kanade."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -8,31 +9,22 @@ import numpy as np
 import pycolmap
 
 from anyview.reconstruction.stereo.options import MatchingOptions
-from anyview.reconstruction.stereo.photos import read_small_photo
+from anyview.reconstruction.stereo.photos import Pixels
 from anyview.reconstruction.stereo.rectification import Grid, Rectification
 from anyview.reconstruction.stereo.views import View
 
 _DISPARITY_STEP = 16  # OpenCV searches a multiple of this, and gives disparities in sixteenths
 _LEVELS_PER_STD = 24  # of a normalised image, when it is given to OpenCV in 8 bits
-_SPARSE_QUANTILE = 0.01  # of the sparse points' disparities, at either end, are taken for outliers
 # A window with less variance than this, after normalisation, holds only noise.
 _MIN_VARIANCE = 0.02
-_MIN_NUM_COARSE_MATCHES = 100
 
 
-class Level(NamedTuple):
-    """An image at one scale."""
+class Normalised(NamedTuple):
+    """An image that is ready to be matched."""
 
     camera: pycolmap.Camera
     contrast: np.ndarray  # (h, w) float32, with about zero mean and unit variance around each pixel
     is_valid: np.ndarray  # (h, w) uint8
-
-
-class Pyramid(NamedTuple):
-    """An image at the two scales at which it is matched."""
-
-    coarse: Level
-    fine: Level
 
 
 class PairDepth(NamedTuple):
@@ -49,56 +41,40 @@ class _Disparities(NamedTuple):
     source_x: np.ndarray  # (h, w) float32 x of each match in the source
 
 
-def read_pyramid(view: View, options: MatchingOptions) -> Pyramid:
-    """Read an image's shrunk copy, and normalise its contrast, so that exposure does not count."""
-    rgb, is_valid = read_small_photo(view.small_photo)
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
-
-    def level(factor: int) -> Level:
-        size = max(1, round(grey.shape[1] / factor)), max(1, round(grey.shape[0] / factor))
-        detail = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-        detail -= cv2.GaussianBlur(detail, (0, 0), options.normalisation_sigma_px)
-        variance = cv2.GaussianBlur(detail**2, (0, 0), options.normalisation_sigma_px)
-        contrast = detail / np.sqrt(variance + (options.noise_level / factor) ** 2)
-        return Level(
-            view.camera_for(contrast), contrast, cv2.resize(is_valid, size, interpolation=cv2.INTER_NEAREST)
-        )
-
-    return Pyramid(level(options.coarse_factor), level(1))
+def normalise(view: View, pixels: Pixels, options: MatchingOptions) -> Normalised:
+    """Normalise an image's local contrast, so that exposure does not count."""
+    detail = cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    detail -= cv2.GaussianBlur(detail, (0, 0), options.normalisation_sigma_px)
+    variance = cv2.GaussianBlur(detail**2, (0, 0), options.normalisation_sigma_px)
+    return Normalised(view.camera_for(detail), detail / np.sqrt(variance + options.noise_level**2), pixels.is_valid)
 
 
 def match_pair(
-    rectification: Rectification, reference: Pyramid, source: Pyramid, options: MatchingOptions
+    rectification: Rectification,
+    reference: Normalised,
+    source: Normalised,
+    point_sets: Sequence[np.ndarray],
+    options: MatchingOptions,
 ) -> PairDepth | None:
     """Match a pair, or return None if its images share nothing.
 
-    Trees and poles have few sparse points, so a coarse pass first finds the range that has to be searched.
+    The search spans each of the `point_sets`, which are (N, 3) points in the reference camera's frame.
     """
-    grid = rectification.shared_grid(reference.fine.camera)
+    grid = rectification.shared_grid(reference.camera)
     if grid is None:
         return None
-    low = np.quantile(rectification.sparse_disparities(1 / options.max_distance_ratio), _SPARSE_QUANTILE)
-    high = np.quantile(rectification.sparse_disparities(options.max_nearness_ratio), 1 - _SPARSE_QUANTILE)
-    coarse_grid = _rescaled(grid, 1 / options.coarse_factor)
-    coarse_grid, coarse = _match(
-        rectification, coarse_grid, low, high, reference.coarse, source.coarse, options
-    )
-    found = coarse.values[coarse.correlations > (1 + options.min_ncc) / 2] / coarse_grid.scale
-    if len(found) < _MIN_NUM_COARSE_MATCHES:
-        return None
-    low, high = np.quantile(found, [options.range_quantile, 1 - options.range_quantile])
-    sparse = np.quantile(rectification.sparse_disparities(), [_SPARSE_QUANTILE, 1 - _SPARSE_QUANTILE])
+    quantiles = options.range_quantile, 1 - options.range_quantile
+    ends = np.array([np.quantile(rectification.disparities(points), quantiles) for points in point_sets])
     margin = options.range_margin_px / grid.scale
-    low, high = min(low, sparse[0]) - margin, max(high, sparse[1]) + margin
-    grid, fine = _match(rectification, grid, low, high, reference.fine, source.fine, options)
+    grid, found = _match(rectification, grid, ends.min() - margin, ends.max() + margin, reference, source, options)
 
-    inverse_distances, sensitivities = rectification.inverse_distances(grid, fine.source_x)
+    inverse_distances, sensitivities = rectification.inverse_distances(grid, found.source_x)
     # A match at about infinity has no depth to speak of.
-    inverse_distances[np.isnan(fine.correlations) | (inverse_distances < 2 * sensitivities)] = np.nan
-    columns, rows = rectification.places_in_grid(grid, reference.fine.camera)
-    layers = cv2.merge([inverse_distances, sensitivities, fine.correlations])
+    inverse_distances[np.isnan(found.correlations) | (inverse_distances < 2 * sensitivities)] = np.nan
+    columns, rows = rectification.places_in_grid(grid, reference.camera)
     return PairDepth(
-        *cv2.split(cv2.remap(layers, columns, rows, cv2.INTER_LINEAR, borderValue=(math.nan,) * 3))
+        cv2.remap(inverse_distances, columns, rows, cv2.INTER_LINEAR, borderValue=math.nan),
+        *(cv2.remap(one, columns, rows, cv2.INTER_NEAREST) for one in (sensitivities, found.correlations)),
     )
 
 
@@ -112,8 +88,8 @@ def _match(
     grid: Grid,
     low: float,
     high: float,
-    reference: Level,
-    source: Level,
+    reference: Normalised,
+    source: Normalised,
     options: MatchingOptions,
 ) -> tuple[Grid, _Disparities]:
     """Search the disparities from `low` to `high`, in units of x. The grid may have to be made coarser."""
@@ -151,11 +127,11 @@ def _match(
         disparities = np.where(np.abs(refined - start) < options.max_refinement_px, refined, start)
 
     correlations = _correlations(left, shifted(right, disparities), options.ncc_window_px)
-    for level, warp, shift in (
+    for image, warp, shift in (
         (reference, warps.in_reference, np.float32(0)),
         (source, warps.in_source, disparities),
     ):
-        is_valid = cv2.remap(level.is_valid, warp, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+        is_valid = cv2.remap(image.is_valid, warp, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
         is_matched &= shifted(cv2.erode(is_valid, np.ones((3, 3))), shift, cv2.INTER_NEAREST) > 0
     correlations[~is_matched | (correlations < options.min_ncc)] = np.nan
     return grid, _Disparities(disparities, correlations, shifted(warps.source_x, disparities))

@@ -17,7 +17,7 @@ class Neighbourhood(NamedTuple):
         image: The reference image.
         points: The (N, 3) sparse points that it sees.
         sources: The images to match it with, the best first. There may be none.
-        checking_views: The images whose depth maps check its own. The sources are among them.
+        checking_views: The images whose depth maps check its own. The sources are the first of them.
     """
 
     image: int

@@ -23,6 +23,34 @@ class NeighbourOptions:
 
 
 @dataclass(frozen=True)
+class SweepOptions:
+    """The plane sweep that gives rough depth. Pixels here are its own."""
+
+    # It compares the reference with this many images.
+    num_sources: int = 6
+    # Their longer side is at most this, and smaller than a depth map's by at least that factor.
+    max_side_px: int = 200
+    min_reduction: float = 3.0
+    # It seeks surfaces this many times nearer or further than the sparse points, which miss trees and poles.
+    max_nearness_ratio: float = 1.9
+    max_distance_ratio: float = 1.2
+    min_num_planes: int = 16
+    max_num_planes: int = 80
+    # Contrast is normalised in a Gaussian window. Sky and calm water have less than this, in logarithms.
+    normalisation_sigma_px: float = 2.0
+    min_texture: float = 0.015
+    # Costs are averaged in a window of this side. A step of one plane, and a larger one, cost this much.
+    window_px: int = 3
+    small_step_penalty: float = 1.5
+    large_step_penalty: float = 18.0
+    # A chance resemblance costs this quantile of a pixel's planes, and no image adds more than that beyond it.
+    chance_quantile: float = 0.2
+    max_contradiction: int = 12
+    # A surface is solid if the mean image gives this much less than chance. Foliage does not.
+    min_clear_evidence: float = 8.0
+
+
+@dataclass(frozen=True)
 class MatchingOptions:
     """Semi-global matching of one rectified pair, and the refinement of its disparities."""
 
@@ -31,21 +59,17 @@ class MatchingOptions:
     noise_level: float = 2.5
     # Rays that are closer than this to the baseline have too little parallax.
     min_epipole_angle_deg: float = 6.0
-    # A first pass, smaller by this factor, seeks surfaces this many times nearer or further than sparse points.
-    coarse_factor: int = 3
-    max_nearness_ratio: float = 1.7
-    max_distance_ratio: float = 1.5
-    # The second searches all but this share of what the first found at either end, with this margin.
-    range_quantile: float = 0.001
+    # The search spans all but this share of the sparse points and solid rough depths at either end, and this margin.
+    range_quantile: float = 0.004
     range_margin_px: float = 6.0
     # A pair that needs more disparities than this is matched at a smaller scale.
-    max_num_disparities: int = 320
+    max_num_disparities: int = 256
     # These are OpenCV's, with the penalties given for each pixel of a block.
     block_size: int = 5
     small_step_penalty: int = 16
     large_step_penalty: int = 96
     uniqueness_ratio: int = 5
-    speckle_window_size: int = 40
+    speckle_window_size: int = 80
     # Lucas-Kanade refines each disparity in a Gaussian window, and may move it this far.
     refinement_sigma_px: float = 1.7
     num_refinements: int = 2
@@ -55,6 +79,13 @@ class MatchingOptions:
     min_ncc: float = 0.4
     # Two pairs agree on a depth if they differ by less than this disparity.
     agreement_px: float = 1.0
+    # The rough depths stand in where less than this share of a window of that side has a match.
+    rough_max_matched_share: float = 0.6
+    rough_window_px: int = 15
+    # They may be this many times as far as the furthest match within that share of the image's side.
+    max_sunken_ratio: float = 1.01
+    background_window_ratio: float = 0.15
+    sweep: SweepOptions = SweepOptions()
 
 
 @dataclass(frozen=True)
@@ -63,10 +94,15 @@ class FusionOptions:
 
     # Two views agree on a point if their distances to it differ by less than this many pixels' footprints.
     agreement_px: float = 5.0
-    # A point needs this many other views to confirm it,
+    # Where either has only a rough depth, they may differ by this many.
+    rough_agreement_px: float = 20.0
+    # A point needs this many other views to confirm it, and more than see through it;
     min_num_confirmations: int = 2
-    # or one, if no view sees through it and its NCC is this high.
+    # or one, if no view sees through it and its NCC is this high, or it is part of a rough patch that large.
     two_view_min_ncc: float = 0.7
+    two_view_min_rough_area_px: int = 600
+    # Rough depths give a point at every so many pixels along a row or column.
+    rough_spacing_px: int = 2
     # An island of fewer confirmed pixels is noise.
     min_island_area_px: int = 20
     # A normal is that of the surface in a window of this side.

@@ -1,6 +1,7 @@
 """The pixels of a model's images, as COLMAP's cameras see them: from their files, or else from the cache."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -15,6 +16,7 @@ from anyview.viewgraph.settings import WorkerError
 from anyview.viewgraph.store.features import ImageRecord
 
 _JPEG_QUALITY = 97  # its loss is below a camera's noise
+_CACHED_PHOTOS = 16  # in a worker. A file's name is a hash of its content, so none goes stale.
 
 
 class Pixels(NamedTuple):
@@ -94,8 +96,9 @@ def write_small_photo(photo: Photo, max_side: int, path: Path) -> None:
         np.savez(partial, jpeg=jpeg, is_valid=cv2.imencode(".png", is_valid)[1])
 
 
+@lru_cache(_CACHED_PHOTOS)
 def read_small_photo(path: Path) -> Pixels:
-    """Read what `write_small_photo` wrote."""
+    """Read what `write_small_photo` wrote. The arrays are shared, and must not be changed."""
     with np.load(path) as arrays:
         bgr: Any = cv2.imdecode(arrays["jpeg"], cv2.IMREAD_COLOR)
         is_valid: Any = cv2.imdecode(arrays["is_valid"], cv2.IMREAD_GRAYSCALE)

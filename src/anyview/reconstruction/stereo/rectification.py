@@ -79,7 +79,7 @@ class Rectification:
         across /= np.linalg.norm(across)
         self._axes = np.array([along, across, np.cross(across, along)])
         self._source_from_reference = source.rotation @ reference.rotation.T
-        self._source_camera, self._points, self._options = source.camera, points, options
+        self._source_camera = source.camera
         self._guide = GuidePlane.through(points)
         self._max_x = float(np.arcsinh(1 / np.tan(np.radians(options.min_epipole_angle_deg))))
 
@@ -122,15 +122,17 @@ class Rectification:
         scale = min(scale, (_MAX_SAMPLES_PER_PIXEL * camera.width * camera.height / size.prod()) ** 0.5)
         return Grid(left, top, float(scale), *np.ceil(scale * size).astype(int).tolist())
 
-    def sparse_disparities(self, nearness: float = 1) -> np.ndarray:
-        """Return the sparse points' disparities about the guide, in units of x, were they this much nearer."""
-        x, azimuth = self._coordinates(self._points)
-        source_x = self._source_x(x, nearness / np.linalg.norm(self._points, axis=1))
-        step = 1e-3
-        guided = self._guided_x(x, azimuth)
+    def disparities(self, points: np.ndarray) -> np.ndarray:
+        """Return the disparities about the guide, in units of x, of those (N, 3) points that the source sees.
+
+        The last is that of the guide itself, so there is always one.
+        """
+        x, azimuth = self._coordinates(points)
+        source_x = self._source_x(x, 1 / np.linalg.norm(points, axis=1))
+        step, guided = 1e-3, self._guided_x(x, azimuth)
         stretch = np.maximum((self._guided_x(x + step, azimuth) - guided) / step, 0.5)
-        disparities = ((guided - source_x) / stretch)[np.abs(x) < self._max_x]
-        return disparities if len(disparities) else np.zeros(1)
+        is_shared = (np.abs(x) < self._max_x) & self._is_in_source(source_x, azimuth)
+        return np.append(((guided - source_x) / stretch)[is_shared], 0)
 
     def warps(self, grid: Grid, reference: pycolmap.Camera, source: pycolmap.Camera) -> "Warps":
         """Compute where each pixel of the grid lies in the images of these two cameras."""

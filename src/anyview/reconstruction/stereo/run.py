@@ -137,9 +137,8 @@ def stage_cloud(workshop: Workshop) -> StoredCloud:
 
     tasks, checking_views = {}, {}
     for image, points, sources, checking in choose_neighbours(scene.model, options.neighbours):
-        tasks[image] = DepthTask(
-            scene.views[image], [scene.views[one] for one in sources], points, options.matching
-        )
+        neighbours = [scene.views[one] for one in checking[: options.matching.sweep.num_sources]]
+        tasks[image] = DepthTask(scene.views[image], neighbours, len(sources), points, options.matching)
         checking_views[image] = checking
     depth_views = {image: DepthView(task.reference, task.path()) for image, task in tasks.items()}
     missing = [(task,) for image, task in tasks.items() if not is_cached(depth_views[image].depth_map)]

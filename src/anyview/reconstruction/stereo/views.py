@@ -1,5 +1,6 @@
 """One registered image, as the workers of dense stereo and of the orthophoto are given it."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -76,17 +77,32 @@ def _with_two_focal_lengths(camera: pycolmap.Camera) -> pycolmap.Camera:
 
 def project(camera: pycolmap.Camera, in_camera: np.ndarray) -> np.ndarray:
     """Project (..., 3) points to float32 (..., 2) pixels for `cv2.remap`, whose first centre is at (0, 0)."""
-    points = np.ascontiguousarray(in_camera, float).reshape(-1, 3)
-    pixels = camera.img_from_cam(points).astype(np.float32) - np.float32(0.5)
-    is_seen = np.isfinite(pixels[:, 0])
+    x, y, z = (in_camera[..., axis].astype(np.float32) for axis in range(3))
+    squared_radii = x * x + y * y
+    is_seen = np.isfinite(z)
     if not camera.is_spherical():
-        corners = camera.cam_ray_from_img(
-            np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]) * (camera.width, camera.height)
-        )
-        widest = np.arccos(np.nan_to_num(corners[:, 2]).min()) + _CORNER_MARGIN_RAD
-        is_seen &= points[:, 2] > np.cos(widest) * np.sqrt(np.einsum("ij,ij->i", points, points))
-    pixels[~is_seen] = OUTSIDE
-    return pixels.reshape(*in_camera.shape[:-1], 2)
+        corners = camera.cam_ray_from_img(np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]) * (camera.width, camera.height))
+        widest = float(np.arccos(np.nan_to_num(corners[:, 2]).min())) + _CORNER_MARGIN_RAD
+        is_seen = z > max(0.01, math.cos(widest)) * np.sqrt(squared_radii + z * z)
+    if (radial := _radial_terms(camera)) is None:
+        pixels = camera.img_from_cam(np.ascontiguousarray(in_camera, float).reshape(-1, 3)).astype(np.float32) - 0.5
+        x, y = pixels.T.reshape(2, *z.shape)
+        is_seen &= np.isfinite(x)
+    else:  # Most of a run's time would otherwise go to pycolmap's conversions to and from float64.
+        factors = 1 / np.where(is_seen, z, np.float32(np.inf))
+        squared_radii *= factors * factors
+        factors *= 1 + squared_radii * (radial[0] + radial[1] * squared_radii)
+        x = x * factors * camera.focal_length_x + (camera.principal_point_x - 0.5)
+        y = y * factors * camera.focal_length_y + (camera.principal_point_y - 0.5)
+    return np.stack([np.where(is_seen, one, np.float32(OUTSIDE)) for one in (x, y)], -1)
+
+
+def _radial_terms(camera: pycolmap.Camera) -> list[float] | None:
+    """Return k1 and k2 of a perspective camera whose distortion has no other terms."""
+    if camera.model_name not in ("SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV"):
+        return None
+    terms = [*camera.params[camera.extra_params_idxs()].tolist(), 0.0, 0.0]
+    return None if any(terms[2:]) else terms[:2]
 
 
 def pixel_rays(camera: pycolmap.Camera) -> np.ndarray:
