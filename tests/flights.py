@@ -26,7 +26,9 @@ from anyview.viewgraph.store.features import ImageRecord
 
 CRS = "EPSG:32633"
 CORNER = np.array([500_000.0, 5_200_000.0, 300.0])
-SITE = LocalFrame((*pyproj.Transformer.from_crs(CRS, 4326, always_xy=True).transform(*CORNER[:2]), 300), pyproj.CRS(CRS))
+SITE = LocalFrame(
+    (*pyproj.Transformer.from_crs(CRS, 4326, always_xy=True).transform(*CORNER[:2]), 300), pyproj.CRS(CRS)
+)
 SIZE, FOCAL, HEIGHT = (480, 360), 388.0, 40.0  # 28 mm on 35 mm film
 GROUND_PIXEL = HEIGHT / FOCAL
 BUILDING = np.array([[-9.0, -5, 0], [1, 4, 7]])  # its lowest and highest corner
@@ -49,8 +51,15 @@ def flight(strips, stops, yaw=90, sway=0.3, seed=0):
     rng, cameras = np.random.default_rng(seed), []
     for number, north in enumerate(strips):
         for east in stops[:: -1 if number % 2 else 1]:
-            turn = Rotation.from_rotvec(rng.normal(0, np.radians(sway), 3)) * Rotation.from_euler("z", 180 * number - yaw, degrees=True)
-            cameras.append(Camera(turn.as_matrix() @ np.diag([1.0, -1, -1]), np.add((east, north, HEIGHT), rng.normal(0, 0.1, 3))))
+            turn = Rotation.from_rotvec(rng.normal(0, np.radians(sway), 3)) * Rotation.from_euler(
+                "z", 180 * number - yaw, degrees=True
+            )
+            cameras.append(
+                Camera(
+                    turn.as_matrix() @ np.diag([1.0, -1, -1]),
+                    np.add((east, north, HEIGHT), rng.normal(0, 0.1, 3)),
+                )
+            )
     return cameras
 
 
@@ -83,7 +92,11 @@ def _texture():
     """(2048, 2048, 3) uint8: patches of colour at every scale."""
     rng, picture = np.random.default_rng(0), np.full((2048, 2048, 3), 120, np.uint8)
     for radius in np.sort(3 + 60 * rng.random(30_000) ** 6)[::-1]:
-        shape = rng.uniform(0, 2048, 2).tolist(), (2 * radius, radius * rng.uniform(1, 2)), rng.uniform(0, 180)
+        shape = (
+            rng.uniform(0, 2048, 2).tolist(),
+            (2 * radius, radius * rng.uniform(1, 2)),
+            rng.uniform(0, 180),
+        )
         cv2.ellipse(picture, shape, (rng.uniform(50, 190) + rng.normal(0, 15, 3)).tolist(), -1, cv2.LINE_AA)
     grain = cv2.GaussianBlur(rng.normal(0, 40, (2048, 2048)).astype(np.float32), (0, 0), 1.5)
     return (picture + grain[..., None]).clip(0, 255).astype(np.uint8)
@@ -104,13 +117,17 @@ def surface_heights(places, building=BUILDING):
 def render(camera, optics, building=BUILDING):
     width, height = optics.width, optics.height
     pixels = np.dstack(np.meshgrid(np.arange(2 * width) + 0.5, np.arange(2 * height) + 0.5)) / 2
-    rays = (optics.cam_ray_from_img(pixels.reshape(-1, 2)) @ camera.rotation).reshape(2 * height, 2 * width, 3)
+    rays = (optics.cam_ray_from_img(pixels.reshape(-1, 2)) @ camera.rotation).reshape(
+        2 * height, 2 * width, 3
+    )
     distances = -camera.centre[2] / rays[..., 2]
     if building is not None:
         low, high = ((corner - camera.centre) / rays for corner in building)
         entry, leaving = np.minimum(low, high).max(2), np.maximum(low, high).min(2)
         distances = np.where(entry < leaving, entry, distances)
-    return cv2.resize(colours(camera.centre + rays * distances[..., None]), (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.resize(
+        colours(camera.centre + rays * distances[..., None]), (width, height), interpolation=cv2.INTER_AREA
+    )
 
 
 def save_photos(folder, cameras, optics=None, building=BUILDING, gains=1.0, gps_errors=0.0, xmp=""):
@@ -121,11 +138,16 @@ def save_photos(folder, cameras, optics=None, building=BUILDING, gains=1.0, gps_
     for index, (camera, (longitude, latitude, altitude)) in enumerate(zip(cameras, fixes, strict=True)):
         tags = Image.Exif()
         tags.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 28
-        north, east = ((int(one), int(one * 60) % 60, IFDRational(round(one * 3600 % 60 * 1e5), 10**5)) for one in (latitude, longitude))
+        north, east = (
+            (int(one), int(one * 60) % 60, IFDRational(round(one * 3600 % 60 * 1e5), 10**5))
+            for one in (latitude, longitude)
+        )
         tags.get_ifd(ExifTags.IFD.GPSInfo).update({1: "N", 2: north, 3: "E", 4: east, 6: round(altitude, 3)})
         pixels = gains[index] * render(camera, optics or lens(), building)
         picture = Image.fromarray((pixels + rng.normal(0, 1.5, pixels.shape)).clip(0, 255).astype(np.uint8))
-        picture.save(folder / f"{index:03}.jpg", quality=93, exif=tags, xmp=f"<rdf:Description {xmp}/>".encode())
+        picture.save(
+            folder / f"{index:03}.jpg", quality=93, exif=tags, xmp=f"<rdf:Description {xmp}/>".encode()
+        )
     return folder
 
 
@@ -137,7 +159,9 @@ def job_for(cameras, gps_errors=0.0, has_gps=True, tags=None, **options):
     fixes = SITE.geodetic_from_enu(np.array([camera.centre for camera in cameras]) + gps_errors)
     records = []
     for index, fix in enumerate(fixes):
-        own = {name: np.broadcast_to(value, len(cameras))[index].item() for name, value in (tags or {}).items()}
+        own = {
+            name: np.broadcast_to(value, len(cameras))[index].item() for name, value in (tags or {}).items()
+        }
         exif = Exif(1, "drone", 28, *(fix if has_gps else [np.nan] * 3))._replace(**own)
         records.append(ImageRecord(f"{index:03}.jpg", None, 0, SIZE, exif))
     graph = SimpleNamespace(images=records, settings=SimpleNamespace(seed=0, working_pixels=np.prod))
@@ -154,7 +178,9 @@ def sparse_model(cameras, optics=None, slope=0.0, relief=0.3, density=0.12, seed
     rows = []
     for image, camera in enumerate(cameras):
         pixels = project(camera, xyz, optics) + rng.normal(0, 0.15, (len(xyz), 2))
-        rows += [(point, image, NO_KEYPOINT, pixels[point]) for point in np.flatnonzero(np.isfinite(pixels[:, 0]))]
+        rows += [
+            (point, image, NO_KEYPOINT, pixels[point]) for point in np.flatnonzero(np.isfinite(pixels[:, 0]))
+        ]
     poses = {
         image: pycolmap.Rigid3d(np.column_stack([one.rotation, -one.rotation @ one.centre]))
         for image, one in enumerate(cameras)

@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from flights import flight, save_photos
 from rooms import view
 
 import anyview
@@ -18,6 +19,24 @@ def room(tmp_path_factory):
 def built(room, tmp_path_factory):
     """An uninterrupted reconstruction of the room. Not to be changed."""
     return anyview.reconstruct(room, tmp_path_factory.mktemp("built"), workers=2, reproducible=True)
+
+
+@pytest.fixture(scope="session")
+def flown(tmp_path_factory):
+    """A folder with photos/ of a building from the air, at uneven exposures, and their model in run/."""
+    folder, cameras = tmp_path_factory.mktemp("flown"), flight((-13, 0, 13), (-16, -4, 8))
+    gains = [0.75, 1.25, 1, 1.2, 0.8, 1, 0.85, 1, 1.15]
+    save_photos(
+        folder / "photos", cameras, gains=gains, xmp='drone-dji:RtkStdLon="0.01" drone-dji:RtkStdLat="0.01"'
+    )
+    anyview.reconstruct(folder / "photos", folder / "run", workers=2, max_keypoints=800)
+    return folder
+
+
+@pytest.fixture
+def flown_copy(flown, tmp_path):
+    """That folder, to change."""
+    return shutil.copytree(flown, tmp_path / "flown")
 
 
 @pytest.fixture

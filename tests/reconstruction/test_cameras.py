@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pycolmap
 import pytest
+import yaml
 from PIL import ExifTags, Image
 from rooms import FOCAL, SIZE, hall, level_camera, rays, rotation, rotation_error, view
 
@@ -90,6 +91,24 @@ def test_opencvs_calibration_projects_as_opencv_does(suffix, tmp_path):
         storage.release()
         expected = cv2.projectPoints(points, np.zeros(3), np.zeros(3), matrix, distortion)[0][:, 0]
         np.testing.assert_allclose(read_calibration(path, None).img_from_cam(points), expected + 0.5)
+
+
+def test_a_calibration_that_pyyaml_wrote_is_read(tmp_path):
+    values = {
+        "camera_matrix": [[400.0, 0, 190], [0, 410, 160], [0, 0, 1]],
+        "dist_coeff": [[0.1, 1e-5, 0, 0, 0]],
+    }
+    (tmp_path / "camera.yaml").write_text(yaml.dump(values))
+    assert list(read_calibration(tmp_path / "camera.yaml", None).params) == [
+        400,
+        410,
+        190.5,
+        160.5,
+        0.1,
+        1e-5,
+        0,
+        0,
+    ]
 
 
 MATRIX = "camera_matrix: [400, 0, 190, 0, 410, 160, 0, 0, 1]\n"

@@ -11,11 +11,11 @@ import pytest
 from disks import files_of_at_most
 
 from anyview.errors import WriteError
+from anyview.reconstruction.colmap.database import write_database
 from anyview.reconstruction.export.maps import write_maps
 from anyview.reconstruction.export.model import write_model
 from anyview.reconstruction.georeference.earth import LocalFrame
 from anyview.reconstruction.sfm.cameras import new_camera
-from anyview.reconstruction.colmap.database import write_database
 from anyview.reconstruction.sparse import NO_KEYPOINT, OBSERVATION, SparseModel
 
 NAMES = ["a.jpg", "día/b.jpg", "c.jpg"]

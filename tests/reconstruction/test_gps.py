@@ -34,7 +34,9 @@ def test_one_flight_line_is_level_whatever_its_gimbal_says(yaw, tags):
     line = flight((0,), STOPS, yaw)
     result = placed(line, gps_errors=noise(line, 0.3), tags=tags)
     assert tilt(result, line) < 1.5
-    assert result.accuracy.levelled_by == ("the gimbal's pitch" if tags.get("pitch") else "the plane of the ground")
+    assert result.accuracy.levelled_by == (
+        "the gimbal's pitch" if tags.get("pitch") else "the plane of the ground"
+    )
 
 
 def test_a_gimbal_levels_one_line_along_a_hillside():
@@ -78,7 +80,10 @@ def test_flights_whose_altitudes_disagree_leave_the_ground_level(name, offset):
 
 
 def test_a_true_change_of_height_is_no_offset():
-    cameras = [one._replace(centre=np.add(one.centre, (0, 0, 8 * high))) for one, high in zip(BLOCK, SECOND, strict=True)]
+    cameras = [
+        one._replace(centre=np.add(one.centre, (0, 0, 8 * high)))
+        for one, high in zip(BLOCK, SECOND, strict=True)
+    ]
     result = placed(cameras, gps_errors=noise(cameras, 0.15))
     assert (np.abs(camera_errors(result, cameras)).max() < 0.3, result.warnings) == (True, [])
 
@@ -87,7 +92,10 @@ def test_a_wild_fix_and_a_wild_altitude_are_named():
     errors = noise(BLOCK, 0.3)
     errors[3, 0], errors[10, 2] = 400, -300
     result = placed(BLOCK, gps_errors=errors)
-    assert [warning[:26] for warning in result.warnings] == ["003.jpg: its GPS fix is 40", "010.jpg: its GPS altitude "]
+    assert [warning[:26] for warning in result.warnings] == [
+        "003.jpg: its GPS fix is 40",
+        "010.jpg: its GPS altitude ",
+    ]
     assert np.abs(camera_errors(result, BLOCK)).max() < 0.4
 
 
@@ -102,7 +110,8 @@ def test_fixes_that_stay_in_one_spot_give_no_map(scatter):
 
 
 @pytest.mark.parametrize(
-    "stated", [{"tags": {"horizontal_accuracy": 0.02, "vertical_accuracy": 0.03}}, {"gps_accuracy_m": 0.02}, {}]
+    "stated",
+    [{"tags": {"horizontal_accuracy": 0.02, "vertical_accuracy": 0.03}}, {"gps_accuracy_m": 0.02}, {}],
 )
 def test_accurate_gps_takes_out_a_dome(stated):
     model, errors = domed(BLOCK, sparse_model(BLOCK), 0.04), noise(BLOCK, 0.02)
@@ -115,8 +124,9 @@ def test_gps_that_is_rougher_than_stated_does_not_bend_the_model():
     result = placed(BLOCK, gps_errors=noise(BLOCK, 1), gps_accuracy_m=0.02)
     assert "stated to be within 0.02 m" in result.warnings[-1]
     assert np.abs(camera_errors(result, BLOCK)).max() < 1
-    assert result.accuracy.gps_horizontal == pytest.approx(1.4, rel=0.3)
-    assert result.accuracy.gps_vertical == pytest.approx(1, rel=0.3)
+    east, north, up = np.sqrt((noise(BLOCK, 1) ** 2).mean(0))
+    found = result.accuracy.gps_horizontal, result.accuracy.gps_vertical
+    assert found == pytest.approx((np.hypot(east, north), up), rel=0.3)
 
 
 def test_the_gps_cost_has_the_jacobian_of_its_residual():
@@ -139,7 +149,10 @@ def test_the_gps_cost_has_the_jacobian_of_its_residual():
     ("xmp", "expected"),
     [
         ('drone-dji:RtkStdLon="0.011" drone-dji:RtkStdLat="0.013" drone-dji:RtkStdHgt="0.03"', (0.013, 0.03)),
-        ("><Camera:GPSXYAccuracy>15/1000</Camera:GPSXYAccuracy><Camera:GPSZAccuracy>0.04</Camera:GPSZAccuracy", (0.015, 0.04)),
+        (
+            "><Camera:GPSXYAccuracy>15/1000</Camera:GPSXYAccuracy><Camera:GPSZAccuracy>0.04</Camera:GPSZAccuracy",
+            (0.015, 0.04),
+        ),
         ('drone-dji:RtkStdLon="0.0" drone-dji:RtkStdLat="0.0" drone-dji:RtkStdHgt="0.0"', (5, np.nan)),
     ],
 )

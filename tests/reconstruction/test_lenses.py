@@ -70,7 +70,9 @@ def test_exif_holds_a_focal_length_only_where_the_images_cannot(sway, stated, ex
 def test_a_lens_that_needs_a_second_radial_term_gets_it():
     model = sparse_model(CAMERAS, lens(-0.12, 0.15))
     simple = dict.fromkeys(model.poses, new_camera("SIMPLE_RADIAL", FOCAL, (480, 360)))
-    assert calibrated(replace(model, cameras=simple)).cameras[0].params[3:] == pytest.approx([-0.12, 0.15], abs=0.03)
+    assert calibrated(replace(model, cameras=simple)).cameras[0].params[3:] == pytest.approx(
+        [-0.12, 0.15], abs=0.03
+    )
 
 
 def test_a_wide_cut_of_the_sensor_keeps_the_sensors_focal_length():

@@ -114,4 +114,8 @@ def test_progress_counts_up_and_estimates_the_time_left(room, tmp_path):
     assert [report.done for report in features] == list(range(6))
     assert features[0].seconds_left is None
     assert features[1].seconds_left > features[-1].seconds_left == 0
-    assert str(reports[-1]) == "matches: 10 of 10, 0:00:00 left"
+    assert str(reports[-1]) == "step 2 of 2, matches: 10 of 10"
+    assert (
+        str(anyview.Progress("mapping", 3, 9, 61.2, 3, 4, 2))
+        == "step 3 of 4, mapping (pass 2): 3 of 9, 0:01:01 left in this stage"
+    )

@@ -114,6 +114,15 @@ def test_reconstruction_locates_a_photo(expected):
     np.testing.assert_allclose(location.centre, expected["centre"], atol=0.2)
 
 
+@pytest.mark.parametrize("photos", [None, "photos"])
+def test_reconstruction_is_densified_from_its_cache_or_its_photos(photos, expected, caplog):
+    cloud = anyview.densify("survey", photos=photos, workers=2)
+    assert (cloud.points > 30_000, cloud.photos, cloud.laz.exists()) == (True, 4, True)
+    assert ("--photos" in caplog.text) == (photos is None)
+    (location,) = anyview.locate("survey", "photos/1.jpg")
+    np.testing.assert_allclose(location.centre, expected["centre"], atol=0.2)
+
+
 def test_reconstruction_extends_in_its_own_frame(expected):
     origin = record("survey/georeference.json")["origin"]
     rooms.view(4).save("photos/4.jpg", quality=85)

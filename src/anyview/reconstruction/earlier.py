@@ -119,6 +119,11 @@ class EarlierModels:
                 f"{self._folder / DATABASE}: is open in another program; close that, or if none is running, "
                 f"delete {log.name}"
             )
+        if made_of_it := sorted({*DENSE_FILES, *ORTHOPHOTO_FILES}.intersection(out.earlier_files())):
+            raise WriteError(
+                f"{self._folder}: its model would be made again, which would leave {', '.join(made_of_it)} "
+                "stale; move them away or delete them, or choose another folder"
+            )
         out.claim(RECORD, DATABASE, CLOUD, *_FIRST_MODEL_FILES)
         out.supersede("sparse/*", *_FURTHER_MODEL_FILES)
         if undistorts:

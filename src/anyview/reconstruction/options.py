@@ -214,6 +214,8 @@ class ValidationOptions:
     min_num_observations: int = 15
     # So is one that is this many times as far from its points as the other cameras that see them.
     max_distance_ratio: float = 4.0
+    # So is one whose rays to its points make a greater angle than this with theirs.
+    max_viewing_angle_deg: float = 110.0
     # So is one whose position has a standard deviation above this share of that distance, at this noise.
     max_position_std_ratio: float = 0.15
     observation_std_px: float = 0.5

@@ -143,11 +143,20 @@ def reporting_solver_errors(subject: object) -> Iterator[None]:
         raise AnyviewError(f"{subject}: the solver failed ({cause})") from error
 
 
+def _check_counts(folder: Path) -> None:
+    """Each binary file starts with its number of records. COLMAP would fill the memory for an absurd one."""
+    for path in folder.glob("*.bin"):
+        with path.open("rb") as file:
+            if int.from_bytes(file.read(8), "little") > path.stat().st_size:
+                raise ValueError(f"{path.name} is too short for what it claims to hold")
+
+
 def read_sparse_model(folder: Path) -> pycolmap.Reconstruction:
     try:
+        _check_counts(folder)
         with _without_colmap_log():
             model = pycolmap.Reconstruction(folder)
-    except (RuntimeError, ValueError, IndexError, MemoryError) as error:
+    except (RuntimeError, ValueError, IndexError, MemoryError, OSError) as error:
         raise AnyviewError(f"{folder}: COLMAP's model there is missing or damaged ({error})") from error
     # COLMAP reads on past the end of this file, and nothing else in the model contradicts what it gets.
     cameras = folder / "cameras.bin"

@@ -14,7 +14,18 @@ from anyview.reconstruction.result import Collection, Location
 from anyview.viewgraph.executors import local_executor
 
 PathLike = str | os.PathLike[str]
-NEEDED_MODULES = ("h5py", "jinja2", "laspy", "lazrs", "loky", "pyceres", "pycolmap", "pyproj", "rasterio")
+NEEDED_MODULES = (
+    "h5py",
+    "jinja2",
+    "laspy",
+    "lazrs",
+    "loky",
+    "pyceres",
+    "pycolmap",
+    "pyproj",
+    "rasterio",
+    "yaml",
+)
 _COLLECT_STEPS = (("frames", "checking", "features"), ("matches", "more matches", "hard matches"))
 _MAPPING_STEPS = (
     ("mapping", "triangulating", "refining", "calibrating", "adjusting"),

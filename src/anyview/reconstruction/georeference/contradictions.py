@@ -79,12 +79,12 @@ def check_against_fixes(
         return control._replace(targets=swapped, warnings=[*control.warnings, warning])
     zone = utm_crs_at(*np.median(photos, axis=0))
     cause = "check its first line, and the order and the unit of its coordinates"
-    if min(distance(zone, positions), distance(zone, positions[:, _SWAPPED])) < limit:
-        cause = f"its first line names the wrong zone, since they would fit in {zone.name} ({zone})"
-    elif distance(control.crs, positions * _METRES_PER_FOOT) < limit:
+    if distance(control.crs, positions * _METRES_PER_FOOT) < limit:
         cause = "they are in feet, and its first line names a map in metres"
     elif distance(control.crs, positions / _METRES_PER_FOOT) < limit:
         cause = "they are in metres, and its first line names a map in feet"
+    elif min(distance(zone, positions), distance(zone, positions[:, _SWAPPED])) < limit:
+        cause = f"its first line names the wrong zone, since they would fit in {zone.name} ({zone})"
     raise AnyviewError(
         f"{control.path}: its points lie {as_written / 1000:,.0f} km from the photos' GPS; {cause}"
     )

@@ -6,7 +6,6 @@ intrinsics, and an information criterion selects the simplest camera that fits.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -192,9 +191,18 @@ def _refine_pose(
     This is a bundle adjustment of one image with fixed points, since `pycolmap.refine_absolute_pose` cannot
     move a principal point.
     """
-    observations = np.zeros(len(points2d), OBSERVATION)
-    observations["point"], observations["xy"] = np.arange(len(points2d)), points2d
-    model = SparseModel({0: initial.candidate.camera}, {0: initial.cam_from_world}, points3d, observations)
+    # COLMAP takes no track of one image, so the image gets a twin that stays out of the adjustment.
+    observations = np.zeros((2, len(points2d)), OBSERVATION)
+    observations["point"], observations["image"], observations["xy"] = (
+        np.arange(len(points2d)),
+        [[0], [1]],
+        points2d,
+    )
+    cameras, poses = (
+        dict.fromkeys((0, 1), initial.candidate.camera),
+        dict.fromkeys((0, 1), initial.cam_from_world),
+    )
+    model = SparseModel(cameras, poses, points3d, observations.ravel())
     reconstruction, config = model.to_colmap(), pycolmap.BundleAdjustmentConfig()
     config.add_image(1)
     adjustment = pycolmap.BundleAdjustmentOptions(
@@ -210,7 +218,7 @@ def _refine_pose(
     pycolmap.create_default_bundle_adjuster(adjustment, config, reconstruction).solve()
 
     camera, pose = copy_camera(reconstruction.image(1).camera), copy_pose(reconstruction.image(1))
-    errors = replace(model, cameras={0: camera}, poses={0: pose}).reprojection_errors()
+    errors = SparseModel({0: camera}, {0: pose}, points3d, observations[0]).reprojection_errors()
     in_camera, free_parameters = pose * points3d, free.indices(camera)
     std = np.median(errors) * position_std(camera, in_camera, free_parameters)
     distance = np.median(np.linalg.norm(in_camera, axis=1))

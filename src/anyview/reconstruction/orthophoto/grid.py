@@ -110,7 +110,12 @@ def grown(window: Window, margin: int) -> Window:
 
 def shifted(window: Window, origin: Window) -> Window:
     """Undo `window.relative_to(origin)`."""
-    return Window(window.left + origin.left, window.top + origin.top, window.right + origin.left, window.bottom + origin.top)
+    return Window(
+        window.left + origin.left,
+        window.top + origin.top,
+        window.right + origin.left,
+        window.bottom + origin.top,
+    )
 
 
 def scaled(window: Window, factor: int) -> Window:

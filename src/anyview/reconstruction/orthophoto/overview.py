@@ -135,7 +135,10 @@ def survey_site(
                 np.maximum(rank[window.slices], costs),
             )
     # This is a morphological closing by one radius, and then a dilation by the other.
-    bridge, margin = (ratio * flying_height / grid.resolution for ratio in (options.max_gap_ratio, options.max_extrapolation_ratio))
+    bridge, margin = (
+        ratio * flying_height / grid.resolution
+        for ratio in (options.max_gap_ratio, options.max_extrapolation_ratio)
+    )
     padding = math.ceil(bridge) + 1
     is_near = binary_fill_holes(_distances_from(np.pad(np.isfinite(measured), padding)) <= bridge)
     is_covered = _distances_from(~is_near)[padding:-padding, padding:-padding] > bridge - margin

@@ -161,6 +161,8 @@ def _draw_layer(
         # Enlarging repeats the outermost cells, so one more is taken on each side where there is one.
         around = grown(block, 1).intersection(grid.whole)
         inner = scaled(block.relative_to(around), step).slices
-        colours = sample_at_shares(rgb, _enlarged(sighting.shares[around.slices], step)[inner], cv2.INTER_CUBIC)
+        colours = sample_at_shares(
+            rgb, _enlarged(sighting.shares[around.slices], step)[inner], cv2.INTER_CUBIC
+        )
         factors = grid.cropped(block).subdivided(step).resampled(layer.factors, layer.factors_grid)
         yield shifted(block, window), _enlarged(weights[around.slices], step)[inner], evened(colours, factors)

@@ -97,7 +97,9 @@ class SurfaceTiles:
         gaps = cv2.distanceTransform(np.isnan(heights).view(np.uint8), cv2.DIST_L2, 3)
         guide = grid.resampled(coarse, coarse_grid)
         # Oblique images see the ground under a tree, and its points would pit the canopy. Closing lifts them.
-        closed = cv2.morphologyEx(np.nan_to_num(heights, nan=_BELOW_ALL), cv2.MORPH_CLOSE, np.ones((_CLOSING_SIDE,) * 2))
+        closed = cv2.morphologyEx(
+            np.nan_to_num(heights, nan=_BELOW_ALL), cv2.MORPH_CLOSE, np.ones((_CLOSING_SIDE,) * 2)
+        )
         heights[closed > heights + _MIN_PIT_DEPTH_CELLS * grid.resolution] = np.nan
         heights = cv2.medianBlur(guide + filled(heights - guide, _NUM_FILL_LEVELS), _MEDIAN_SIDE)
         inner = tile.relative_to(window).slices

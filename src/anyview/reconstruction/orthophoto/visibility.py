@@ -95,6 +95,9 @@ def hidden_cells(
     )
     horizons = np.maximum.accumulate(slopes / ray_radii[:, None], axis=0)
 
-    in_rays = ((angles - angles.min()) / angle_step).astype(np.float32), (radii - ray_radii[0] - _OWN_CELLS) / _RAY_STEP_CELLS
+    in_rays = (
+        ((angles - angles.min()) / angle_step).astype(np.float32),
+        (radii - ray_radii[0] - _OWN_CELLS) / _RAY_STEP_CELLS,
+    )
     horizon = cv2.remap(horizons, *in_rays, cv2.INTER_NEAREST, borderValue=_LOWEST_SLOPE)
-    return camera_height + horizon * radii > heights[window.slices] + tolerance
+    return (radii > _OWN_CELLS) & (camera_height + horizon * radii > heights[window.slices] + tolerance)

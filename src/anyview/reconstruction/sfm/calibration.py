@@ -1,17 +1,20 @@
 """Reading a camera's calibration from COLMAP's cameras.txt, or from OpenCV's or ROS's YAML, XML or JSON."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import pycolmap
+import yaml
 
 from anyview.errors import AnyviewError
 from anyview.media.tables import read_text
 from anyview.reconstruction.sfm.cameras import CAMERA_MODELS
 
 _MAX_BYTES = 10**7
+_MAX_DASHED_BYTES = 10**5  # PyYAML is slow
 # No size, focal length or coefficient of a real camera comes near this.
 _MAX_MAGNITUDE = 10**7
 # A smaller focal length was normalised by the image's size.
@@ -58,7 +61,11 @@ def read_calibration(path: Path, model: str | None) -> pycolmap.Camera:
         _check_parameters(camera)
     except _CalibrationError as error:
         raise AnyviewError(f"{path}: {error}") from error
-    except (cv2.error, SystemError) as error:  # The bindings wrap a constructor's error in SystemError.
+    except (
+        cv2.error,
+        SystemError,
+        yaml.YAMLError,
+    ) as error:  # OpenCV wraps a constructor's error in SystemError.
         raise AnyviewError(
             f"{path}: is damaged, or is neither COLMAP's cameras.txt nor OpenCV's YAML, XML or JSON"
         ) from error
@@ -104,12 +111,23 @@ def _parse_colmap(lines: Sequence[str]) -> pycolmap.Camera:
     return pycolmap.Camera(model=fields[1].upper(), width=width, height=height, params=numbers[2:])
 
 
+def _with_bracketed_lists(text: str) -> str:
+    """PyYAML writes a list as lines that start with dashes, and indents them less than OpenCV can read."""
+    if len(text) > _MAX_DASHED_BYTES or not re.search(r"^- ", text, re.MULTILINE):
+        return text
+    events = list(yaml.parse(text, yaml.SafeLoader))
+    for event in events:
+        if isinstance(event, yaml.SequenceStartEvent):
+            event.flow_style = True
+    return yaml.emit(events, width=_MAX_BYTES)
+
+
 class _OpenCVFile:
     """The top-level entries of a `cv2.FileStorage`, whatever the letter case of their keys."""
 
     def __init__(self, text: str) -> None:
-        if not text.startswith(("%", "<", "{")):  # ROS writes YAML without the header that OpenCV asks for.
-            text = f"%YAML:1.0\n{text}"
+        if not text.startswith(("%", "<", "{")):  # ROS and PyYAML write no header, which OpenCV asks for.
+            text = f"%YAML:1.0\n{_with_bracketed_lists(text)}"
         self._storage = cv2.FileStorage(f"{text}\n", cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         self._keys = self._storage.root().keys()
 

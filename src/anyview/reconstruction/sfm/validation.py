@@ -86,6 +86,16 @@ def _check_registration(
     if np.median(distances[rows]) > options.max_distance_ratio * distance_of_others:
         raise RejectedError(f"{reason}, and far from the photos that share them")
 
+    # A mirror image of a wall fits a camera behind that wall.
+    others = model.observations[is_other_view]
+    towards = [
+        centres - model.xyz[others["point"]]
+        for centres in (model.centres(others["image"]), model.centre(image))
+    ]
+    cosines = (towards[0] * towards[1]).sum(1) / np.linalg.norm(towards, axis=2).prod(0)
+    if np.median(cosines) < np.cos(np.radians(options.max_viewing_angle_deg)):
+        raise RejectedError(f"{reason}, which it would see from behind")
+
     camera = model.cameras[image]
     has_own_camera = count_images_per_camera(model)[camera.camera_id] == 1
     free_parameters = camera.focal_length_idxs() if has_own_camera else []

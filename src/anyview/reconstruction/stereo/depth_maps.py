@@ -11,8 +11,8 @@ import numpy as np
 from anyview.output import content_hash, digest, replacing
 from anyview.reconstruction.stereo.matching import PairDepth, match_pair, normalise
 from anyview.reconstruction.stereo.options import MatchingOptions
-from anyview.reconstruction.stereo.rectification import GuidePlane, Rectification
 from anyview.reconstruction.stereo.photos import Pixels, read_small_photo
+from anyview.reconstruction.stereo.rectification import GuidePlane, Rectification
 from anyview.reconstruction.stereo.sweep import sweep_depth
 from anyview.reconstruction.stereo.views import View, pixel_rays
 
@@ -63,9 +63,15 @@ def write_depth_map(task: DepthTask) -> None:
     views = task.reference, *task.neighbours
     pixels = [read_small_photo(view.small_photo) for view in views]
     nothing = np.full(pixels[0].is_valid.shape, np.nan, np.float32)
-    distances, correlations = _depth_map(task, pixels) if task.neighbours else (nothing, np.zeros_like(nothing))
+    distances, correlations = (
+        _depth_map(task, pixels) if task.neighbours else (nothing, np.zeros_like(nothing))
+    )
     with replacing(task.path()) as partial:
-        np.savez(partial, distances=distances, correlations=cv2.convertScaleAbs(correlations, alpha=_CORRELATION_LEVELS))
+        np.savez(
+            partial,
+            distances=distances,
+            correlations=cv2.convertScaleAbs(correlations, alpha=_CORRELATION_LEVELS),
+        )
 
 
 def _depth_map(task: DepthTask, pixels: Sequence[Pixels]) -> DepthMap:
@@ -76,27 +82,44 @@ def _depth_map(task: DepthTask, pixels: Sequence[Pixels]) -> DepthMap:
     reference, pairs = normalise(view, pixels[0], options), []
     for source, image in zip(task.neighbours[: task.num_pairs], pixels[1:], strict=False):
         rectification = Rectification(view, source, points, options)
-        if pair := match_pair(rectification, reference, normalise(source, image, options), point_sets, options):
+        if pair := match_pair(
+            rectification, reference, normalise(source, image, options), point_sets, options
+        ):
             pairs.append(pair)
     nothing = np.full_like(reference.contrast, np.nan)
     distances, correlations = _merge(pairs or [PairDepth(nothing, nothing, nothing)], options)
     matched_share = cv2.blur(np.isfinite(distances).astype(np.float32), (options.rough_window_px,) * 2)
-    is_rough = np.isnan(distances) & (matched_share < options.rough_max_matched_share) & (reference.is_valid > 0)
+    is_rough = (
+        np.isnan(distances) & (matched_share < options.rough_max_matched_share) & (reference.is_valid > 0)
+    )
     rough = _without_sunken(rough, is_clear, distances, view, points, options)
-    distances[is_rough] = cv2.resize(rough, distances.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)[is_rough]
+    distances[is_rough] = cv2.resize(rough, distances.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)[
+        is_rough
+    ]
     return DepthMap(distances, correlations)
 
 
 def _without_sunken(
-    rough: np.ndarray, is_clear: np.ndarray, matched: np.ndarray, view: View, points: np.ndarray, options: MatchingOptions
+    rough: np.ndarray,
+    is_clear: np.ndarray,
+    matched: np.ndarray,
+    view: View,
+    points: np.ndarray,
+    options: MatchingOptions,
 ) -> np.ndarray:
     """Drop the unclear rough depths that lie behind all matches around them, as foliage never does."""
     guide = GuidePlane.through(points)
     of_guide = guide.inverse_distances(pixel_rays(view.camera_for(rough)))
-    relative = np.nan_to_num(cv2.resize(matched, rough.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) * of_guide)
+    relative = np.nan_to_num(
+        cv2.resize(matched, rough.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) * of_guide
+    )
     side = max(1, round(options.background_window_ratio * max(rough.shape)))
     background = cv2.dilate(cv2.medianBlur(relative.astype(np.float32), 5), np.ones((side, side)))
-    return np.where(is_clear | (rough * of_guide < np.where(background > 0, background, 1) * options.max_sunken_ratio), rough, np.float32(np.nan))
+    return np.where(
+        is_clear | (rough * of_guide < np.where(background > 0, background, 1) * options.max_sunken_ratio),
+        rough,
+        np.float32(np.nan),
+    )
 
 
 def read_depth_map(path: Path) -> DepthMap:
@@ -112,7 +135,9 @@ def _merge(pairs: Sequence[PairDepth], options: MatchingOptions) -> DepthMap:
     tolerances = options.agreement_px * sensitivities
     supports = correlations.copy()
     for first, second in combinations(range(len(pairs)), 2):
-        agree = np.abs(inverse_distances[first] - inverse_distances[second]) < np.maximum(tolerances[first], tolerances[second])
+        agree = np.abs(inverse_distances[first] - inverse_distances[second]) < np.maximum(
+            tolerances[first], tolerances[second]
+        )
         supports[first] += agree * correlations[second]
         supports[second] += agree * correlations[first]
     best = supports.argmax(0)[None]

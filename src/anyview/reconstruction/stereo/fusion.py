@@ -88,7 +88,12 @@ def _collect_votes(
 ) -> _Votes:
     shape, is_rough = depth.distances.shape, depth.is_rough
     own_footprints = depth.distances / np.float32(pixels_per_radian(view.camera_for(depth.distances)))
-    votes = _Votes(np.zeros(shape, np.uint8), np.zeros(shape, np.uint8), np.ones(shape, np.float32), np.zeros(shape, bool))
+    votes = _Votes(
+        np.zeros(shape, np.uint8),
+        np.zeros(shape, np.uint8),
+        np.ones(shape, np.float32),
+        np.zeros(shape, bool),
+    )
     num_averaged = np.ones(shape, np.uint8)
     for other, path in others:
         theirs = read_depth_map(path)
@@ -100,7 +105,9 @@ def _collect_votes(
         is_theirs_rough = cv2.remap(theirs.is_rough.view(np.uint8), *pixels, cv2.INTER_NEAREST).view(bool)
         their_footprints = distances / np.float32(pixels_per_radian(camera))
         tolerances = np.maximum(own_footprints, their_footprints) * np.where(
-            is_rough | is_theirs_rough, np.float32(options.rough_agreement_px), np.float32(options.agreement_px)
+            is_rough | is_theirs_rough,
+            np.float32(options.rough_agreement_px),
+            np.float32(options.agreement_px),
         )
         confirms = np.abs(excess) < tolerances
         votes.num_confirmations[:] += confirms
@@ -108,7 +115,9 @@ def _collect_votes(
         is_as_good = confirms & (is_rough | ~is_theirs_rough)
         num_averaged += is_as_good
         votes.scales[:] += np.where(is_as_good, 1 + excess / distances, 0)
-        votes.has_finer_view[:] |= is_as_good & ~is_theirs_rough & (is_rough | (their_footprints < own_footprints))
+        votes.has_finer_view[:] |= (
+            is_as_good & ~is_theirs_rough & (is_rough | (their_footprints < own_footprints))
+        )
     return votes._replace(scales=votes.scales / num_averaged)
 
 

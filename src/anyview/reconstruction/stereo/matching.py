@@ -46,7 +46,9 @@ def normalise(view: View, pixels: Pixels, options: MatchingOptions) -> Normalise
     detail = cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
     detail -= cv2.GaussianBlur(detail, (0, 0), options.normalisation_sigma_px)
     variance = cv2.GaussianBlur(detail**2, (0, 0), options.normalisation_sigma_px)
-    return Normalised(view.camera_for(detail), detail / np.sqrt(variance + options.noise_level**2), pixels.is_valid)
+    return Normalised(
+        view.camera_for(detail), detail / np.sqrt(variance + options.noise_level**2), pixels.is_valid
+    )
 
 
 def match_pair(
@@ -66,7 +68,9 @@ def match_pair(
     quantiles = options.range_quantile, 1 - options.range_quantile
     ends = np.array([np.quantile(rectification.disparities(points), quantiles) for points in point_sets])
     margin = options.range_margin_px / grid.scale
-    grid, found = _match(rectification, grid, ends.min() - margin, ends.max() + margin, reference, source, options)
+    grid, found = _match(
+        rectification, grid, ends.min() - margin, ends.max() + margin, reference, source, options
+    )
 
     inverse_distances, sensitivities = rectification.inverse_distances(grid, found.source_x)
     # A match at about infinity has no depth to speak of.

@@ -51,7 +51,9 @@ def sweep_depth(
     camera, guide = reference.camera_for(own), GuidePlane.through(points)
     nearnesses = _nearnesses(views, camera, guide, points, options)
     node_rays = _node_rays(camera)
-    node_inverse_distances = (nearnesses[:, None, None] * guide.inverse_distances(node_rays)).astype(np.float32)
+    node_inverse_distances = (nearnesses[:, None, None] * guide.inverse_distances(node_rays)).astype(
+        np.float32
+    )
 
     evidence = np.zeros((len(nearnesses), *own.shape[:2]), np.int16)
     is_seen = np.zeros(evidence.shape, bool)
@@ -59,7 +61,9 @@ def sweep_depth(
         theirs = _features(image, options)[0]
         # A point at inverse distance q along a ray lies along R ray + q t from the other camera.
         turned = (node_rays @ (view.rotation @ reference.rotation.T).T).astype(np.float32)
-        directions = turned + node_inverse_distances[..., None] * view.in_camera(reference.centre).astype(np.float32)
+        directions = turned + node_inverse_distances[..., None] * view.in_camera(reference.centre).astype(
+            np.float32
+        )
         warped = _warp_by_nodes(theirs, project(view.camera_for(theirs), directions), own.shape[:2])
         costs = _costs(_without_offsets(warped[np.abs(nearnesses - 1).argmin()], own), warped, options)
         evidence += _evidence(costs, options)
@@ -71,7 +75,9 @@ def sweep_depth(
     is_found = (best[0] > 0) & (best[0] < len(nearnesses) - 1) & np.take_along_axis(is_seen, best, 0)[0]
     is_found &= (texture > options.min_texture) & (own[..., 1] > 0)
     nearness = np.interp(_parabola_minima(totals, best), np.arange(len(nearnesses)), nearnesses)
-    distances = cv2.medianBlur((1 / (nearness * guide.inverse_distances(pixel_rays(camera)))).astype(np.float32), 3)
+    distances = cv2.medianBlur(
+        (1 / (nearness * guide.inverse_distances(pixel_rays(camera)))).astype(np.float32), 3
+    )
     is_clear = is_found & (np.take_along_axis(costs, best, 0)[0] < -options.min_clear_evidence)
     return RoughDepth(np.where(is_found, distances, np.float32(np.nan)), is_clear)
 
@@ -80,7 +86,9 @@ def _features(image: Pixels, options: SweepOptions) -> tuple[np.ndarray, np.ndar
     """Return (h, w, 4) uint8 features, which are 0 only where masked, and the local contrast in logarithms."""
     scale = min(options.max_side_px / max(image.rgb.shape), 1 / options.min_reduction)
     size = max(1, round(scale * image.rgb.shape[1])), max(1, round(scale * image.rgb.shape[0]))
-    red, green, blue = cv2.split(np.log(cv2.resize(image.rgb, size, interpolation=cv2.INTER_AREA) + np.float32(_DARK_OFFSET)))
+    red, green, blue = cv2.split(
+        np.log(cv2.resize(image.rgb, size, interpolation=cv2.INTER_AREA) + np.float32(_DARK_OFFSET))
+    )
     brightness = (red + green + blue) / 3
     detail = brightness - cv2.GaussianBlur(brightness, (0, 0), options.normalisation_sigma_px)
     texture = np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), options.normalisation_sigma_px))
@@ -96,7 +104,11 @@ def _features(image: Pixels, options: SweepOptions) -> tuple[np.ndarray, np.ndar
 
 
 def _nearnesses(
-    views: Sequence[View], camera: pycolmap.Camera, guide: GuidePlane, points: np.ndarray, options: SweepOptions
+    views: Sequence[View],
+    camera: pycolmap.Camera,
+    guide: GuidePlane,
+    points: np.ndarray,
+    options: SweepOptions,
 ) -> np.ndarray:
     """List the swept surfaces, as factors on the guide's inverse distance that are about a pixel apart."""
     distances = np.linalg.norm(points, axis=1)
@@ -111,7 +123,9 @@ def _nearnesses(
 def _node_rays(camera: pycolmap.Camera) -> np.ndarray:
     """Return the rays of a grid that has one more node on each side, since resizing repeats the outermost."""
     sides = camera.width, camera.height
-    nodes = np.dstack(np.meshgrid(*((np.arange(side // _GRID_SPACING + 3) - 0.5) * _GRID_SPACING for side in sides)))
+    nodes = np.dstack(
+        np.meshgrid(*((np.arange(side // _GRID_SPACING + 3) - 0.5) * _GRID_SPACING for side in sides))
+    )
     return np.nan_to_num(camera.cam_ray_from_img(nodes.reshape(-1, 2))).reshape(*nodes.shape[:2], 3)
 
 
@@ -153,7 +167,9 @@ def _evidence(costs: np.ndarray, options: SweepOptions) -> np.ndarray:
     ranks = (options.chance_quantile * (ranked != _UNSEEN).sum(0)).astype(int)
     chance = np.minimum(np.take_along_axis(ranked, ranks[None], 0)[0], 4 * _MAX_FEATURE_COST)
     chance = cv2.resize(cv2.medianBlur(chance, 3), costs.shape[:0:-1])
-    return np.minimum(np.subtract(costs, chance, dtype=np.int16), options.max_contradiction) * (costs != _UNSEEN)
+    return np.minimum(np.subtract(costs, chance, dtype=np.int16), options.max_contradiction) * (
+        costs != _UNSEEN
+    )
 
 
 def _aggregate(costs: np.ndarray, small_penalty: float, large_penalty: float) -> np.ndarray:
@@ -176,5 +192,7 @@ def _aggregate(costs: np.ndarray, small_penalty: float, large_penalty: float) ->
 
 
 def _parabola_minima(totals: np.ndarray, best: np.ndarray) -> np.ndarray:
-    before, at, after = (np.take_along_axis(totals, (best + step).clip(0, len(totals) - 1), 0)[0] for step in (-1, 0, 1))
+    before, at, after = (
+        np.take_along_axis(totals, (best + step).clip(0, len(totals) - 1), 0)[0] for step in (-1, 0, 1)
+    )
     return best[0] + 0.5 * (before - after) / np.maximum(before + after - 2 * at, 1e-6)

@@ -81,11 +81,16 @@ def project(camera: pycolmap.Camera, in_camera: np.ndarray) -> np.ndarray:
     squared_radii = x * x + y * y
     is_seen = np.isfinite(z)
     if not camera.is_spherical():
-        corners = camera.cam_ray_from_img(np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]) * (camera.width, camera.height))
+        corners = camera.cam_ray_from_img(
+            np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]) * (camera.width, camera.height)
+        )
         widest = float(np.arccos(np.nan_to_num(corners[:, 2]).min())) + _CORNER_MARGIN_RAD
         is_seen = z > max(0.01, math.cos(widest)) * np.sqrt(squared_radii + z * z)
     if (radial := _radial_terms(camera)) is None:
-        pixels = camera.img_from_cam(np.ascontiguousarray(in_camera, float).reshape(-1, 3)).astype(np.float32) - 0.5
+        pixels = (
+            camera.img_from_cam(np.ascontiguousarray(in_camera, float).reshape(-1, 3)).astype(np.float32)
+            - 0.5
+        )
         x, y = pixels.T.reshape(2, *z.shape)
         is_seen &= np.isfinite(x)
     else:  # Most of a run's time would otherwise go to pycolmap's conversions to and from float64.

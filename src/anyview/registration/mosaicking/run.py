@@ -39,6 +39,8 @@ from anyview.registration.sets.joined import MIN_JOINED_IMAGES, Joined
 from anyview.registration.settings import RegistrationSettings
 
 MosaicTransform = Literal["auto", "translation", "rigid", "similarity", "rotation", "affine", "homography"]
+_METRES_PER_DEGREE = 111_320
+_MIN_FLIGHT_SPREAD_METRES = 5  # the fixes of a camera that stays in one spot wander less
 _PREVIEW_SIDE = 2400  # pixels, at most
 _KEPT_BYTES = 100_000_000  # a larger mosaic that is written stays only in its file
 _PYRAMID_SIDE = 4096  # pixels; a TIFF with a longer side gets a pyramid
@@ -106,6 +108,21 @@ def _warnings(sources: Sources, arrangement: Arrangement, layout: MosaicLayout) 
     return warnings
 
 
+def _aerial_advice(sources: Sources) -> list[str]:
+    """Point to `orthophoto` for photos with GPS that were taken from places apart, and not from one spot."""
+    exifs = [source.metadata.exif for source in sources.all]
+    fixes = np.array([(exif.longitude, exif.latitude) for exif in exifs if math.isfinite(exif.latitude)])
+    if len(fixes) < max(3, len(exifs) / 2):
+        return []
+    metres = _METRES_PER_DEGREE * fixes.std(0) * (math.cos(math.radians(fixes[0, 1])), 1)
+    if np.linalg.norm(metres) < _MIN_FLIGHT_SPREAD_METRES:
+        return []
+    return [
+        "these photos have GPS and were taken from places apart; a mosaic is not on the map and cuts tall "
+        "things at its seams, so for a flight use `anyview reconstruct` and then `anyview orthophoto`"
+    ]
+
+
 class _Preview:
     """Keeps every so-manyth pixel of the tiles that pass through it."""
 
@@ -149,7 +166,7 @@ def make_mosaic(
         out=request.path,
         matrices=dict.fromkeys(images.names),
         left_out=left_out,
-        warnings=[*images.warnings, *sources.warnings],
+        warnings=[*images.warnings, *sources.warnings, *_aerial_advice(sources)],
     )
     if (layout := arrangement.layout) is None:
         return Mosaic(nothing, None, {})
