@@ -25,6 +25,7 @@ import rasterio
 from placing import copied, true_from_model
 from scipy.ndimage import minimum_filter
 from scipy.spatial import KDTree
+from scipy.special import erf
 
 import anyview
 from anyview.reconstruction.stereo.clouds import read_cloud
@@ -76,21 +77,34 @@ def survey(args: argparse.Namespace, folder: Path) -> None:
 
 def dome(_: argparse.Namespace, folder: Path) -> None:
     """Parallel cameras with ordinary GPS, through a lens whose distortion the images alone do not fix."""
-    cameras, optics = flights.flight(range(-35, 36, 14), range(-44, 45, 11), sway=0.1), flights.lens(-0.06, 0.04)
+    cameras, optics = (
+        flights.flight(range(-35, 36, 14), range(-44, 45, 11), sway=0.1),
+        flights.lens(-0.06, 0.04),
+    )
     rng = np.random.default_rng(0)
     errors = rng.normal((2, -1.5, 6), (0.7, 0.7, 1.2), (len(cameras), 3))
     photos = flights.save_photos(folder / "photos", cameras, optics, gps_errors=errors)
-    control = {f"p{n}": (east, north, 0) for n, (east, north) in enumerate([(-42, -33), (42, -33), (42, 33), (-42, 33), (6, 8)])}
+    control = {
+        f"p{n}": (east, north, 0)
+        for n, (east, north) in enumerate([(-42, -33), (42, -33), (42, 33), (-42, 33), (6, 8)])
+    }
     checks = {f"CHK-{n}": (*place, 0) for n, place in enumerate(rng.uniform((-42, -33), (42, 33), (24, 2)))}
-    checks = {name: one for name, one in checks.items() if np.abs(one[:2]).max() > 13} | {"CHK-roof": (-4, 0, 7)}
+    checks = {name: one for name, one in checks.items() if np.abs(one[:2]).max() > 13} | {
+        "CHK-roof": (-4, 0, 7)
+    }
     (folder / "wrong.txt").write_text(f"1 SIMPLE_RADIAL 480 360 {flights.FOCAL} 240 180 -0.02")
     print(f"{len(cameras)} photos, {len(checks)} check points; errors in ground pixels")
     print("| Lens | Control points | Dome | RMS horizontal | RMS vertical | Worst |\n" + "|---" * 6 + "|")
-    for lens, options in (("self-calibrated", {}), ("a wrong calibration", {"intrinsics": folder / "wrong.txt"})):
+    for lens, options in (
+        ("self-calibrated", {}),
+        ("a wrong calibration", {"intrinsics": folder / "wrong.txt"}),
+    ):
         for targets in (checks, control | checks):
             (folder / "gcp.txt").write_text(flights.control_list(cameras, targets, optics, click=0.3))
             shutil.rmtree(folder / "run/sparse", ignore_errors=True)
-            result = anyview.reconstruct(photos, folder / "run", gcp=folder / "gcp.txt", max_keypoints=1200, **options)
+            result = anyview.reconstruct(
+                photos, folder / "run", gcp=folder / "gcp.txt", max_keypoints=1200, **options
+            )
             points = [point for point in result.control_points if point.is_check]
             figures = np.array([
                 np.ptp([point.vertical_residual for point in points]),
@@ -98,7 +112,22 @@ def dome(_: argparse.Namespace, folder: Path) -> None:
                 result.accuracy.check_vertical,
                 max(point.residual for point in points),
             ])  # fmt: skip
-            print(f"| {lens} | {len(targets) - len(checks)} |", *(f"{one:.2f} |" for one in figures / flights.GROUND_PIXEL))
+            print(
+                f"| {lens} | {len(targets) - len(checks)} |",
+                *(f"{one:.2f} |" for one in figures / flights.GROUND_PIXEL),
+            )
+
+
+def depth_std(model: pycolmap.Reconstruction, point: pycolmap.Point3D) -> float:
+    """A sparse point's own standard deviation along its weakest axis, for noise as large as the mean error."""
+    information = np.zeros((3, 3))
+    for element in point.track.elements:
+        image = model.image(element.image_id)
+        ray = point.xyz - image.projection_center()
+        information += (
+            (np.eye(3) - np.outer(ray, ray) / (ray @ ray)) * image.camera.focal_length**2 / (ray @ ray)
+        )
+    return model.compute_mean_reprojection_error() / np.sqrt(np.linalg.eigvalsh(information)[0])
 
 
 def fountain(args: argparse.Namespace, folder: Path) -> None:
@@ -108,6 +137,8 @@ def fountain(args: argparse.Namespace, folder: Path) -> None:
     similarity, model = true_from_model(run, truth)
     left_out = np.random.default_rng(0).permutation(sorted(model.point3D_ids()))[: num_sparse // 10].tolist()
     xyz = np.array([model.point3D(point).xyz for point in left_out])
+    lengths = np.array([model.point3D(point).track.length() for point in left_out])
+    stds = similarity.scale * np.array([depth_std(model, model.point3D(point)) for point in left_out])
     for point in left_out:
         model.delete_point3D(point)
     model.write(run / "sparse/0")
@@ -118,18 +149,33 @@ def fountain(args: argparse.Namespace, folder: Path) -> None:
         f"Fountain: {cloud.points:,} points, {cloud.points / num_sparse:.0f} times the sparse ones, in {seconds:.0f} s. "
         f"Of {len(xyz)} left out, {np.mean(distances < 0.01):.1%} lie within 1 cm; the median is {1000 * np.median(distances):.1f} mm"
     )
+    print(f"Of those in 7 photos or more, {np.mean(distances[lengths >= 7] < 0.01):.1%} lie within 1 cm.")
+    print(
+        f"By their own noise, {erf(0.01 / stds / 2**0.5).mean():.0%} would lie within 1 cm of the true depth."
+    )
 
 
 def growth(_: argparse.Namespace, folder: Path) -> None:
-    print("| Photos | Densify | Peak memory of a process | Points | Orthophoto | Peak memory |\n" + "|---" * 6 + "|")
+    print(
+        "| Photos | Densify | Peak memory of a process | Points | Orthophoto | Peak memory |\n"
+        + "|---" * 6
+        + "|"
+    )
     for strips, stops in ((4, 4), (10, 16)):
-        cameras, run = flights.flight(14 * np.arange(strips) - 21, 11 * np.arange(stops) - 16), folder / f"run-{stops}"
+        cameras, run = (
+            flights.flight(14 * np.arange(strips) - 21, 11 * np.arange(stops) - 16),
+            folder / f"run-{stops}",
+        )
         photos = flights.save_photos(folder / f"photos-{stops}", cameras, flights.lens(size=(640, 480)))
         measured([*ANYVIEW, "reconstruct", photos, "--out", run, "--max-keypoints", 1000])
         assert pycolmap.Reconstruction(run / "sparse/0").num_reg_images() == len(cameras)
-        (seconds, _, peak), (more, _, later_peak) = (measured([*ANYVIEW, job, run]) for job in ("densify", "orthophoto"))
+        (seconds, _, peak), (more, _, later_peak) = (
+            measured([*ANYVIEW, job, run]) for job in ("densify", "orthophoto")
+        )
         points = json.loads((run / "dense.json").read_text())["points"]
-        print(f"| {len(cameras)} | {seconds:.0f} s | {peak:.2f} GB | {points:,} | {more:.0f} s | {later_peak:.2f} GB |")
+        print(
+            f"| {len(cameras)} | {seconds:.0f} s | {peak:.2f} GB | {points:,} | {more:.0f} s | {later_peak:.2f} GB |"
+        )
 
 
 def main() -> None:

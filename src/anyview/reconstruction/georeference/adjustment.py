@@ -14,6 +14,11 @@ from anyview.reconstruction.sfm.bundle import ROBUST_LOSS_STDS, UNCONSTRAINED_ST
 from anyview.reconstruction.sparse import OBSERVATION, SparseModel
 
 _POSE_SIZE = 7
+_WITH_TWO_RADIAL_TERMS = {
+    "SIMPLE_PINHOLE": ("RADIAL", 5),
+    "SIMPLE_RADIAL": ("RADIAL", 5),
+    "PINHOLE": ("OPENCV", 8),
+}
 # The standard deviation, in metres or radians, of what a prior on a pose is not meant to hold.
 _LOOSE_POSE_STD = 1e3
 
@@ -97,9 +102,18 @@ def adjust_to_survey(job: Job, model: SparseModel, survey: Survey, levelled: Lev
     return Adjusted(adjusted, offsets)
 
 
-def with_free_lens(job: Job) -> Job:
-    """Return a job whose adjustments refine even a user's calibration."""
-    return replace(job, options=replace(job.options, intrinsics=None))
+def with_free_lens(job: Job, model: SparseModel) -> tuple[Job, SparseModel]:
+    """Return a job whose adjustments refine even a user's calibration, and a model with two radial terms."""
+
+    def richer(camera: pycolmap.Camera) -> pycolmap.Camera:
+        name, num_params = _WITH_TWO_RADIAL_TERMS.get(
+            camera.model_name, (camera.model_name, len(camera.params))
+        )
+        params = np.pad(camera.params, (0, num_params - len(camera.params)))
+        return pycolmap.Camera(camera.todict() | {"model": name, "params": params})
+
+    cameras = {image: richer(camera) for image, camera in model.cameras.items()}
+    return replace(job, options=replace(job.options, intrinsics=None)), replace(model, cameras=cameras)
 
 
 def _add_prior(problem: BundleProblem, block: np.ndarray, mean: np.ndarray, std: np.ndarray) -> None:

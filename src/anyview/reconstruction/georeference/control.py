@@ -222,12 +222,13 @@ class ControlAdjuster:
 
         if not self._is_used.any() or misfits_of(self._is_used).max() <= 1:
             return adjusted(self._is_used)
-        if (calibrated := self._job).options.intrinsics is not None:
-            self._job = with_free_lens(calibrated)
+        if self._job.options.intrinsics is not None:
+            calibrated = self._job, self._model
+            self._job, self._model = with_free_lens(*calibrated)
             if misfits_of(self._is_used).max() <= 1:
                 self._warnings.append("the control points contradict --intrinsics, so the lens was refined")
                 return adjusted(self._is_used)
-            self._job = calibrated
+            self._job, self._model = calibrated
         if self._drop_blunders(misfits_of):
             return adjusted(self._is_used)
         residuals = self._level(self._is_used).similarity.residuals[: self._is_used.sum()]

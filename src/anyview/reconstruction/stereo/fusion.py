@@ -20,6 +20,9 @@ from anyview.reconstruction.stereo.options import FusionOptions
 from anyview.reconstruction.stereo.photos import read_small_photo
 from anyview.reconstruction.stereo.views import View, pixel_rays, project
 
+# A step between two pixels that exceeds this share of their distance is an edge, and gives no normal.
+_MAX_STEP_RATIO = 0.03
+
 
 class DepthView(NamedTuple):
     """A view, and the file of its depth map."""
@@ -34,7 +37,7 @@ class _Votes(NamedTuple):
     num_confirmations: np.ndarray
     num_seeing_through: np.ndarray
     scales: np.ndarray  # the mean factor on its distance that the confirming views and it itself ask for
-    has_finer_view: np.ndarray  # whether one of those views has smaller pixels there
+    has_finer_view: np.ndarray  # whether one of those views samples the surface more finely there
 
 
 def fuse_view(
@@ -55,7 +58,8 @@ def fuse_view(
     camera = view.camera_for(depth.distances)
     # In the world's axes but about the camera, since float32 is too coarse far from the origin.
     vectors = pixel_rays(camera) @ view.rotation.astype(np.float32) * depth.distances[..., None]
-    votes = _collect_votes(view, depth, vectors, others, options)
+    normals = _normals(vectors, options.normal_window_px)
+    votes = _collect_votes(view, depth, vectors, normals, others, options)
     is_confirmed = votes.num_confirmations >= options.min_num_confirmations
     is_confirmed &= votes.num_confirmations > votes.num_seeing_through
     is_undisputed = (votes.num_confirmations > 0) & (votes.num_seeing_through == 0)
@@ -63,15 +67,13 @@ def fuse_view(
     is_confirmed = _without_islands(is_confirmed, options.min_island_area_px)
     is_confirmed |= _without_islands(is_undisputed & depth.is_rough, options.two_view_min_rough_area_px)
 
-    vectors *= votes.scales[..., None]
     is_kept = is_confirmed & ~votes.has_finer_view
     is_on_grid = np.zeros_like(is_kept)
     is_on_grid[:: options.rough_spacing_px, :: options.rough_spacing_px] = True
     is_kept &= is_on_grid | ~depth.is_rough
-    xyz = vectors[is_kept] + view.centre
+    xyz = vectors[is_kept] * votes.scales[is_kept, None] + view.centre
     points = np.empty(len(xyz), POINT)
-    points["xyz"] = xyz
-    points["normal"] = _normals(vectors, is_confirmed, is_kept, options.normal_window_px)
+    points["xyz"], points["normal"] = xyz, normals[is_kept]
     points["rgb"] = read_small_photo(view.small_photo).rgb[is_kept]
     with replacing(path) as partial:
         np.savez(partial, points=points, on_map=frame.map_from_enu(xyz) if frame and len(xyz) else xyz[:0])
@@ -84,49 +86,63 @@ def _without_islands(mask: np.ndarray, min_area: int) -> np.ndarray:
 
 
 def _collect_votes(
-    view: View, depth: DepthMap, vectors: np.ndarray, others: Sequence[DepthView], options: FusionOptions
+    view: View,
+    depth: DepthMap,
+    vectors: np.ndarray,
+    normals: np.ndarray,
+    others: Sequence[DepthView],
+    options: FusionOptions,
 ) -> _Votes:
     shape, is_rough = depth.distances.shape, depth.is_rough
     own_footprints = depth.distances / np.float32(pixels_per_radian(view.camera_for(depth.distances)))
-    votes = _Votes(
-        np.zeros(shape, np.uint8),
-        np.zeros(shape, np.uint8),
+    own_heights = -_dot(normals, vectors)  # of the camera above each point's tangent plane
+    own_densities = own_heights / (depth.distances * own_footprints**2)  # of pixels on the surface
+    num_confirmations, num_seeing_through = np.zeros((2, *shape), np.uint8)
+    scale_sums, num_averaged, has_finer_view = (
         np.ones(shape, np.float32),
+        np.ones(shape, np.uint8),
         np.zeros(shape, bool),
     )
-    num_averaged = np.ones(shape, np.uint8)
     for other, path in others:
         theirs = read_depth_map(path)
         camera = other.camera_for(theirs.distances)
         in_other = cv2.transform(vectors, np.column_stack([other.rotation, other.in_camera(view.centre)]))
-        pixels = cv2.split(project(camera, in_other))
-        distances = np.sqrt(cv2.transform(in_other * in_other, np.ones((1, 3))))
-        excess = cv2.remap(theirs.distances, *pixels, cv2.INTER_LINEAR, borderValue=math.nan) - distances
-        is_theirs_rough = cv2.remap(theirs.is_rough.view(np.uint8), *pixels, cv2.INTER_NEAREST).view(bool)
-        their_footprints = distances / np.float32(pixels_per_radian(camera))
-        tolerances = np.maximum(own_footprints, their_footprints) * np.where(
+        x, y = cv2.split(project(camera, in_other))
+        distances = np.sqrt(_dot(in_other, in_other))
+        footprints = distances / np.float32(pixels_per_radian(camera))
+        is_theirs_rough = cv2.remap(theirs.is_rough.view(np.uint8), x, y, cv2.INTER_NEAREST).view(bool)
+        excess = cv2.remap(theirs.distances, x, y, cv2.INTER_LINEAR, borderValue=math.nan) - distances
+        excess_px = excess / np.maximum(own_footprints, footprints)
+
+        tolerances = np.where(
             is_rough | is_theirs_rough,
             np.float32(options.rough_agreement_px),
             np.float32(options.agreement_px),
         )
-        confirms = np.abs(excess) < tolerances
-        votes.num_confirmations[:] += confirms
-        votes.num_seeing_through[:] += (excess > tolerances) & ~is_theirs_rough
-        is_as_good = confirms & (is_rough | ~is_theirs_rough)
-        num_averaged += is_as_good
-        votes.scales[:] += np.where(is_as_good, 1 + excess / distances, 0)
-        votes.has_finer_view[:] |= (
-            is_as_good & ~is_theirs_rough & (is_rough | (their_footprints < own_footprints))
-        )
-    return votes._replace(scales=votes.scales / num_averaged)
+        confirms = np.abs(excess_px) < tolerances
+        num_confirmations += confirms
+        num_seeing_through += (excess_px > tolerances) & ~is_theirs_rough
+        is_averaged = confirms & (is_rough | (~is_theirs_rough & (np.abs(excess_px) < options.averaging_px)))
+        num_averaged += is_averaged
+        scale_sums += np.where(is_averaged, 1 + excess / distances, 0)
+        heights = own_heights + cv2.transform(normals, (other.centre - view.centre)[None])
+        is_finer = heights / (distances * footprints**2) > options.finer_view_density_ratio * own_densities
+        has_finer_view |= is_averaged & ~is_theirs_rough & (is_rough | is_finer)
+    return _Votes(num_confirmations, num_seeing_through, scale_sums / num_averaged, has_finer_view)
 
 
-def _normals(vectors: np.ndarray, is_valid: np.ndarray, is_wanted: np.ndarray, side: int) -> np.ndarray:
-    """Return unit normals that face the camera, from the mean steps between neighbouring pixels' points."""
-    vectors = np.where(is_valid[..., None], vectors, np.float32(np.nan))
-    steps = (np.diff(vectors, axis=axis, append=np.float32(np.nan)) for axis in (0, 1))
-    down, right = (cv2.blur(np.where(np.isnan(step), 0, step), (side, side))[is_wanted] for step in steps)
-    normals, towards_camera = np.cross(down, right), -vectors[is_wanted]
-    facing = np.einsum("ij,ij->i", normals, towards_camera)[:, None]
-    normals = np.where(np.abs(facing) > 0, normals * np.sign(facing), towards_camera).astype(float)
-    return normals / np.linalg.norm(normals, axis=1, keepdims=True)
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return cv2.transform(first * second, np.ones((1, 3)))
+
+
+def _normals(vectors: np.ndarray, side: int) -> np.ndarray:
+    """Return (h, w, 3) unit normals that face the camera, from the mean steps between neighbouring points."""
+    distances, means = np.sqrt(_dot(vectors, vectors)), []
+    for axis in (0, 1):
+        steps = np.diff(vectors, axis=axis, append=np.float32(np.nan)) / distances[..., None]
+        steps[~(_dot(steps, steps) < _MAX_STEP_RATIO**2)] = 0
+        means.append(cv2.blur(steps, (side, side)))
+    normals = np.cross(*means)
+    facing = -_dot(normals, vectors)[..., None]
+    normals = np.where(np.abs(facing) > 0, normals * np.sign(facing), -vectors)
+    return normals / np.sqrt(np.maximum(_dot(normals, normals), np.finfo(np.float32).tiny))[..., None]

@@ -94,6 +94,10 @@ class FusionOptions:
 
     # Two views agree on a point if their distances to it differ by less than this many pixels' footprints.
     agreement_px: float = 5.0
+    # They are averaged if they differ by less than this many.
+    averaging_px: float = 1.5
+    # A view leaves a point to another whose pixels are this many times as dense on the surface there.
+    finer_view_density_ratio: float = 1.1
     # Where either has only a rough depth, they may differ by this many.
     rough_agreement_px: float = 20.0
     # A point needs this many other views to confirm it, and more than see through it;
