@@ -1,6 +1,6 @@
 """Dense clouds and orthophotos: their time beside a peer, their accuracy, and their growth with size.
 
-    python benchmarks/maps.py SCENES SURVEY [--only survey dome fountain growth] [--peer COMMAND] [--keep FOLDER]
+    python benchmarks/maps.py SCENES SURVEY [--only PART ...] [--peer COMMAND] [--keep FOLDER]
 
 SCENES and SURVEY are as for surveys.py. The peer is pyOrthomosaic's `orthomosaic-3d`, best installed in an
 environment of its own. The rendered flights are those of the tests. Needs psutil, and Linux.
@@ -119,7 +119,7 @@ def dome(_: argparse.Namespace, folder: Path) -> None:
 
 
 def depth_std(model: pycolmap.Reconstruction, point: pycolmap.Point3D) -> float:
-    """A sparse point's own standard deviation along its weakest axis, for noise as large as the mean error."""
+    """A sparse point's standard deviation along its weakest axis, for noise as large as the mean error."""
     information = np.zeros((3, 3))
     for element in point.track.elements:
         image = model.image(element.image_id)
@@ -146,8 +146,10 @@ def fountain(args: argparse.Namespace, folder: Path) -> None:
     seconds, dense = time.perf_counter() - start, np.concatenate([*read_cloud(cloud.ply, cloud.points)])
     distances = similarity.scale * KDTree(dense["xyz"]).query(xyz)[0]
     print(
-        f"Fountain: {cloud.points:,} points, {cloud.points / num_sparse:.0f} times the sparse ones, in {seconds:.0f} s. "
-        f"Of {len(xyz)} left out, {np.mean(distances < 0.01):.1%} lie within 1 cm; the median is {1000 * np.median(distances):.1f} mm"
+        f"Fountain: {cloud.points:,} points, {cloud.points / num_sparse:.0f} times the sparse ones, "
+        f"in {seconds:.0f} s. "
+        f"Of {len(xyz)} left out, {np.mean(distances < 0.01):.1%} lie within 1 cm; "
+        f"the median is {1000 * np.median(distances):.1f} mm"
     )
     print(f"Of those in 7 photos or more, {np.mean(distances[lengths >= 7] < 0.01):.1%} lie within 1 cm.")
     print(
@@ -174,7 +176,8 @@ def growth(_: argparse.Namespace, folder: Path) -> None:
         )
         points = json.loads((run / "dense.json").read_text())["points"]
         print(
-            f"| {len(cameras)} | {seconds:.0f} s | {peak:.2f} GB | {points:,} | {more:.0f} s | {later_peak:.2f} GB |"
+            f"| {len(cameras)} | {seconds:.0f} s | {peak:.2f} GB | {points:,} | "
+            f"{more:.0f} s | {later_peak:.2f} GB |"
         )
 
 

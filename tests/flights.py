@@ -103,7 +103,7 @@ def _texture():
 
 
 def colours(xyz):
-    """The site's colour at (h, w, 3) places. Roofs and walls have other parts of the texture than the ground."""
+    """The site's colour at (h, w, 3) places. Roofs and walls take other parts of the texture."""
     texels = (xyz[..., :2] + xyz[..., 2:] * (0.9, 1.3)) / _TEXEL + 1024
     texels[..., 1] += 97 * (texels[..., 0] // 2048)  # so that a long site does not repeat along a strip
     return cv2.remap(_texture(), (texels % 2047).astype(np.float32), None, cv2.INTER_LINEAR)
@@ -131,7 +131,7 @@ def render(camera, optics, building=BUILDING):
 
 
 def save_photos(folder, cameras, optics=None, building=BUILDING, gains=1.0, gps_errors=0.0, xmp=""):
-    """Write folder/000.jpg and on, with noise. `xmp` is attributes such as drone-dji:GimbalPitchDegree="-90"."""
+    """Write folder/000.jpg and on, with noise. `xmp` is attributes such as drone-dji:RtkStdLon="0.01"."""
     folder.mkdir(parents=True, exist_ok=True)
     rng, gains = np.random.default_rng(0), np.broadcast_to(gains, len(cameras))
     fixes = SITE.geodetic_from_enu(np.array([camera.centre for camera in cameras]) + gps_errors)
@@ -155,7 +155,7 @@ def save_photos(folder, cameras, optics=None, building=BUILDING, gains=1.0, gps_
 
 
 def job_for(cameras, gps_errors=0.0, has_gps=True, tags=None, **options):
-    """A job whose images have these cameras' fixes. `tags` maps `Exif`'s fields to one value, or one for each."""
+    """A job whose images have these cameras' fixes. `tags` maps `Exif`'s fields to one value, or a list."""
     fixes = SITE.geodetic_from_enu(np.array([camera.centre for camera in cameras]) + gps_errors)
     records = []
     for index, fix in enumerate(fixes):
@@ -169,7 +169,7 @@ def job_for(cameras, gps_errors=0.0, has_gps=True, tags=None, **options):
 
 
 def sparse_model(cameras, optics=None, slope=0.0, relief=0.3, density=0.12, seed=0):
-    """The true model, with noisy observations, in a frame of its own. The ground rises northwards by `slope`."""
+    """The true model, with noisy observations, in a frame of its own. `slope` rises northwards."""
     rng, optics = np.random.default_rng(seed), optics or lens()
     centres = np.array([camera.centre for camera in cameras])
     low, high = centres.min(0)[:2] - 25, centres.max(0)[:2] + 25

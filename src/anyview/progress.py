@@ -48,7 +48,7 @@ Listener = Callable[[Progress], object]
 
 
 def in_steps(listener: Listener | None, steps: Sequence[Collection[str]]) -> Listener | None:
-    """Give a listener that also tells `listener` where each stage stands in a run. A step lists its stages."""
+    """Give a listener that adds to each report its step in the run. Each step lists its stages."""
     if listener is None:
         return None
     attempts, step = Counter[str](), 1

@@ -1,4 +1,4 @@
-"""Each option of `reconstruct`, through the command line. The list at the top names the tests of the others."""
+"""Each option of `reconstruct`, through the command line. The list at the top names the tests elsewhere."""
 
 import json
 import re

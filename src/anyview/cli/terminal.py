@@ -51,9 +51,9 @@ def report_problems(left_out: Mapping[str, str], warnings: Iterable[str]) -> Non
 
 @contextmanager
 def without_native_output() -> Iterator[None]:
-    """Discard what native libraries and workers write straight to the terminal, and keep Python's own streams.
+    """Discard what native libraries and workers write to the terminal, and keep Python's own streams.
 
-    Ceres, CHOLMOD, libjpeg and libtiff print warnings that no setting turns off, and that a user cannot act on.
+    Ceres, CHOLMOD, libjpeg and libtiff print warnings that no setting turns off and no user can act on.
     """
     with ExitStack() as stack:
         nowhere = stack.enter_context(open(os.devnull, "wb"))  # noqa: PTH123

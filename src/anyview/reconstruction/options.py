@@ -238,7 +238,7 @@ class UpOptions:
     max_gimbal_scatter_deg: float = 10.0
     # A hand-held camera's pitch scatters this many times as much as its roll.
     pitch_to_roll_ratio: float = 10.0
-    # Horizons fix up if the headings vary by this much: the second eigenvalue of the x axes' mean outer product.
+    # Horizons fix up if the headings vary so much: the second eigenvalue of the x axes' mean outer product.
     min_heading_spread: float = 0.05
     # The third eigenvalue must be below this share of the second.
     max_roll_spread_ratio: float = 0.25
@@ -281,7 +281,7 @@ class GpsOptions:
     default_std_m: float = 1.0
     # In the bundle adjustment, no accuracy that was estimated is taken as better than this,
     min_estimated_std_m: float = 0.1
-    # and none that was stated as better than this, which allows for the antenna's place and the shutter's lag.
+    # and none that was stated as better than this, to allow for the antenna's place and the shutter's lag.
     min_stated_std_m: float = 0.02
     # A stated horizontal accuracy is multiplied by this where no vertical one is stated.
     vertical_std_ratio: float = 2.0

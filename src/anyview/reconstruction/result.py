@@ -31,7 +31,7 @@ class ControlPoint:
 
 @dataclass(frozen=True)
 class Accuracy:
-    """How well a model lies on the map. Errors are root mean squares in metres, and None where there are none.
+    """How well a model lies on the map. Errors are root mean squares in metres, or None if unmeasured.
 
     Example:
         >>> accuracy = anyview.reconstruct("photos", "run", gcp="gcp_list.txt").accuracy
@@ -43,7 +43,7 @@ class Accuracy:
     tilt_std_deg: float
     """The standard deviation of that direction."""
     gps_horizontal: float | None = None
-    """Of the cameras from their fixes, after each flight's offset. An error that all fixes share is not seen."""
+    """Of the cameras from their fixes, less each flight's offset. An error that all share is not seen."""
     gps_vertical: float | None = None
     control_horizontal: float | None = None
     """Of the control points that are in the adjustment."""

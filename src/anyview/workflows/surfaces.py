@@ -62,7 +62,7 @@ def orthophoto(
     scheduler: str | None = None,
     progress: Listener | None = None,
 ) -> Orthophoto:
-    """Make a true orthophoto and a digital surface model, by draping the photos over the dense cloud's surface.
+    """Make a true orthophoto and a digital surface model, by draping the photos over the dense cloud.
 
     It writes orthophoto.tif and dsm.tif as cloud-optimised GeoTIFFs, and map.html, a report for a client.
     It runs `densify` first unless the folder holds that cloud.

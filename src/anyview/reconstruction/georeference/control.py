@@ -202,13 +202,13 @@ class ControlAdjuster:
         if not self._drop_blunders(misfits_of):
             worst = np.nanmax(np.abs(self._judge.fit(positions.select(self._is_used)).residuals))
             raise AnyviewError(
-                f"{self._judge.control.path}: its points disagree with the photos by up to {worst:.2f} m, and "
-                "no few of them are to blame; check their coordinates, their units and their marks, or say "
+                f"{self._judge.control.path}: its points disagree with the photos by up to {worst:.2f} m, "
+                "and no few of them are to blame; check their coordinates, units and marks, or say "
                 "with --gcp-accuracy how rough they are"
             )
 
     def _adjust_until_consistent(self) -> Adjusted:
-        """Adjust. If the points do not fit, blame a calibration, then single points, and then their accuracy."""
+        """Adjust. If the points disagree, blame a calibration, then single points, then their accuracy."""
         adjustments: dict[tuple[bytes, bool], Adjusted] = {}
 
         def adjusted(is_used: np.ndarray) -> Adjusted:
@@ -234,7 +234,8 @@ class ControlAdjuster:
         residuals = self._level(self._is_used).similarity.residuals[: self._is_used.sum()]
         self._accuracy = max(self._accuracy, float(np.sqrt(np.nanmean(residuals**2))))
         self._warnings.append(
-            f"the control points agree with the photos only to {self._accuracy:.2f} m, and were weighed by that"
+            f"the control points agree with the photos only to {self._accuracy:.2f} m, "
+            "and were weighed by that"
         )
         return self._adjust(self._is_used)
 

@@ -130,7 +130,7 @@ def _choose_frame(
 
 
 def _adjust_to_gps(job: Job, model: SparseModel, gps: GpsFit, warnings: list[str]) -> tuple[GpsFit, Adjusted]:
-    """Adjust to the fixes alone. If they prove rougher than stated, weigh them anew, and add to `warnings`."""
+    """Adjust to the fixes alone. If they prove rougher than stated, weigh them anew and add to `warnings`."""
     adjusted = adjust_to_survey(job, model, Survey(gps.positions, gps.images), gps.levelled)
     stated = np.median(gps.positions.std, axis=0)
     if (

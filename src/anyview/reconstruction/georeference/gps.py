@@ -1,4 +1,4 @@
-"""Judging the images' GPS: which fixes are wild, how accurate the rest are, and which belong to one flight."""
+"""Judging the images' GPS: which fixes are wild, how accurate the rest are, and which share a flight."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -66,7 +66,7 @@ def geodetic_fixes(records: Sequence[ImageRecord], images: np.ndarray) -> np.nda
 
 
 def robust_stds(residuals: np.ndarray) -> np.ndarray:
-    """Estimate the (3,) standard deviations of (N, 3) residuals by their medians. East and north share one."""
+    """Estimate (3,) standard deviations from the medians of (N, 3) residuals. East and north share one."""
     vertical = np.abs(residuals[np.isfinite(residuals[:, 2]), 2])
     horizontal = np.median(np.abs(residuals[:, :2]))
     return _STD_PER_MEDIAN * np.array([horizontal, horizontal, np.median(vertical) if len(vertical) else 0])
@@ -142,7 +142,7 @@ def _camera_and_folder(record: ImageRecord) -> tuple[str, str]:
 
 
 def _tagged_flights(job: Job, images: np.ndarray) -> np.ndarray:
-    """Number the flights. One starts with another camera or folder, after a pause, or from another take-off."""
+    """Number the flights. Another camera, folder or take-off starts one, and so does a pause."""
     options, records = job.options.georeference.gps, [job.images[image] for image in images]
     pauses = np.diff([record.exif.time for record in records])
     takeoff_changes = np.abs(np.diff([one.exif.altitude - one.exif.relative_altitude for one in records]))
@@ -193,7 +193,7 @@ def _add_untagged_flights(
 def _split_to_agree_with_gimbal(
     job: Job, positions: Positions, start: pycolmap.Sim3d, gimbal: UpHint
 ) -> Positions:
-    """Two flights side by side with different altitudes fit a tilt as well as an offset. A gimbal can tell."""
+    """Two flights side by side fit a tilt as well as an altitude offset. A gimbal can tell."""
     options = job.options.georeference
     candidates = (positions, *_splits_at_jumps(positions, options.gps))
     return next((one for one in candidates if agrees_with(one, start, gimbal, options.up)), positions)
@@ -202,7 +202,7 @@ def _split_to_agree_with_gimbal(
 def _find_outliers(
     job: Job, images: np.ndarray, residuals: np.ndarray, stated: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Return which fixes are believed at all, which have an altitude that is, and a warning for each other."""
+    """Return the masks of the fixes and the altitudes that are believed, and a warning for each other."""
     options = job.options.georeference.gps
     stds = np.fmax(stated, robust_stds(residuals))
     thresholds = np.maximum(options.outlier_min_residual_m, options.outlier_min_stds * stds)

@@ -1,7 +1,7 @@
 """The similarity that takes a model to surveyed positions, and the choice of the evidence that levels it.
 
-pycolmap gives the first, robust estimate. Its closed form allows no weights, unknown heights, altitude offsets
-or hint at up, so SciPy's least squares refines it with those.
+pycolmap gives the first, robust estimate. Its closed form allows no weights, unknown heights, altitude
+offsets or hint at up, so SciPy's least squares refines it with those.
 """
 
 from collections.abc import Sequence

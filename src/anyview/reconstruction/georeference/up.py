@@ -120,7 +120,7 @@ def _from_horizons(axes: _CameraAxes, options: UpOptions) -> UpHint | None:
 
 
 def _from_level_cameras(axes: _CameraAxes, options: UpOptions) -> UpHint:
-    """Weighted least squares: up has no part along a camera's x axis, and about none along its optical one."""
+    """Solve by weighted least squares for an up that is normal to the x axes, and nearly to the z axes."""
     system = np.vstack([options.pitch_to_roll_ratio * axes.right, axes.down, axes.forward])
     components = np.repeat([0.0, -1.0, 0.0], len(axes.right))
     up = np.linalg.lstsq(system, components, rcond=None)[0]

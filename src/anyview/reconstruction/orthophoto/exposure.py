@@ -17,7 +17,7 @@ _WHITE = np.float32(275)  # a little above 255, so that clipped pixels have fini
 
 
 def evened(colours: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """Multiply the odds c / (white - c) of uint8 colours. Unlike a plain gain, this burns out no highlight."""
+    """Multiply the odds c / (white - c) of uint8 colours. Unlike a gain, this burns out no highlight."""
     values = colours.astype(np.float32)
     bright = cv2.multiply(values, factors)
     return cv2.divide(bright, cv2.addWeighted(bright, 1, values, -1, float(_WHITE)), scale=float(_WHITE))
@@ -28,8 +28,8 @@ def exposure_fields(
 ) -> list[np.ndarray]:
     """Return, for each footprint, the smooth (h, w, 3) float32 factors that bring it to the mean of all.
 
-    The factors are for `evened`. In its terms, a gain for each image and channel is found by Jacobi iteration. What then remains between an
-    image and the feathered mean, at a coarse scale, is its vignetting and the sheen of the ground.
+    The factors are for `evened`. A gain for each image and channel is found by Jacobi iteration. What then
+    remains between an image and the feathered mean, at a coarse scale, is vignetting and the ground's sheen.
     """
     logarithms = [np.log((one.colours + np.float32(1)) / (_WHITE - one.colours)) for one in footprints]
     weights = [_weights(one)[..., None] for one in footprints]

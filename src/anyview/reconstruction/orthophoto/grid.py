@@ -14,7 +14,7 @@ from anyview.reconstruction.georeference.earth import LocalFrame, metres_per_hei
 class MapGrid:
     """Square pixels on a model's map.
 
-    A place is (column, row, height), with the centre of the top-left pixel at (0, 0) and the height in metres.
+    A place is (column, row, height in metres), with the centre of the top-left pixel at (0, 0).
 
     Attributes:
         frame: The model's frame, and the map's CRS.
@@ -91,7 +91,7 @@ class MapGrid:
         return np.column_stack([linear, enu[0] - linear @ places[0]])
 
     def resampled(self, values: np.ndarray, source: "MapGrid") -> np.ndarray:
-        """Interpolate an array on another grid at this one's pixels. Beyond its edge, that edge is repeated."""
+        """Interpolate an array on another grid at this one's pixels. Its edge is repeated outwards."""
         scale = self.resolution / source.resolution
         shifts = (
             np.array([self.left - source.left, source.top - self.top]) / source.pixel_size + (scale - 1) / 2

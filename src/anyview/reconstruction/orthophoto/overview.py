@@ -64,7 +64,7 @@ def ground_outline(view: View, height_above_ground: float, options: OrthophotoOp
 def overview_grid(
     frame: LocalFrame, outlines: np.ndarray, cell: float, options: OrthophotoOptions
 ) -> MapGrid:
-    """Return a grid around (N, 3) points of the model, whose pixel is a whole number of cells of this size."""
+    """Return a grid around (N, 3) points of the model, whose pixel is a whole number of such cells."""
     unit_grid = MapGrid(frame, 0, 0, cell, 0, 0)
     places = unit_grid.places(outlines)[:, :2]
     low, high = np.floor(places.min(0)), np.ceil(places.max(0))
@@ -75,7 +75,7 @@ def overview_grid(
 
 
 def coarse_heights(grid: MapGrid, chunks: Iterable[np.ndarray]) -> np.ndarray:
-    """Return the mean height in each pixel of the chunks' (N, 3) points, which is NaN where there are none."""
+    """Return the mean height in each pixel of the chunks' (N, 3) points, or NaN where there are none."""
     sums, counts = np.zeros((2, grid.width * grid.height))
     for chunk in chunks:
         places = grid.places(chunk)

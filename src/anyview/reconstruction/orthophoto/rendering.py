@@ -1,4 +1,4 @@
-"""One tile of the orthophoto: each cell takes the image that sees it most steeply, and the seams are feathered."""
+"""One tile of the orthophoto: each cell takes the image that sees it most steeply, with feathered seams."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -53,7 +53,7 @@ class TileTask(NamedTuple):
         tile: The tile's cells.
         pixels_per_cell: The orthophoto's pixels along the side of a cell.
         layers: The images that may colour it.
-        path: The file for its `rgb` colours, its `is_drawn` mask, its `heights` and their `is_supported` mask.
+        path: The file for its `rgb` colours with the mask `is_drawn`, and its `heights` with `is_supported`.
         options: The thresholds.
     """
 
@@ -72,7 +72,7 @@ class _SightedLayer(NamedTuple):
 
 
 def render_tile(task: TileTask) -> None:
-    """Colour one tile, and write it with its heights at the orthophoto's resolution. This runs on a worker."""
+    """Colour one tile, and write it with its heights at the same resolution. This runs on a worker."""
     surface, tile, step, _, path, options = task
     window = grown(tile, math.ceil(_SEAM_REACH_SIGMAS * options.seam_sigma_cells)).intersection(
         surface.grid.whole
@@ -145,7 +145,7 @@ def _sight_layers(task: TileTask, window: Window) -> list[_SightedLayer]:
 def _draw_layer(
     task: TileTask, sighted: _SightedLayer, is_chosen: np.ndarray
 ) -> Iterator[tuple[Window, np.ndarray, np.ndarray]]:
-    """Yield each block of cells that an image colours, with its weights and evened colours at their pixels."""
+    """Yield each block of cells that an image colours, with its pixels' weights and evened colours."""
     (layer, window, sighting), step, options = sighted, task.pixels_per_cell, task.options
     weights = cv2.GaussianBlur(is_chosen.astype(np.float32), (0, 0), options.seam_sigma_cells)
     weights *= is_chosen | (sighting.costs < _HIDDEN_COST)

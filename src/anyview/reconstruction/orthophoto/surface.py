@@ -87,7 +87,7 @@ class SurfaceTiles:
     def grid_tile(
         self, tile: Window, coarse: np.ndarray, coarse_grid: MapGrid, options: OrthophotoOptions
     ) -> None:
-        """Grid one tile's points, and fill its gaps with the help of coarse heights. This runs on a worker."""
+        """Grid one tile's points, and fill its gaps guided by coarse heights. This runs on a worker."""
         window = grown(
             Window(tile.left, tile.top, tile.left + self.side, tile.top + self.side), _MARGIN_CELLS
         )
@@ -137,7 +137,7 @@ def top_layer(cells: np.ndarray, heights: np.ndarray, shape: tuple[int, int], th
 
 
 def filled(values: np.ndarray, num_levels: int) -> np.ndarray:
-    """Fill the NaNs of a float32 image by pull-push interpolation. Beyond this many halvings they become 0."""
+    """Fill the NaNs of a float32 image by pull-push interpolation. Past this many halvings they are 0."""
     is_known = np.isfinite(values)
     if num_levels == 0 or is_known.all():
         return np.nan_to_num(values)

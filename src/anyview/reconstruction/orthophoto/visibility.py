@@ -1,4 +1,4 @@
-"""What one camera sees of a surface: where each cell lies in its image, how steeply, and whether it is hidden."""
+"""What one camera sees of a surface: where each cell lies in its image, and whether it is hidden."""
 
 from typing import NamedTuple
 

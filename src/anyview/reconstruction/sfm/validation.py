@@ -112,7 +112,7 @@ def _working_focal_length(job: Job, model: SparseModel, image: int) -> float:
 
 
 def position_std(camera: pycolmap.Camera, in_camera: np.ndarray, free_parameters: Sequence[int]) -> float:
-    """Return the standard deviation of a camera's position, for one pixel of noise in the points that it sees.
+    """Return the standard deviation of a camera's position, for one pixel of noise in its observations.
 
     The covariance is the inverse Gauss-Newton Hessian of the projections of the (N, 3) points `in_camera`,
     with respect to translation, rotation and the intrinsics whose indices are `free_parameters`.

@@ -28,7 +28,7 @@ class Normalised(NamedTuple):
 
 
 class PairDepth(NamedTuple):
-    """What one pair says of each pixel of the reference image, as float32 arrays that are NaN without a match."""
+    """What one pair says of each pixel of the reference image, in float32 that is NaN without a match."""
 
     inverse_distances: np.ndarray
     sensitivities: np.ndarray  # the change of that for one pixel of disparity

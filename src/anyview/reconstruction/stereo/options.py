@@ -43,7 +43,7 @@ class SweepOptions:
     window_px: int = 3
     small_step_penalty: float = 1.5
     large_step_penalty: float = 18.0
-    # A chance resemblance costs this quantile of a pixel's planes, and no image adds more than that beyond it.
+    # A chance resemblance costs this quantile of a pixel's planes, and no image adds more than that to it.
     chance_quantile: float = 0.2
     max_contradiction: int = 12
     # A surface is solid if the mean image gives this much less than chance. Foliage does not.
@@ -59,7 +59,7 @@ class MatchingOptions:
     noise_level: float = 2.5
     # Rays that are closer than this to the baseline have too little parallax.
     min_epipole_angle_deg: float = 6.0
-    # The search spans all but this share of the sparse points and solid rough depths at either end, and this margin.
+    # The search spans the sparse points and solid rough depths, less this share at either end, and a margin.
     range_quantile: float = 0.004
     range_margin_px: float = 6.0
     # A pair that needs more disparities than this is matched at a smaller scale.

@@ -1,8 +1,9 @@
 """Rectifying a pair on the sphere, which suits any camera model and any motion, forwards included.
 
 Directions get Mercator's coordinates about the baseline. The azimuth names an epipolar plane, and so a row.
-Along it, x = asinh(cot θ), where θ is the angle from the baseline. The projection is conformal, so a small window
-keeps its shape. A point at distance r from the reference camera satisfies sinh x0 - sinh x1 = B cosh x0 / r.
+Along it, x = asinh(cot θ), where θ is the angle from the baseline. The projection is conformal, so a
+small window keeps its shape. A point at distance r from the reference camera satisfies
+sinh x0 - sinh x1 = B cosh x0 / r.
 
 The source image is also warped by a plane through the sparse points, so only the parallax about that plane is
 searched, and slanted ground looks the same in both images.
@@ -51,7 +52,7 @@ class GuidePlane(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """The pixels of a rectified image. Pixel (i, j) lies at x = left + i / scale and azimuth = top + j / scale."""
+    """A rectified image's pixels. Pixel (i, j) lies at x = left + i / scale and azimuth = top + j / scale."""
 
     left: float
     top: float
@@ -105,7 +106,7 @@ class Rectification:
         return ((pixels > 0) & (pixels < (camera.width, camera.height))).all(-1)
 
     def shared_grid(self, camera: pycolmap.Camera) -> Grid | None:
-        """Return a grid over what the source may see of the reference, about as fine as this camera's pixels."""
+        """Return a grid over what the source may see of the reference, about as fine as this camera."""
         step = max(1, max(camera.width, camera.height) // _NUM_OUTLINE_SAMPLES)
         x, azimuth = self._coordinates(
             pixel_rays(camera)[step // 2 :: step, step // 2 :: step].reshape(-1, 3)

@@ -83,7 +83,7 @@ def sweep_depth(
 
 
 def _features(image: Pixels, options: SweepOptions) -> tuple[np.ndarray, np.ndarray]:
-    """Return (h, w, 4) uint8 features, which are 0 only where masked, and the local contrast in logarithms."""
+    """Return (h, w, 4) uint8 features, 0 only where masked, and the local contrast in logarithms."""
     scale = min(options.max_side_px / max(image.rgb.shape), 1 / options.min_reduction)
     size = max(1, round(scale * image.rgb.shape[1])), max(1, round(scale * image.rgb.shape[0]))
     red, green, blue = cv2.split(

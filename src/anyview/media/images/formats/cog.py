@@ -1,4 +1,4 @@
-"""Cloud-optimised GeoTIFFs: tiled, with overviews, and laid out so that a viewer fetches only what it shows."""
+"""Cloud-optimised GeoTIFFs: tiles and overviews, laid out so that a viewer fetches only what it shows."""
 
 import math
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ def write_cog(
     dtype: np.dtype,
     tiles: Iterable[Tile],
 ) -> None:
-    """Write tiles as for `write_geotiff`. GDAL makes this layout only as a copy, so one goes to `scratch` first.
+    """Write tiles as for `write_geotiff`. GDAL makes this layout only by copying a file from `scratch`.
 
     Raises:
         WriteError: The file was not written whole.
