@@ -1,5 +1,7 @@
 """Control points in the adjustment, and lists that contradict the photos. The models are simulated."""
 
+import re
+
 import numpy as np
 import pyproj
 import pytest
@@ -97,6 +99,40 @@ def test_one_wrong_point_is_named_and_left_out(place, error, row):
     assert worst_error(result) < 0.6
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("count", [4, 5])
+def test_a_wrong_height_at_a_corner_is_never_blamed_on_another(place, count, seed):
+    targets, positions = (
+        dict([*TARGETS.items()][:count]),
+        SURVEYED[:count] + np.outer(np.arange(count) == seed, (0, 0, 2)),
+    )
+    by_gps = place(positions, targets=targets, gps_errors=(2, 1, 9))
+    assert [one.used for one in by_gps.control_points] == [row != seed for row in range(count)]
+    try:
+        alone = place(positions, targets=targets, has_gps=False)
+    except AnyviewError as error:
+        assert "cannot tell whether" in str(error)
+    else:
+        assert not alone.control_points[seed].used or "the model bends by" in alone.warnings[0]
+        assert all(one.used for row, one in enumerate(alone.control_points) if row != seed)
+
+
+def test_marks_with_y_first_are_refused(model, tmp_path):
+    job = job_for(CAMERAS)
+    (tmp_path / "gcp.txt").write_text(
+        re.sub(r"(\S+) (\S+) (\S+jpg)", r"\2 \1 \3", control_list(CAMERAS, TARGETS))
+    )
+    with pytest.raises(AnyviewError, match="marks disagree with the others"):
+        georeference_model(job, model, read_control_points(tmp_path / "gcp.txt", job.names), None)
+
+
+def test_web_mercator_is_not_taken_for_metres_on_the_ground(place):
+    assert place(in_crs(3857), "EPSG:3857").frame.metres_per_map_unit == pytest.approx(
+        np.cos(np.radians(46.95)), rel=0.01
+    )
+    assert place().frame.metres_per_map_unit == 1
+
+
 def test_rough_points_are_weighed_by_their_accuracy(place):
     rough = SURVEYED + np.random.default_rng(0).normal(0, 1.5, (5, 3))
     with pytest.raises(AnyviewError, match="--gcp-accuracy"):
@@ -162,16 +198,22 @@ REFUSED = {
     "heights in feet": (SURVEYED / (1, 1, 0.3048), CRS, True, "heights seem to be in feet"),
     "heights in feet, without GPS": (SURVEYED / (1, 1, 0.3048), CRS, False, "heights seem to be in feet"),
     "north first, without GPS": (in_crs(2180)[:, [1, 0, 2]], "EPSG:2180", False, "order is swapped"),
+    "a pole's height forgotten at two": (
+        SURVEYED + np.outer([1, 0, 1, 0, 0], (0, 0, 2)),
+        CRS,
+        True,
+        "does not help|cannot tell",
+    ),
     "another datum": (SURVEYED + np.array([150, 90, 0]), CRS, True, "17. m from their GPS; check the datum"),
     "a local grid in feet": (MIDDLE + (SURVEYED - MIDDLE) / 0.3048, CRS, True, "scale or turn"),
-    "two names confused": (SURVEYED[[1, 0, 2, 3, 4]], CRS, True, "no few of them are to blame"),
+    "two names confused": (SURVEYED[[1, 0, 2, 3, 4]], CRS, True, "a third of them does not help"),
 }
 
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_list_that_contradicts_the_photos_is_refused_by_its_cause(place, name):
     positions, header, has_gps, cause = REFUSED[name]
-    with pytest.raises(AnyviewError, match=rf"gcp\.txt: .*{cause}"):
+    with pytest.raises(AnyviewError, match=rf"gcp\.txt: .*({cause})"):
         place(positions, header, has_gps=has_gps)
 
 

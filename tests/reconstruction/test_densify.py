@@ -149,6 +149,7 @@ def test_moved_and_changed_photos_are_never_taken_for_the_models(copies, tmp_pat
     from_cache = anyview.densify(out, max_size=200, workers=2)
     assert "5 photos, such as 0.png, have moved or changed" in caplog.text
     assert np.median(np.abs(in_true_frame(out, points_of(from_cache), centre)[0]).min(1)) < 0.02
+    assert anyview.densify(out, photos=moved, workers=2).points != from_cache.points
     with pytest.raises(anyview.AnyviewError, match="none of the model's photos"):
         anyview.densify(out, photos=photos)
     shutil.rmtree(out / "cache")

@@ -1,8 +1,10 @@
 """Where GPS and the hints at up put a model. The models are simulated, so that each case takes a moment."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from flights import Camera, camera_errors, domed, flight, job_for, sparse_model, tilt
+from flights import Camera, camera_errors, domed, flight, job_for, lens, sparse_model, tilt
 from PIL import ExifTags, Image
 from scipy.optimize import approx_fprime
 from scipy.spatial.transform import Rotation
@@ -10,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from anyview.media.images import read_exif
 from anyview.reconstruction.georeference.adjustment import _GpsCost
 from anyview.reconstruction.georeference.fit import georeference_model
+from anyview.reconstruction.sfm.bundle import bundle_adjust
 
 STOPS = (-25, -15, -5, 5, 15, 25)
 BLOCK = flight((-21, -7, 7, 21), STOPS)
@@ -88,6 +91,20 @@ def test_a_true_change_of_height_is_no_offset():
     assert (np.abs(camera_errors(result, cameras)).max() < 0.3, result.warnings) == (True, [])
 
 
+def test_rtk_at_two_heights_corrects_the_focal_length():
+    cameras = [
+        one._replace(centre=np.add(one.centre, (0, 0, 40 * high)))
+        for one, high in zip(BLOCK, SECOND, strict=True)
+    ]
+    model, longer = sparse_model(cameras, relief=0.05), lens()
+    longer.focal_length *= 1.04
+    model = bundle_adjust(
+        job_for(cameras, intrinsics=longer), replace(model, cameras=dict.fromkeys(model.poses, longer))
+    )
+    result = placed(cameras, model, gps_accuracy_m=0.02)
+    assert result.model.cameras[0].focal_length == pytest.approx(lens().focal_length, rel=0.005)
+
+
 def test_a_wild_fix_and_a_wild_altitude_are_named():
     errors = noise(BLOCK, 0.3)
     errors[3, 0], errors[10, 2] = 400, -300
@@ -100,7 +117,8 @@ def test_a_wild_fix_and_a_wild_altitude_are_named():
 
 
 def test_fixes_without_altitudes_give_a_level_model():
-    assert tilt(placed(BLOCK, gps_errors=noise(BLOCK, 0.5), tags={"altitude": np.nan}), BLOCK) < 0.5
+    result = placed(BLOCK, gps_errors=noise(BLOCK, 0.5), tags={"altitude": np.nan})
+    assert (tilt(result, BLOCK) < 0.5, "only differences of height" in result.warnings[0]) == (True, True)
 
 
 @pytest.mark.parametrize("scatter", [0, 0.2])

@@ -110,6 +110,13 @@ def test_the_accuracies_decide_whether_gps_or_control_points_give_the_scale(flow
         assert database.num_pose_priors() == 9
 
 
+def test_a_list_that_no_model_can_use_is_refused(flown_copy, run):
+    (flown_copy / "gcp.txt").write_text("EPSG:32633\n500000 5200000 300 100 100 000.jpg a")
+    options = "--max-keypoints", 800, "--gcp", flown_copy / "gcp.txt"
+    status, _, err = run("reconstruct", flown_copy / "photos", "--out", flown_copy / "run", *options)
+    assert (status, "0 control points are marked in two" in err) == (2, True)
+
+
 @pytest.mark.parametrize("value", [0, -1, float("nan"), "2"])
 def test_an_accuracy_must_be_a_length(value, room, tmp_path):
     with pytest.raises(anyview.AnyviewError, match="gps_accuracy must be a number of metres"):

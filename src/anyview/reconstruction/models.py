@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from anyview.errors import AnyviewError
 from anyview.output import Output
 from anyview.progress import Meter, metered
 from anyview.reconstruction.colmap.database import write_database
@@ -13,6 +14,7 @@ from anyview.reconstruction.earlier import CLOUD, DATABASE, EarlierModels
 from anyview.reconstruction.export import maps, undistort
 from anyview.reconstruction.export.model import point_colours, write_model
 from anyview.reconstruction.georeference.control_points import ControlList
+from anyview.reconstruction.georeference.earth import LocalFrame
 from anyview.reconstruction.georeference.fit import Georeferenced, georeference_model
 from anyview.reconstruction.georeference.up import up_hints
 from anyview.reconstruction.job import Job
@@ -35,12 +37,9 @@ def build_models(
 ) -> Record:
     """Map every group, stage sparse/0 and on, largest first, and return their figures and files."""
     solution, frame = _reconstruct_groups(job, earlier.poses_to_extend(job)), earlier.map_frame()
-    models = [
-        georeference_model(job, model, control, frame)
-        for model in metered(solution.models, job.listener, "georeferencing")
-    ]
+    models = _georeference_models(job, solution.models, control, frame)
     meter = Meter(job.listener, "writing", len(models) + 1)
-    summaries, warnings = [], list(solution.warnings)
+    summaries, warnings = [], [*(control.warnings if control else []), *solution.warnings]
     for number, georeferenced in enumerate(models):
         summaries.append(_stage_model(job, out, number, georeferenced))
         warnings += (f"sparse/{number}: {text}" if number else text for text in georeferenced.warnings)
@@ -57,6 +56,24 @@ def build_models(
 
 def undistort_stored_model(job: Job, out: Output, folder: Path) -> None:
     _stage_undistorted(job, out, SparseModel.from_colmap(read_sparse_model(folder)))
+
+
+def _georeference_models(
+    job: Job, models: Sequence[SparseModel], control: ControlList | None, frame: LocalFrame | None
+) -> list[Georeferenced]:
+    """Put each model on the map. Only the largest may have the list refused, and some model must use it."""
+    placed: list[Georeferenced] = []
+    for model in metered(models, job.listener, "georeferencing"):
+        try:
+            placed.append(georeference_model(job, model, control, frame))
+        except AnyviewError as error:
+            if not placed:
+                raise
+            placed.append(Georeferenced(model, None, None, None, [], [f"is not on the map, since {error}"]))
+    is_used = any(point.residual is not None for one in placed for point in one.control_points)
+    if control is not None and placed and not is_used:
+        raise AnyviewError(f"{control.path}: cannot be used, since {'; '.join(placed[0].warnings[-2:])}")
+    return placed
 
 
 def _reconstruct_groups(job: Job, earlier: Sequence[SparseModel]) -> Solution:

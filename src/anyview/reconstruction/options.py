@@ -298,6 +298,8 @@ class GpsOptions:
     min_jump_m: float = 1.5
     # It does if an offset from there on lowers the cost of the fit below this share.
     jump_max_cost_ratio: float = 0.6
+    # The offset must be this share of the jump. Less is a true climb, seen through a wrong focal length.
+    jump_min_offset_ratio: float = 0.15
 
 
 @dataclass(frozen=True)
@@ -317,6 +319,14 @@ class ControlOptions:
     max_vertical_bend_ratio: float = 0.08
     # A blunder is sought among this many of the worst points.
     num_suspects: int = 6
+    # It is known only if leaving it out gives a chi-square this much lower than leaving out any other.
+    blunder_min_chi_square_gap: float = 4.0
+    # Points that exceed what is allowed by no more than this factor are weighed less, and not refused.
+    max_reweighted_misfit: float = 2.0
+    # A point is named if it exceeds what is allowed by this factor when it is left out.
+    max_left_out_misfit: float = 2.5
+    # A list is refused when a greater share of its marks disagree with the others.
+    max_outlier_mark_ratio: float = 0.5
     # The points are left out of the adjustment in at most this many groups, to measure its accuracy.
     max_num_folds: int = 6
     # A point lies at most this far from the GPS fixes of the photos that show it.
@@ -328,8 +338,9 @@ class ControlOptions:
     max_gps_distortion_ratio: float = 0.1
     # A geoid and a barometer together put GPS altitudes at most this far from a survey's heights.
     max_altitude_offset_m: float = 120.0
-    # On a map in feet, an offset of this size already casts doubt on the unit of the heights.
-    doubtful_altitude_offset_m: float = 20.0
+    # A smaller offset that another unit would remove casts doubt on the heights, sooner on a map in feet.
+    doubtful_offset_in_feet_map_m: float = 20.0
+    doubtful_offset_in_metre_map_m: float = 50.0
     # Another reading of the list wins if it lowers a residual or an offset below this share.
     other_reading_max_ratio: float = 0.17
 

@@ -219,7 +219,7 @@ def _collection(
         groups=[[names[index] for index in group] for group in graph.groups()],
         models=[model.photos for model in record.models],
         left_out=graph.left_out() | record.left_out,
-        warnings=warnings + record.warnings,
+        warnings=list(dict.fromkeys(warnings + record.warnings)),
         is_saved=is_saved,
     )
     if not record.models:

@@ -20,7 +20,7 @@ _FIGURE_INCHES = 9.6  # the longer side
 _DOTS_PER_INCH = 170
 _HEIGHT_PERCENTILES = (0.5, 99.8)
 _OVERLAP_COLOURS = {
-    "2": "#d7301f",
+    "1 or 2": "#d7301f",
     "3": "#fc8d59",
     "4": "#fee08b",
     "5 to 7": "#91cf60",
@@ -112,7 +112,8 @@ def map_overview(run: FinishedOrthophoto) -> dict[str, Any]:
         "result": run.result,
         "crs_name": run.scene.frame.crs.name,
         "model": record.models[0],
-        "num_photos": len(record.models[0].photos) + len(record.left_out),
+        "num_photos": len(record.basis.images if record.basis else record.photos),
+        "num_in_other_models": sum(len(model.photos) for model in record.models[1:]),
         "warnings": record.warnings,
         "ground_sample_distance": run.ground_sample_distance,
         "flying_height": run.flying_height,

@@ -56,7 +56,7 @@ def check_against_fixes(
         if mark.image_name in fixes
     ]
     num_fitted = sum(not target.is_check for target in control.targets)
-    if len(fixes) < MIN_NUM_POSITIONS > num_fitted:
+    if len(fixes) < MIN_NUM_POSITIONS and num_fitted < MIN_NUM_POSITIONS:
         raise AnyviewError(
             f"{control.path}: photos without GPS need {MIN_NUM_POSITIONS} marked points that are no check "
             f"points, and it has {num_fitted}"
@@ -97,7 +97,7 @@ def extent(positions: Positions) -> float:
     return float(min(greatest, 3 * spread(horizontal)))
 
 
-class ListJudge(NamedTuple):
+class ListChecker(NamedTuple):
     """Compares the triangulated points of a list with their surveyed positions, and with the GPS.
 
     Attributes:
@@ -171,7 +171,11 @@ class ListJudge(NamedTuple):
             if other_offset < options.other_reading_max_ratio * offset:
                 if is_in_feet and (is_doubtful or offset > options.max_altitude_offset_m):
                     return factor
-                limit = options.doubtful_altitude_offset_m if is_in_feet else options.max_altitude_offset_m
+                limit = (
+                    options.doubtful_offset_in_feet_map_m
+                    if is_in_feet
+                    else options.doubtful_offset_in_metre_map_m
+                )
                 is_doubtful |= offset > limit
         if is_doubtful:
             stated, seen = ("feet", "metres") if is_in_feet else ("metres", "feet")

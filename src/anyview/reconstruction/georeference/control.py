@@ -7,7 +7,7 @@ import numpy as np
 
 from anyview.errors import AnyviewError
 from anyview.reconstruction.georeference.adjustment import Adjusted, Survey, adjust_to_survey, with_free_lens
-from anyview.reconstruction.georeference.contradictions import ListJudge, extent
+from anyview.reconstruction.georeference.contradictions import ListChecker, extent
 from anyview.reconstruction.georeference.control_points import ControlList
 from anyview.reconstruction.georeference.earth import LocalFrame, to_geodetic
 from anyview.reconstruction.georeference.gps import GpsFit
@@ -20,7 +20,7 @@ from anyview.reconstruction.georeference.similarity import (
     UnusableError,
     level,
 )
-from anyview.reconstruction.georeference.up import UpHint, up_hints
+from anyview.reconstruction.georeference.up import UpHint, angle_deg, up_hints
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.sparse import SparseModel
 
@@ -48,6 +48,15 @@ class ControlFit(NamedTuple):
     warnings: list[str]
 
 
+class _Trial(NamedTuple):
+    """The fit without one point."""
+
+    chi_square: float
+    name: str
+    is_used: np.ndarray
+    misfits: np.ndarray
+
+
 class ControlAdjuster:
     """Adjusts a model to a list's marked points, and to the GPS if there is any.
 
@@ -69,8 +78,8 @@ class ControlAdjuster:
         self._is_used = np.array([not target.is_check for target in self._targets], bool)
         if not self._targets or not self._suffice(self._is_used):
             raise UnusableError(
-                f"{self._is_used.sum()} control points are marked in two of its photos, "
-                f"and it takes {MIN_NUM_POSITIONS}"
+                f"{self._is_used.sum()} control points are marked in two of the model's photos, "
+                f"and it takes {1 if gps else MIN_NUM_POSITIONS}"
             )
         self._warnings: list[str] = []
         self._geodetic = to_geodetic(control.crs, np.array([target.position for target in self._targets]))
@@ -81,9 +90,9 @@ class ControlAdjuster:
             up = up_hints(model, job.images, up_options)[0]
         else:
             up = UpHint(gps.levelled.similarity.up, gps.levelled.tilt_std_deg, "GPS")
-        self._judge = ListJudge(control, frame, gps, up, job.options)
+        self._checker = ListChecker(control, frame, gps, up, job.options)
         horizontal = self._positions()._replace(surveyed=self._positions().surveyed * (1, 1, np.nan))
-        rough = gps.levelled.similarity if gps else self._judge.fit(horizontal.select(self._is_used))
+        rough = gps.levelled.similarity if gps else self._checker.fit(horizontal.select(self._is_used))
         self._hints = up_hints(model, job.images, up_options, rough.world_from_model.scale)
         self._pixel_sizes = rough.world_from_model.scale * marked.pixel_sizes(job, model)
 
@@ -95,9 +104,11 @@ class ControlAdjuster:
         """
         self._correct_heights()
         if self._is_used.sum() >= MIN_NUM_POSITIONS:
-            self._judge.refuse_mirrored(self._positions().select(self._is_used))
+            self._checker.refuse_mirrored(self._positions().select(self._is_used))
             self._drop_gross_blunders()
-        self._judge.refuse_if_against_gps(self._level(self._is_used, self._is_used.sum() < MIN_NUM_POSITIONS))
+        self._checker.refuse_if_against_gps(
+            self._level(self._is_used, self._is_used.sum() < MIN_NUM_POSITIONS)
+        )
         adjusted = self._adjust_until_consistent()
         residuals = self._residuals(adjusted)
         for row, target in enumerate(self._targets):
@@ -107,9 +118,23 @@ class ControlAdjuster:
                     "where the others put it, and is not used"
                 )
         left_out = self._cross_validate(residuals)
+        self._warn_if_unconfirmed(left_out)
         return ControlFit(
             adjusted, self._level(self._is_used), self._is_used, residuals, left_out, self._warnings
         )
+
+    def _warn_if_unconfirmed(self, left_out: np.ndarray) -> None:
+        """A block that bends easily takes up a wrong height, and then only the left-out residuals show it."""
+        misfits = self._misfits(np.nan_to_num(left_out), self._positions().std)
+        rows = np.flatnonzero(
+            self._is_used & (misfits > self._job.options.georeference.control.max_left_out_misfit)
+        )
+        if len(rows):
+            self._warnings.append(
+                f"the model bends by up to {np.nanmax(np.abs(left_out[rows])):.2f} m to fit "
+                f"{', '.join(self._targets[row].name for row in rows)}; the photos cannot tell whether that "
+                "corrects it or one of these is wrong, so check them, or add a point"
+            )
 
     def _suffice(self, is_used: np.ndarray) -> bool:
         return self._gps is not None or is_used.sum() >= MIN_NUM_POSITIONS
@@ -118,14 +143,16 @@ class ControlAdjuster:
         """Every marked point. Its standard deviation is the survey's and that of its marks together."""
         of_marks = self._job.options.georeference.control.mark_std_px * self._pixel_sizes
         std = np.hypot(self._accuracy, np.outer(of_marks, (1, 1, _VERTICAL_NOISE_RATIO)))
-        surveyed = self._judge.frame.enu_from_geodetic(self._geodetic)
+        surveyed = self._checker.frame.enu_from_geodetic(self._geodetic)
         return Positions(self._marked.xyz, surveyed, std, np.full(len(std), NO_FLIGHT))
 
     def _level(self, is_used: np.ndarray, with_gps: bool = True) -> Levelled:
         positions = self._positions().select(is_used)
-        start = (self._gps.levelled.similarity if self._gps else self._judge.fit(positions)).world_from_model
+        start = (
+            self._gps.levelled.similarity if self._gps else self._checker.fit(positions)
+        ).world_from_model
         if self._gps and with_gps:
-            positions = positions.joined(self._gps.drifting)
+            positions = positions.joined(self._gps.correlated)
         return level(positions, start, self._hints, self._job.options.georeference.up)
 
     def _adjust(self, is_used: np.ndarray) -> Adjusted:
@@ -142,19 +169,19 @@ class ControlAdjuster:
         return self._marked.triangulated(adjusted.model) - self._positions().surveyed
 
     def _correct_heights(self) -> None:
-        path, is_zero = self._judge.control.path, self._geodetic[:, 2] == 0
+        path, is_zero = self._checker.control.path, self._geodetic[:, 2] == 0
         has_altitudes = self._gps is not None and np.isfinite(self._gps.positions.surveyed[:, 2]).any()
         if is_zero.any() and (has_altitudes or (np.abs(self._geodetic[self._is_used, 2]) > 0).any()):
             self._geodetic[is_zero, 2] = np.nan
             levelled, size = self._level(self._is_used), extent(self._positions())
-            is_unknown = is_zero & self._judge.unknown_zeros(levelled, self._marked.xyz, size)
+            is_unknown = is_zero & self._checker.unknown_zeros(levelled, self._marked.xyz, size)
             self._geodetic[is_zero & ~is_unknown, 2] = 0
             if is_unknown.any():
                 names = ", ".join(self._targets[row].name for row in np.flatnonzero(is_unknown))
                 self._warnings.append(
                     f"{path}: the height of 0 of {names} cannot be true, and counts as unknown"
                 )
-        factor = self._judge.height_factor(self._positions().select(self._is_used))
+        factor = self._checker.height_factor(self._positions().select(self._is_used))
         if factor != 1:
             self._geodetic[:, 2] *= factor
             self._warnings.append(
@@ -166,19 +193,41 @@ class ControlAdjuster:
         """Leave out points one by one while that lets the others fit, and return whether they then do.
 
         `misfits_of` fits the points of a mask, and gives each one's residual as a share of what is allowed.
+
+        Raises:
+            AnyviewError: The others fit about as well without either of two points.
         """
         options = self._job.options.georeference.control
         min_num_used = max(MIN_NUM_POSITIONS, (1 - _MAX_BLUNDER_SHARE) * self._is_used.sum())
         is_used, misfits = self._is_used, misfits_of(self._is_used)
         while misfits.max() > 1 and is_used.sum() - 1 >= min_num_used:
-            suspects = np.flatnonzero(is_used)[np.argsort(-misfits)[: options.num_suspects]]
-            masks = [is_used & (np.arange(len(is_used)) != row) for row in suspects]
-            is_used, misfits = min(
-                ((mask, misfits_of(mask)) for mask in masks), key=lambda one: (one[1] ** 2).sum()
-            )
+            trials = []
+            for row in np.flatnonzero(is_used)[np.argsort(-misfits)[: options.num_suspects]]:
+                others = is_used & (np.arange(len(is_used)) != row)
+                left = misfits_of(others)
+                chi_square = ((options.max_residual_stds * left) ** 2).sum() + self._tilt_score(others) ** 2
+                trials.append(_Trial(chi_square, self._targets[row].name, others, left))
+            best, second, *_ = sorted(trials, key=lambda trial: trial.chi_square)
+            if (
+                second.misfits.max() <= 1
+                and second.chi_square < best.chi_square + options.blunder_min_chi_square_gap
+            ):
+                raise AnyviewError(
+                    f"{self._checker.control.path}: one of its points is wrong, but the photos cannot tell "
+                    f"whether it is {best.name} or {second.name}; check their heights, or add a point"
+                )
+            is_used, misfits = best.is_used, best.misfits
         if misfits.max() <= 1:
             self._is_used = is_used
         return bool(misfits.max() <= 1)
+
+    def _tilt_score(self, is_used: np.ndarray) -> float:
+        """Return the standard deviations by which these points tilt the model against the other evidence.
+
+        A wrong height at one corner fits as well as one at the opposite corner, but for this tilt.
+        """
+        up, other = self._checker.fit(self._positions().select(is_used)).up, self._checker.up
+        return float(angle_deg(up, other.direction) / other.std_deg)
 
     def _misfits(self, residuals: np.ndarray, std: np.ndarray, floor: np.ndarray | float = 0) -> np.ndarray:
         allowed = np.maximum(self._job.options.georeference.control.max_residual_stds * std, floor)
@@ -196,16 +245,18 @@ class ControlAdjuster:
 
         def misfits_of(is_used: np.ndarray) -> np.ndarray:
             return self._misfits(
-                self._judge.fit(positions.select(is_used)).residuals, positions.std[is_used], bend
+                self._checker.fit(positions.select(is_used)).residuals, positions.std[is_used], bend
             )
 
         if not self._drop_blunders(misfits_of):
-            worst = np.nanmax(np.abs(self._judge.fit(positions.select(self._is_used)).residuals))
-            raise AnyviewError(
-                f"{self._judge.control.path}: its points disagree with the photos by up to {worst:.2f} m, "
-                "and no few of them are to blame; check their coordinates, units and marks, or say "
-                "with --gcp-accuracy how rough they are"
-            )
+            raise self._disagreement(self._checker.fit(positions.select(self._is_used)).residuals)
+
+    def _disagreement(self, residuals: np.ndarray) -> AnyviewError:
+        return AnyviewError(
+            f"{self._checker.control.path}: its points disagree with the photos by up to "
+            f"{np.nanmax(np.abs(residuals)):.2f} m, and leaving out a third of them does not help; "
+            "check their coordinates, units and marks, or say with --gcp-accuracy how rough they are"
+        )
 
     def _adjust_until_consistent(self) -> Adjusted:
         """Adjust. If the points disagree, blame a calibration, then single points, then their accuracy."""
@@ -232,6 +283,8 @@ class ControlAdjuster:
         if self._drop_blunders(misfits_of):
             return adjusted(self._is_used)
         residuals = self._level(self._is_used).similarity.residuals[: self._is_used.sum()]
+        if misfits_of(self._is_used).max() > self._job.options.georeference.control.max_reweighted_misfit:
+            raise self._disagreement(residuals)
         self._accuracy = max(self._accuracy, float(np.sqrt(np.nanmean(residuals**2))))
         self._warnings.append(
             f"the control points agree with the photos only to {self._accuracy:.2f} m, "

@@ -12,10 +12,11 @@ import pyproj
 
 WGS84 = pyproj.CRS("EPSG:4326")
 NUM_UTM_ZONES = 60
+_MAX_IGNORED_SCALE_ERROR = 0.01  # a survey's grid has less, and its pixels should stay round numbers
 
 
 def metres_per_height_unit(crs: pyproj.CRS) -> float:
-    """A map in feet that says nothing of heights has those in feet too."""
+    """Return the metres in a unit of height. A map in feet that states no such unit has heights in feet."""
     axes = crs.axis_info
     if len(axes) > 2:
         return axes[2].unit_conversion_factor
@@ -79,9 +80,19 @@ class LocalFrame:
     def _projection(self) -> pyproj.Transformer:
         return pyproj.Transformer.from_crs(WGS84, self.crs.to_2d(), always_xy=True)
 
+    @cached_property
+    def metres_per_map_unit(self) -> float:
+        """The length on the ground of the map's unit. Web Mercator's is half a metre at 60 degrees."""
+        nominal = self.crs.axis_info[0].unit_conversion_factor
+        start, end = self.map_from_enu(np.array([[0.0, 0, 0], [1, 0, 0]]))[:, :2]
+        actual = 1 / float(np.linalg.norm(end - start))
+        return nominal if abs(actual / nominal - 1) < _MAX_IGNORED_SCALE_ERROR else actual
+
     def enu_from_map(self, positions: np.ndarray) -> np.ndarray:
         """Convert (N, 3) eastings, northings and heights, in the units of `crs`, to this frame."""
-        longitudes, latitudes = self._projection.transform(*positions[:, :2].T, direction="INVERSE")
+        longitudes, latitudes = self._projection.transform(
+            positions[:, 0], positions[:, 1], direction="INVERSE"
+        )
         heights = positions[:, 2] * metres_per_height_unit(self.crs)
         return self.enu_from_geodetic(np.column_stack([longitudes, latitudes, heights]))
 

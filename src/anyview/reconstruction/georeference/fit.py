@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anyview.errors import AnyviewError
 from anyview.reconstruction.georeference.adjustment import Adjusted, Survey, adjust_to_survey
 from anyview.reconstruction.georeference.control import ControlAdjuster, ControlFit
 from anyview.reconstruction.georeference.control_points import ControlList
@@ -82,6 +83,11 @@ def georeference_model(
         levelled = gps.levelled
     if control is not None:
         marked, mark_warnings = triangulate_marks(job, model, control.targets)
+        if marked.outlier_ratio > job.options.georeference.control.max_outlier_mark_ratio:
+            raise AnyviewError(
+                f"{control.path}: {marked.outlier_ratio:.0%} of its marks disagree with the others; "
+                "they must be x and then y, in the photos at their full size and as they are stored"
+            )
         warnings += mark_warnings
         try:
             control_fit = ControlAdjuster(job, sample, control, marked, frame, gps).fit()
@@ -101,6 +107,10 @@ def georeference_model(
     if gps is not None and any(point.used for point in points):  # the offset from the datum is of interest
         gps_rms = _rms(gps_residuals - adjusted.offsets[gps.positions.flights])
     accuracy = _accuracy(gps_residuals, control_fit, levelled, points, marked if control_fit else None)
+    if accuracy.gps_vertical is None and accuracy.control_vertical is None:
+        warnings.append(
+            "neither GPS nor a control point gives a height, so only differences of height are true"
+        )
     return Georeferenced(model, frame, gps_rms, accuracy, points, warnings)
 
 

@@ -37,14 +37,14 @@ class GpsFit(NamedTuple):
     Attributes:
         images: The (N,) images of those fixes, flight by flight.
         positions: The fixes, with the standard deviations that they have in the bundle adjustment.
-        drifting: The same, with standard deviations that allow for errors which do not average out.
+        correlated: The same, with standard deviations that allow for errors which do not average out.
         levelled: The similarity.
         warnings: The fixes that are not believed, and the flights whose altitudes are offset.
     """
 
     images: np.ndarray
     positions: Positions
-    drifting: Positions
+    correlated: Positions
     levelled: Levelled
     warnings: list[str]
 
@@ -106,14 +106,14 @@ def fit_gps(job: Job, model: SparseModel, images: np.ndarray, frame: LocalFrame)
         estimated = np.maximum(estimated, options.gps.default_std_m)
     std = np.where(np.isnan(stated), np.maximum(estimated, options.gps.min_estimated_std_m), stated)
     drift = np.fmax(stated, np.maximum(estimated, options.gps.min_drift_m)) * len(images) ** 0.5
-    drifting = positions._replace(std=np.maximum(std, estimated) if is_differential else drift)
+    correlated = positions._replace(std=np.maximum(std, estimated) if is_differential else drift)
 
     hints = up_hints(model, job.images, options.up, fit.world_from_model.scale)
     if hints[0].source == GIMBAL and not is_differential:
-        drifting = _split_to_agree_with_gimbal(job, drifting, fit.world_from_model, hints[0])
-    levelled = level(drifting, fit.world_from_model, hints, options.up)
-    warnings += _offset_warnings(job, images, drifting.flights, levelled.similarity.offsets[:, 2])
-    return GpsFit(images, drifting._replace(std=std), drifting, levelled, warnings)
+        correlated = _split_to_agree_with_gimbal(job, correlated, fit.world_from_model, hints[0])
+    levelled = level(correlated, fit.world_from_model, hints, options.up)
+    warnings += _offset_warnings(job, images, correlated.flights, levelled.similarity.offsets[:, 2])
+    return GpsFit(images, correlated._replace(std=std), correlated, levelled, warnings)
 
 
 def _stated_stds(job: Job, images: np.ndarray) -> np.ndarray:
@@ -166,6 +166,13 @@ def _splits_at_jumps(positions: Positions, options: GpsOptions) -> list[Position
     return splits
 
 
+def _has_true_offsets(whole: Positions, split: Positions, fit: Similarity, options: GpsOptions) -> bool:
+    """Test whether each new flight's offset explains a fair share of the jump in altitude at its start."""
+    is_new = np.diff(split.flights) > np.diff(whole.flights)
+    offsets, jumps = np.diff(fit.offsets[split.flights, 2]), np.diff(split.surveyed[:, 2])
+    return bool((np.abs(offsets) > options.jump_min_offset_ratio * np.abs(jumps))[is_new].all())
+
+
 def _add_untagged_flights(
     positions: Positions, start: pycolmap.Sim3d, options: GpsOptions
 ) -> tuple[Positions, Similarity]:
@@ -183,6 +190,9 @@ def _add_untagged_flights(
             if trial.chi_square > options.jump_max_cost_ratio * fit.chi_square
             for second in _splits_at_jumps(split, options)
         ]
+        trials = [
+            (split, trial) for split, trial in trials if _has_true_offsets(positions, split, trial, options)
+        ]
         split, trial = min(trials, key=lambda one: one[1].chi_square, default=(positions, fit))
         # Among exact fixes any further unknown lowers the cost by a large share, so it must be worth one too.
         if trial.chi_square > min(options.jump_max_cost_ratio * fit.chi_square, fit.chi_square - 1):
@@ -193,7 +203,10 @@ def _add_untagged_flights(
 def _split_to_agree_with_gimbal(
     job: Job, positions: Positions, start: pycolmap.Sim3d, gimbal: UpHint
 ) -> Positions:
-    """Two flights side by side fit a tilt as well as an altitude offset. A gimbal can tell."""
+    """Start a new flight at a jump in altitude, if that lets the fixes agree with the gimbal.
+
+    Two flights side by side fit a tilt as well as an altitude offset, so the fixes alone cannot tell.
+    """
     options = job.options.georeference
     candidates = (positions, *_splits_at_jumps(positions, options.gps))
     return next((one for one in candidates if agrees_with(one, start, gimbal, options.up)), positions)

@@ -25,11 +25,13 @@ class MarkedPoints(NamedTuple):
         targets: The (P,) index of each in the user's list.
         xyz: Their (P, 3) positions in the model.
         marks: The marks that agree, as an array of `OBSERVATION` whose points are rows of `xyz`.
+        outlier_ratio: The share of the marks that could be tested, and disagree.
     """
 
     targets: np.ndarray
     xyz: np.ndarray
     marks: np.ndarray
+    outlier_ratio: float
 
     def triangulated(self, model: SparseModel) -> np.ndarray:
         """Return the (P, 3) positions that the marks alone give, with another model's cameras."""
@@ -49,6 +51,7 @@ def triangulate_marks(
     """Triangulate each point that is marked in two registered images, and name the marks that disagree."""
     image_of_name = {job.images[image].name: image for image in model.poses}
     indices, xyz, tracks, warnings = list[int](), [], [np.empty(0, OBSERVATION)], []
+    num_tested = 0
     for index, target in enumerate(targets):
         rows = [
             (0, image_of_name[mark.image_name], NO_KEYPOINT, np.add(mark.xy, 0.5))  # COLMAP's pixel origin
@@ -58,6 +61,7 @@ def triangulate_marks(
         track = np.array(rows, OBSERVATION)
         if len(np.unique(track["image"])) < MIN_TRACK_LENGTH:
             continue
+        num_tested += len(track)
         found = _triangulate_robustly(job, model, track)
         if found is None:
             warnings.append(f"control point {target.name}: its marks do not agree, so it is not used")
@@ -75,7 +79,9 @@ def triangulate_marks(
         indices.append(index)
         xyz.append(found["xyz"])
         tracks.append(track[is_inlier])
-    return MarkedPoints(np.array(indices, int), np.reshape(xyz, (-1, 3)), np.concatenate(tracks)), warnings
+    marks = np.concatenate(tracks)
+    outlier_ratio = (num_tested - len(marks)) / max(1, num_tested)
+    return MarkedPoints(np.array(indices, int), np.reshape(xyz, (-1, 3)), marks, outlier_ratio), warnings
 
 
 def _triangulate_robustly(job: Job, model: SparseModel, track: np.ndarray) -> dict[str, np.ndarray] | None:

@@ -35,7 +35,7 @@ class MapGrid:
     @property
     def pixel_size(self) -> float:
         """The side of a pixel in the map's unit."""
-        return self.resolution / self.frame.crs.axis_info[0].unit_conversion_factor
+        return self.resolution / self.frame.metres_per_map_unit
 
     @property
     def shape(self) -> tuple[int, int]:

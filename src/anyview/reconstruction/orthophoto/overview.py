@@ -50,6 +50,10 @@ class Overview:
     is_covered: np.ndarray
     useful_windows: list[Window]
 
+    def covers(self, grid: MapGrid) -> np.ndarray:
+        """Return `is_covered` on a finer grid."""
+        return grid.resampled(self.is_covered.astype(np.float32), self.grid) > 0.5
+
 
 def ground_outline(view: View, height_above_ground: float, options: OrthophotoOptions) -> np.ndarray:
     """Return (N, 3) points of the model around the ground that an image covers, if that were level."""

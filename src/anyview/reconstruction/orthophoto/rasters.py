@@ -55,9 +55,7 @@ def write_rasters(
     def read_tiles(values: str, mask: str | None) -> Iterator[Tile]:
         for task in tasks:
             window = scaled(task.tile, task.pixels_per_cell)
-            covered = (
-                grid.cropped(window).resampled(overview.is_covered.astype(np.float32), overview.grid) > 0.5
-            )
+            covered = overview.covers(grid.cropped(window))
             with np.load(task.path) as arrays:
                 yield Tile(
                     window.left, window.top, arrays[values], covered & arrays[mask] if mask else covered

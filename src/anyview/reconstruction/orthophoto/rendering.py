@@ -14,7 +14,7 @@ from anyview.reconstruction.orthophoto.exposure import evened
 from anyview.reconstruction.orthophoto.grid import MapGrid, grown, is_empty, scaled, shifted
 from anyview.reconstruction.orthophoto.options import OrthophotoOptions
 from anyview.reconstruction.orthophoto.surface import SurfaceTiles
-from anyview.reconstruction.orthophoto.visibility import Sighting, hidden_cells, sample_at_shares, sight
+from anyview.reconstruction.orthophoto.visibility import Sighting, hidden_cells, sample_normalised, sight
 from anyview.reconstruction.stereo.photos import read_small_photo
 from anyview.reconstruction.stereo.views import View
 
@@ -92,8 +92,8 @@ def render_tile(task: TileTask) -> None:
     for number, one in enumerate(sighted):
         is_chosen = choices[one.window.relative_to(window).slices] == number
         if is_chosen.any():
-            for cells, weights, colours in _draw_layer(task, one, is_chosen):
-                pixels = scaled(cells.relative_to(window), step).slices
+            for block, weights, colours in _draw_layer(task, one, is_chosen):
+                pixels = scaled(block.relative_to(window), step).slices
                 sums[pixels] += cv2.multiply(colours, cv2.merge([weights] * 3))
                 totals[pixels] += weights
 
@@ -161,8 +161,8 @@ def _draw_layer(
         # Enlarging repeats the outermost cells, so one more is taken on each side where there is one.
         around = grown(block, 1).intersection(grid.whole)
         inner = scaled(block.relative_to(around), step).slices
-        colours = sample_at_shares(
-            rgb, _enlarged(sighting.shares[around.slices], step)[inner], cv2.INTER_CUBIC
+        colours = sample_normalised(
+            rgb, _enlarged(sighting.normalised_xy[around.slices], step)[inner], cv2.INTER_CUBIC
         )
         factors = grid.cropped(block).subdivided(step).resampled(layer.factors, layer.factors_grid)
         yield shifted(block, window), _enlarged(weights[around.slices], step)[inner], evened(colours, factors)

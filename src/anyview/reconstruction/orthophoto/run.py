@@ -35,7 +35,7 @@ from anyview.reconstruction.orthophoto.surface import TILE_MULTIPLE, SurfaceTile
 from anyview.reconstruction.result import Orthophoto
 from anyview.reconstruction.sparse import group_rows, pixels_per_radian
 from anyview.reconstruction.stereo.clouds import read_cloud
-from anyview.reconstruction.stereo.run import PLY, StereoRequest, Workshop, opened_run, stage_cloud
+from anyview.reconstruction.stereo.run import PLY, OpenedRun, StereoRequest, open_run, stage_cloud
 from anyview.reconstruction.stereo.scene import Scene, shrink_photos
 from anyview.reconstruction.stereo.views import View
 
@@ -51,14 +51,15 @@ _PointReader = Callable[[int], Iterator[np.ndarray]]
 
 
 class _AerialView(NamedTuple):
-    """An image that looks down, and its median height in metres above its sparse points."""
+    """An image that looks down, with its median height above its sparse points and their median depth."""
 
     view: View
     height: float
+    depth: float
 
     @property
     def ground_sample_distance(self) -> float:
-        return self.height / pixels_per_radian(self.view.camera)
+        return self.depth / pixels_per_radian(self.view.camera)
 
     @property
     def longer_side(self) -> int:
@@ -83,8 +84,8 @@ def run_orthophoto(
     run: Path, resolution: float | None, fast: bool, request: StereoRequest
 ) -> Iterator[FinishedOrthophoto]:
     """Do the work of `anyview.orthophoto`. All is committed when the caller's block ends."""
-    with opened_run(run, request) as workshop:
-        scene, out = workshop.scene, workshop.out
+    with open_run(run, request) as opened:
+        scene, out = opened.scene, opened.out
         if scene.frame is None:
             raise AnyviewError(
                 f"{run}: its model is not on the map, so it has no orthophoto; "
@@ -110,9 +111,9 @@ def run_orthophoto(
         )
         out.claim(*ORTHOPHOTO_FILES)
 
-        read_points = _sparse_points(workshop) if fast else _dense_points(workshop)
+        read_points = _sparse_points(opened) if fast else _dense_points(opened)
         measured = coarse_heights(coarse_grid, read_points(_OVERVIEW_POINT_STRIDE))
-        footprints = _draw_footprints(workshop, views, outlines, coarse_grid, smooth_heights(measured))
+        footprints = _draw_footprints(opened, views, outlines, coarse_grid, smooth_heights(measured))
         overview = survey_site(coarse_grid, measured, footprints, flying_height, _OPTIONS)
         drawn = bounding_window(overview.is_covered)
         side = min(_OPTIONS.max_tile_cells, _OPTIONS.max_tile_pixels // pixels_per_cell)
@@ -123,7 +124,13 @@ def run_orthophoto(
         )
         if not fast:
             surface.sort_points(read_points(1))
-        _grid_surface(workshop, surface, overview)
+        # A diagonal corridor covers few of the tiles in its rectangle.
+        tiles = [
+            tile
+            for tile in surface.grid.tiles(surface.side)
+            if overview.covers(surface.grid.cropped(tile)).any()
+        ]
+        _grid_surface(opened, surface, tiles, overview)
 
         layers = [
             Layer(
@@ -143,9 +150,9 @@ def run_orthophoto(
                 strict=True,
             )
         ]
-        tasks = _render_tiles(workshop, surface, pixels_per_cell, layers)
+        tasks = _render_tiles(opened, surface, tiles, pixels_per_cell, layers)
         grid = surface.grid.subdivided(pixels_per_cell)
-        previews = write_rasters(out, grid, tasks, overview, workshop.listener, has_every_height=fast)
+        previews = write_rasters(out, grid, tasks, overview, opened.listener, has_every_height=fast)
         result = Orthophoto(
             orthophoto=run / _ORTHOPHOTO,
             dsm=run / _DSM,
@@ -166,12 +173,14 @@ def _aerial_views(run: Path, scene: Scene) -> list[_AerialView]:
     model, views = scene.model, []
     for image, rows in group_rows(model.observations["image"]):
         view = scene.views[image]
-        height = float(view.centre[2] - np.median(model.xyz[model.observations["point"][rows], 2]))
+        xyz = model.xyz[model.observations["point"][rows]]
+        height = float(view.centre[2] - np.median(xyz[:, 2]))
+        depth = max(height, float(np.median(view.in_camera(xyz)[:, 2])))
         looks_down = view.camera.is_spherical() or -view.rotation[2, 2] > np.cos(
             np.radians(_OPTIONS.max_tilt_deg)
         )
         if looks_down and height > 0:
-            views.append(_AerialView(view, height))
+            views.append(_AerialView(view, height, depth))
     if len(views) < _OPTIONS.min_overlap:
         raise AnyviewError(
             f"{run}: its photos do not look down on the ground, so it has no orthophoto; "
@@ -198,72 +207,75 @@ def _checked_resolution(resolution: float | None, native: float) -> float:
     return resolution
 
 
-def _sparse_points(workshop: Workshop) -> _PointReader:
-    shrink_photos(workshop.scene, workshop.executor, workshop.listener)
-    xyz = workshop.scene.model.xyz
+def _sparse_points(opened: OpenedRun) -> _PointReader:
+    shrink_photos(opened.scene, opened.executor, opened.listener)
+    xyz = opened.scene.model.xyz
     ranks = range(1, min(_NUM_SPARSE_NEIGHBOURS, len(xyz)) + 1)
     _, nearest = KDTree(xyz[:, :2]).query(xyz[:, :2], ranks)
     smoothed = np.column_stack([xyz[:, :2], np.median(xyz[nearest, 2], axis=1)])
     return lambda _: iter([smoothed])
 
 
-def _dense_points(workshop: Workshop) -> _PointReader:
+def _dense_points(opened: OpenedRun) -> _PointReader:
     """Densify unless the folder holds the cloud."""
-    if cloud := workshop.earlier_cloud:
-        shrink_photos(workshop.scene, workshop.executor, workshop.listener)
-        path = workshop.run / PLY
+    if cloud := opened.earlier_cloud:
+        shrink_photos(opened.scene, opened.executor, opened.listener)
+        path = opened.run / PLY
     else:
-        cloud, path = stage_cloud(workshop), workshop.out.stage(PLY)
+        cloud, path = stage_cloud(opened), opened.out.stage(PLY)
     if not cloud.points:
         raise AnyviewError(
-            f"{workshop.run}: stereo finds no surface in its photos; --fast drapes the sparse points"
+            f"{opened.run}: stereo finds no surface in its photos; --fast drapes the sparse points"
         )
     return lambda stride: (points["xyz"][::stride].astype(float) for points in read_cloud(path, cloud.points))
 
 
 def _draw_footprints(
-    workshop: Workshop,
+    opened: OpenedRun,
     views: Sequence[_AerialView],
     outlines: Sequence[np.ndarray],
     grid: MapGrid,
     heights: np.ndarray,
 ) -> list[Footprint]:
     jobs = []
-    for (view, _), outline in zip(views, outlines, strict=True):
+    for (view, *_), outline in zip(views, outlines, strict=True):
         places = grid.places(outline)[:, :2]
         window = grown(
             Window(*np.rint([*places.min(0), *places.max(0)]).astype(int).tolist()), 1
         ).intersection(grid.whole)
         jobs.append((view, grid, window, heights[window.slices], _OPTIONS))
-    meter, footprints = Meter(workshop.listener, "exposure", len(jobs)), {}
-    for (view, *_), footprint in workshop.executor.run(draw_footprint, jobs):
+    meter, footprints = Meter(opened.listener, "exposure", len(jobs)), {}
+    for (view, *_), footprint in opened.executor.run(draw_footprint, jobs):
         footprints[view.name] = footprint
         meter.advance(1)
-    return [footprints[view.name] for view, _ in views]
+    return [footprints[view.name] for view, *_ in views]
 
 
-def _grid_surface(workshop: Workshop, surface: SurfaceTiles, overview: Overview) -> None:
-    jobs = [
-        (surface, tile, overview.heights, overview.grid, _OPTIONS)
-        for tile in surface.grid.tiles(surface.side)
-    ]
-    meter = Meter(workshop.listener, "surface", len(jobs))
-    for _ in workshop.executor.run(SurfaceTiles.grid_tile, jobs):
+def _grid_surface(
+    opened: OpenedRun, surface: SurfaceTiles, tiles: Sequence[Window], overview: Overview
+) -> None:
+    jobs = [(surface, tile, overview.heights, overview.grid, _OPTIONS) for tile in tiles]
+    meter = Meter(opened.listener, "surface", len(jobs))
+    for _ in opened.executor.run(SurfaceTiles.grid_tile, jobs):
         meter.advance(1)
 
 
 def _render_tiles(
-    workshop: Workshop, surface: SurfaceTiles, pixels_per_cell: int, layers: Sequence[Layer]
+    opened: OpenedRun,
+    surface: SurfaceTiles,
+    tiles: Sequence[Window],
+    pixels_per_cell: int,
+    layers: Sequence[Layer],
 ) -> list[TileTask]:
     tasks = []
-    for number, tile in enumerate(surface.grid.tiles(surface.side)):
+    for number, tile in enumerate(tiles):
         near = [
             layer for layer in layers if not is_empty(layer.window.intersection(grown(tile, TILE_MULTIPLE)))
         ]
         tasks.append(
             TileTask(surface, tile, pixels_per_cell, near, surface.folder / f"tile-{number}.npz", _OPTIONS)
         )
-    meter = Meter(workshop.listener, "orthophoto", len(tasks))
-    for _ in workshop.executor.run(render_tile, ((task,) for task in tasks)):
+    meter = Meter(opened.listener, "orthophoto", len(tasks))
+    for _ in opened.executor.run(render_tile, ((task,) for task in tasks)):
         meter.advance(1)
     return tasks

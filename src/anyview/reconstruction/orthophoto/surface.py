@@ -109,14 +109,19 @@ class SurfaceTiles:
             )
 
     def read(self, window: Window) -> Surface:
-        """Read a window that lies inside the grid, once every tile is gridded."""
-        surface = Surface(np.empty(window.size[::-1], np.float32), np.empty(window.size[::-1], np.uint8))
+        """Read a window inside the grid. A tile that was not gridded takes the lowest height there."""
+        surface = Surface(
+            np.full(window.size[::-1], np.nan, np.float32),
+            np.full(window.size[::-1], _MARGIN_CELLS, np.uint8),
+        )
         for tile in self._tiles_in(window):
+            if not self._path("heights", tile).exists():
+                continue
             shared = tile.intersection(window)
             with np.load(self._path("heights", tile)) as arrays:
                 for name, layer in surface._asdict().items():
                     layer[shared.relative_to(window).slices] = arrays[name][shared.relative_to(tile).slices]
-        return surface
+        return surface._replace(heights=np.nan_to_num(surface.heights, nan=np.nanmin(surface.heights)))
 
 
 def top_layer(cells: np.ndarray, heights: np.ndarray, shape: tuple[int, int], thickness: float) -> np.ndarray:

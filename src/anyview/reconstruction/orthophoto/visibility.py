@@ -19,7 +19,9 @@ _LOWEST_SLOPE = -1e4
 class Sighting(NamedTuple):
     """One image's view of the cells of a grid."""
 
-    shares: np.ndarray  # (h, w, 2) float32: each cell's place in the image, from 0 to 1 along either side
+    normalised_xy: (
+        np.ndarray
+    )  # (h, w, 2) float32: each cell's place in the image, from 0 to 1 along either side
     costs: (
         np.ndarray
     )  # (h, w) float32: the tangent of the ray's tilt, more near the image's edge; else infinite
@@ -27,13 +29,13 @@ class Sighting(NamedTuple):
 
     def sample(self, pixels: np.ndarray, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
         """Read a copy of the image, of any size, at each cell."""
-        return sample_at_shares(pixels, self.shares, interpolation)
+        return sample_normalised(pixels, self.normalised_xy, interpolation)
 
 
-def sample_at_shares(pixels: np.ndarray, shares: np.ndarray, interpolation: int) -> np.ndarray:
+def sample_normalised(pixels: np.ndarray, normalised_xy: np.ndarray, interpolation: int) -> np.ndarray:
     """Read an image at (h, w, 2) places that are given as shares of its sides."""
     x, y = (
-        shares[..., axis] * np.float32(side) - np.float32(0.5)
+        normalised_xy[..., axis] * np.float32(side) - np.float32(0.5)
         for axis, side in enumerate(pixels.shape[1::-1])
     )
     return cv2.remap(pixels, x, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
@@ -49,15 +51,17 @@ def sight(
     offsets = [one - np.float32(own) for one, own in zip((columns, rows, heights), camera_place, strict=True)]
     in_camera = cv2.transform(cv2.merge(offsets), view.rotation @ enu_from_places[:, :3])
     size = np.array([view.camera.width, view.camera.height], np.float32)
-    shares = (project(view.camera, in_camera) + np.float32(0.5)) / size
+    normalised_xy = (project(view.camera, in_camera) + np.float32(0.5)) / size
 
     tangents = grid.resolution * cv2.magnitude(*offsets[:2]) / np.maximum(-offsets[2], np.float32(1e-3))
-    from_edge = 0.5 - np.maximum(np.abs(shares[..., 0] - 0.5), np.abs(shares[..., 1] - 0.5))
+    from_edge = 0.5 - np.maximum(np.abs(normalised_xy[..., 0] - 0.5), np.abs(normalised_xy[..., 1] - 0.5))
     costs = tangents + np.maximum(1 - from_edge / options.edge_ratio, 0)
     is_seen = (from_edge > 0) & (tangents < np.tan(np.radians(options.max_ray_tilt_deg)))
     if not is_valid.all():
-        is_seen &= sample_at_shares(cv2.erode(is_valid, np.ones((3, 3))), shares, cv2.INTER_NEAREST) > 0
-    return Sighting(shares, np.where(is_seen, costs, np.inf).astype(np.float32), camera_place)
+        is_seen &= (
+            sample_normalised(cv2.erode(is_valid, np.ones((3, 3))), normalised_xy, cv2.INTER_NEAREST) > 0
+        )
+    return Sighting(normalised_xy, np.where(is_seen, costs, np.inf).astype(np.float32), camera_place)
 
 
 def hidden_cells(

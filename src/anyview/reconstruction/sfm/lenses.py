@@ -29,7 +29,7 @@ def choose_own_cameras(job: Job, model: SparseModel) -> SparseModel:
 
 
 def _rejoin_cameras(job: Job, model: SparseModel) -> SparseModel:
-    """The mapper gives an image that it cannot register a camera of its own, which may be a mistake."""
+    """Take back each camera that the mapper gave to one image alone, unless the image proves to need it."""
 
     def exif_key(image: int) -> Hashable:
         return job.images[image].exif.camera, stored_size(job.images[image])

@@ -75,7 +75,7 @@ def write_depth_map(task: DepthTask) -> None:
 
 
 def _depth_map(task: DepthTask, pixels: Sequence[Pixels]) -> DepthMap:
-    """The rough depths set the range of each pair's search, and stand in where the pairs find nothing."""
+    """Sweep for rough depths, match each pair within their range, and let them fill what the pairs leave."""
     view, points, options = task.reference, task.reference.in_camera(task.points), task.options
     rough, is_clear = sweep_depth([view, *task.neighbours], pixels, points, options.sweep)
     point_sets = points, pixel_rays(view.camera_for(rough))[is_clear] * rough[is_clear, None]

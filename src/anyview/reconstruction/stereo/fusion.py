@@ -82,7 +82,7 @@ def fuse_view(
 
 def _without_islands(mask: np.ndarray, min_area: int) -> np.ndarray:
     _, islands, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    return mask & (statistics[:, cv2.CC_STAT_AREA] >= min_area)[islands]
+    return mask & (statistics[:, cv2.CC_STAT_AREA] >= min_area).take(np.asarray(islands, np.int32))
 
 
 def _collect_votes(

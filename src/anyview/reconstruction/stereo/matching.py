@@ -105,8 +105,8 @@ def _match(
     padding = least + count
     padded = grid._replace(left=grid.left - padding / grid.scale, width=grid.width + count + 1)
     warps = rectification.warps(padded, reference.camera, source.camera)
-    left = cv2.remap(reference.contrast, warps.in_reference, None, cv2.INTER_CUBIC)  # type: ignore[call-overload]
-    right = cv2.remap(source.contrast, warps.in_source, None, cv2.INTER_CUBIC)  # type: ignore[call-overload]
+    left = cv2.remap(reference.contrast, warps.in_reference, None, cv2.INTER_CUBIC)
+    right = cv2.remap(source.contrast, warps.in_source, None, cv2.INTER_CUBIC)
 
     inner = np.s_[:, padding : padding + grid.width]
     sixteenths = _semi_global_matching(left, right, least, count, options)[inner]
@@ -132,10 +132,10 @@ def _match(
 
     correlations = _correlations(left, shifted(right, disparities), options.ncc_window_px)
     for image, warp, shift in (
-        (reference, warps.in_reference, np.float32(0)),
+        (reference, warps.in_reference, np.zeros_like(start)),
         (source, warps.in_source, disparities),
     ):
-        is_valid = cv2.remap(image.is_valid, warp, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+        is_valid = cv2.remap(image.is_valid, warp, None, cv2.INTER_NEAREST)
         is_matched &= shifted(cv2.erode(is_valid, np.ones((3, 3))), shift, cv2.INTER_NEAREST) > 0
     correlations[~is_matched | (correlations < options.min_ncc)] = np.nan
     return grid, _Disparities(disparities, correlations, shifted(warps.source_x, disparities))

@@ -39,25 +39,25 @@ def choose_neighbours(model: SparseModel, options: NeighbourOptions) -> Iterator
         others = np.flatnonzero(np.bincount(seen_by.indices) >= options.min_num_shared_points)
         others = others[others != image]
         is_shared = seen_by[:, others].toarray().T
-        worths = np.zeros(is_shared.shape)
+        scores = np.zeros(is_shared.shape)
         for row, other in enumerate(others):
-            worths[row, is_shared[row]] = _worths(
+            scores[row, is_shared[row]] = _pair_scores(
                 model, image, other, model.xyz[points[is_shared[row]]], options
             )
-        by_worth = [
-            int(others[row]) for row in np.argsort(-worths.sum(1), kind="stable") if worths[row].any()
+        by_score = [
+            int(others[row]) for row in np.argsort(-scores.sum(1), kind="stable") if scores[row].any()
         ]
         sources = []
-        for _ in range(min(options.num_sources, len(by_worth))):
-            best = worths.sum(1).argmax()
+        for _ in range(min(options.num_sources, len(by_score))):
+            best = scores.sum(1).argmax()
             sources.append(int(others[best]))
-            worths[:, is_shared[best]] *= options.repeated_point_ratio
-            worths[best] = 0
-        checking_views = list(dict.fromkeys([*sources, *by_worth]))[: options.num_checking_views]
+            scores[:, is_shared[best]] *= options.repeated_point_ratio
+            scores[best] = 0
+        checking_views = list(dict.fromkeys([*sources, *by_score]))[: options.num_checking_views]
         yield Neighbourhood(image, model.xyz[points], sources, checking_views)
 
 
-def _worths(
+def _pair_scores(
     model: SparseModel, image: int, other: int, xyz: np.ndarray, options: NeighbourOptions
 ) -> np.ndarray:
     """Return, from 0 to 1, how well this pair would give the depth at each of (N, 3) points."""

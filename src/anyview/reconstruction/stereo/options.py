@@ -18,7 +18,7 @@ class NeighbourOptions:
     wide_angle_std_deg: float = 15.0
     # A pair whose points are seen under less than this gives no depth.
     min_angle_deg: float = 1.5
-    # Each source that sees a point leaves this share of its worth, so that the sources cover the whole image.
+    # Each source that sees a point leaves this share of its score, so that the sources cover the whole image.
     repeated_point_ratio: float = 0.5
 
 

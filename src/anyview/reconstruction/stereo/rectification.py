@@ -103,7 +103,7 @@ class Rectification:
     def _is_in_source(self, source_x: np.ndarray, azimuth: np.ndarray) -> np.ndarray:
         camera = self._source_camera
         pixels = project(camera, self._rays(source_x, azimuth) @ self._source_from_reference.T)
-        return ((pixels > 0) & (pixels < (camera.width, camera.height))).all(-1)
+        return np.asarray(((pixels > 0) & (pixels < (camera.width, camera.height))).all(-1))
 
     def shared_grid(self, camera: pycolmap.Camera) -> Grid | None:
         """Return a grid over what the source may see of the reference, about as fine as this camera."""

@@ -59,11 +59,12 @@ class StoredCloud(NamedTuple):
 
     model: str  # the fingerprint of the scene
     max_size: int
+    photo_files: int  # how many images were read from the user's files, and not from the cache's copies
     points: int
     left_out: dict[str, str]
 
 
-class Workshop(NamedTuple):
+class OpenedRun(NamedTuple):
     """A run folder that is locked and opened, for work on its largest model."""
 
     run: Path
@@ -75,7 +76,7 @@ class Workshop(NamedTuple):
 
 
 @contextmanager
-def opened_run(run: Path, request: StereoRequest) -> Iterator[Workshop]:
+def open_run(run: Path, request: StereoRequest) -> Iterator[OpenedRun]:
     """Open a run folder. What the caller stages is committed when its block ends."""
     undo_interrupted_commit(run)
     read_run(run)  # before a folder is made under a mistyped name
@@ -91,6 +92,7 @@ def opened_run(run: Path, request: StereoRequest) -> Iterator[Workshop]:
         is_current = (
             stored is not None
             and (stored.model, stored.max_size) == (scene.fingerprint(), max_size)
+            and stored.photo_files >= len(scene.photo_paths())
             and all(map(out.is_intact, _cloud_files(scene)))
         )
         executor = (
@@ -98,7 +100,7 @@ def opened_run(run: Path, request: StereoRequest) -> Iterator[Workshop]:
             if request.scheduler
             else local_executor(request.workers)
         )
-        yield Workshop(run, out, scene, executor, request.progress, stored if is_current else None)
+        yield OpenedRun(run, out, scene, executor, request.progress, stored if is_current else None)
 
 
 def _cloud_files(scene: Scene) -> list[str]:
@@ -114,23 +116,23 @@ def _read_stored_cloud(run: Path, out: Output) -> StoredCloud | None:
 
 def run_densify(run: Path, request: StereoRequest) -> DenseCloud:
     """Do the work of `anyview.densify`."""
-    with opened_run(run, request) as workshop:
-        if cloud := workshop.earlier_cloud:
+    with open_run(run, request) as opened:
+        if cloud := opened.earlier_cloud:
             _logger.info("%s: was made from this same model, and is kept", run / PLY)
         else:
-            cloud = stage_cloud(workshop)
+            cloud = stage_cloud(opened)
     return DenseCloud(
         ply=run / PLY if cloud.points else None,
-        laz=run / LAZ if cloud.points and workshop.scene.frame else None,
+        laz=run / LAZ if cloud.points and opened.scene.frame else None,
         points=cloud.points,
-        photos=len(workshop.scene.views) - len(cloud.left_out),
+        photos=len(opened.scene.views) - len(cloud.left_out),
         left_out=cloud.left_out,
     )
 
 
-def stage_cloud(workshop: Workshop) -> StoredCloud:
+def stage_cloud(opened: OpenedRun) -> StoredCloud:
     """Make the depth maps that the cache lacks, fuse them, and stage the cloud unless it is empty."""
-    _, out, scene, executor, listener, _ = workshop
+    _, out, scene, executor, listener, _ = opened
     out.claim(*_cloud_files(scene))
     options = StereoOptions(scene.max_size)
     shrink_photos(scene, executor, listener)
@@ -169,18 +171,18 @@ def stage_cloud(workshop: Workshop) -> StoredCloud:
             del left_out[reference.view.name]
         meter.advance(1)
 
-    cloud = StoredCloud(scene.fingerprint(), scene.max_size, count, left_out)
+    cloud = StoredCloud(scene.fingerprint(), scene.max_size, len(scene.photo_paths()), count, left_out)
     if count:
-        _stage_files(workshop, list(parts.values()), cloud)
+        _stage_files(opened, list(parts.values()), cloud)
         _prune_cache(
             out, [path for view, depth_map in depth_views.values() for path in (view.small_photo, depth_map)]
         )
     return cloud
 
 
-def _stage_files(workshop: Workshop, parts: Sequence[Path], cloud: StoredCloud) -> None:
-    out, scene = workshop.out, workshop.scene
-    meter = Meter(workshop.listener, "writing", len(parts) * (2 if scene.frame else 1))
+def _stage_files(opened: OpenedRun, parts: Sequence[Path], cloud: StoredCloud) -> None:
+    out, scene = opened.out, opened.scene
+    meter = Meter(opened.listener, "writing", len(parts) * (2 if scene.frame else 1))
 
     def read_parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for part in parts:

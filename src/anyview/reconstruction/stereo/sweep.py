@@ -49,13 +49,13 @@ def sweep_depth(
     """
     reference, (own, texture) = views[0], _features(pixels[0], options)
     camera, guide = reference.camera_for(own), GuidePlane.through(points)
-    nearnesses = _nearnesses(views, camera, guide, points, options)
+    inverse_depth_factors = _inverse_depth_factors(views, camera, guide, points, options)
     node_rays = _node_rays(camera)
-    node_inverse_distances = (nearnesses[:, None, None] * guide.inverse_distances(node_rays)).astype(
-        np.float32
-    )
+    node_inverse_distances = (
+        inverse_depth_factors[:, None, None] * guide.inverse_distances(node_rays)
+    ).astype(np.float32)
 
-    evidence = np.zeros((len(nearnesses), *own.shape[:2]), np.int16)
+    evidence = np.zeros((len(inverse_depth_factors), *own.shape[:2]), np.int16)
     is_seen = np.zeros(evidence.shape, bool)
     for view, image in zip(views[1:], pixels[1:], strict=True):
         theirs = _features(image, options)[0]
@@ -65,18 +65,24 @@ def sweep_depth(
             np.float32
         )
         warped = _warp_by_nodes(theirs, project(view.camera_for(theirs), directions), own.shape[:2])
-        costs = _costs(_without_offsets(warped[np.abs(nearnesses - 1).argmin()], own), warped, options)
+        costs = _costs(
+            _without_offsets(warped[np.abs(inverse_depth_factors - 1).argmin()], own), warped, options
+        )
         evidence += _evidence(costs, options)
         is_seen |= costs != _UNSEEN
 
     costs = evidence / np.float32(len(views) - 1)
     totals = _aggregate(costs, options.small_step_penalty, options.large_step_penalty)
     best = totals.argmin(0)[None]
-    is_found = (best[0] > 0) & (best[0] < len(nearnesses) - 1) & np.take_along_axis(is_seen, best, 0)[0]
+    is_found = (
+        (best[0] > 0) & (best[0] < len(inverse_depth_factors) - 1) & np.take_along_axis(is_seen, best, 0)[0]
+    )
     is_found &= (texture > options.min_texture) & (own[..., 1] > 0)
-    nearness = np.interp(_parabola_minima(totals, best), np.arange(len(nearnesses)), nearnesses)
+    factors = np.interp(
+        _parabola_minima(totals, best), np.arange(len(inverse_depth_factors)), inverse_depth_factors
+    )
     distances = cv2.medianBlur(
-        (1 / (nearness * guide.inverse_distances(pixel_rays(camera)))).astype(np.float32), 3
+        (1 / (factors * guide.inverse_distances(pixel_rays(camera)))).astype(np.float32), 3
     )
     is_clear = is_found & (np.take_along_axis(costs, best, 0)[0] < -options.min_clear_evidence)
     return RoughDepth(np.where(is_found, distances, np.float32(np.nan)), is_clear)
@@ -103,7 +109,7 @@ def _features(image: Pixels, options: SweepOptions) -> tuple[np.ndarray, np.ndar
     return features, texture
 
 
-def _nearnesses(
+def _inverse_depth_factors(
     views: Sequence[View],
     camera: pycolmap.Camera,
     guide: GuidePlane,
@@ -134,7 +140,7 @@ def _warp_by_nodes(features: np.ndarray, nodes: np.ndarray, shape: tuple[int, ..
     step = _GRID_SPACING
     inner = np.s_[step : step + shape[0], step : step + shape[1]]
     maps = (np.ascontiguousarray(cv2.resize(plane, None, fx=step, fy=step)[inner]) for plane in nodes)
-    return [cv2.remap(features, one, None, cv2.INTER_LINEAR) for one in maps]  # type: ignore[call-overload]
+    return [cv2.remap(features, one, None, cv2.INTER_LINEAR) for one in maps]
 
 
 def _without_offsets(warped: np.ndarray, own: np.ndarray) -> np.ndarray:

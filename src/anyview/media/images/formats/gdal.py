@@ -154,6 +154,7 @@ def write_geotiff(
     layout = {
         "tiled": True,
         "compress": "deflate" if is_compressed else "none",
+        "sparse_ok": not is_compressed,  # or blocks that were never written would fill the disk
         "zlevel": 1,
         "bigtiff": "if_safer",
         "alpha": "UNSPECIFIED",
