@@ -198,8 +198,8 @@ REFUSED = {
     "heights in feet": (SURVEYED / (1, 1, 0.3048), CRS, True, "heights seem to be in feet"),
     "heights in feet, without GPS": (SURVEYED / (1, 1, 0.3048), CRS, False, "heights seem to be in feet"),
     "north first, without GPS": (in_crs(2180)[:, [1, 0, 2]], "EPSG:2180", False, "order is swapped"),
-    "a pole's height forgotten at two": (
-        SURVEYED + np.outer([1, 0, 1, 0, 0], (0, 0, 2)),
+    "two points that are 2 m off": (
+        SURVEYED + np.outer([1, 0, 0, 0, -1], (1.4, 1.4, 0)),
         CRS,
         True,
         "does not help|cannot tell",
