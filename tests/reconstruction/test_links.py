@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import flights
 import numpy as np
 import pycolmap
 from flights import flight, save_photos
@@ -42,6 +43,17 @@ def test_a_photo_that_false_links_have_misplaced_is_registered_again(cached, mon
         )
         < 1
     )
+
+
+def test_ground_that_repeats_is_unfolded_by_gps(tmp_path, monkeypatch):
+    """The ground is the same every 77 m, so the ends of the flight match as well as neighbours do."""
+    colours = flights.colours
+    monkeypatch.setattr(flights, "colours", lambda xyz: colours(np.dstack([xyz[..., 0] % 77, xyz[..., 1:]])))
+    cameras = flight((-6, 6), range(0, 111, 11))
+    photos = save_photos(tmp_path / "photos", cameras, building=None)
+    result = anyview.reconstruct(photos, tmp_path / "run", pairs="all", workers=2, max_keypoints=500)
+    assert (len(result.models[0]), result.gps_rms < 0.1) == (22, True)
+    assert [warning[:41] for warning in result.warnings] == ["links between photos that GPS puts far ap"]
 
 
 def test_a_link_through_a_repeated_mark_is_named_and_dropped(tmp_path):

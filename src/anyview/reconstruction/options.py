@@ -195,6 +195,13 @@ class LinkOptions:
     max_inconsistent_pair_ratio: float = 0.1
     # An image is left out when the matches against its pose exceed this share of those in favour.
     max_contradicting_match_ratio: float = 0.75
+    # A model may be folded if more than this share of its cameras are far from their GPS,
+    max_wild_fix_ratio: float = 0.2
+    # or one that is has a link against it. Another model wins if it brings this share of them to their GPS.
+    unfolding_min_gain_ratio: float = 0.5
+    # It takes the links of up to this many steps between photos, or that many spacings between strips.
+    short_link_steps: float = 2.5
+    short_link_strip_spacings: float = 1.5
     # A model is mended at most this many times, and only while it contradicts at most this share of the tree.
     max_num_mendings: int = 3
     max_cut_ratio: float = 0.25

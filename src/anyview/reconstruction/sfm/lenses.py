@@ -17,10 +17,10 @@ from anyview.reconstruction.job import Job
 from anyview.reconstruction.pixel_frames import stored_size
 from anyview.reconstruction.sfm.bundle import bundle_adjust, reprojection_errors_px, retriangulate
 from anyview.reconstruction.sfm.cameras import count_images_per_camera, with_camera_id
+from anyview.reconstruction.sfm.links import gps_residuals
 from anyview.reconstruction.sparse import SparseModel, group_rows
 
 _MIN_NUM_HOMOGRAPHY_POINTS = 8
-_MIN_NUM_FIXES = 4  # of other images, to tell where GPS puts this one
 
 
 def choose_own_cameras(job: Job, model: SparseModel) -> SparseModel:
@@ -95,7 +95,7 @@ def _images_with_evidence(
             return shared_errors[image]
         return min(shared_errors[image], _error_after_homography(job, shared, image))
 
-    gps_before, gps_after = (_gps_residuals(job, model, images) for model in (shared, own))
+    gps_before, gps_after = (gps_residuals(job, model, images) for model in (shared, own))
     return [
         image
         for image in images
@@ -118,24 +118,6 @@ def _error_after_homography(job: Job, model: SparseModel, image: int) -> float:
         return np.inf
     moved = cv2.perspectiveTransform(projected[None], homography)[0]
     return float(np.median(np.linalg.norm(moved - xy, axis=1)) / job.pixel[image])
-
-
-def _gps_residuals(job: Job, model: SparseModel, images: Collection[int]) -> dict[int, float]:
-    """Return these images' distances in metres from their fixes, once the others are fitted to theirs."""
-    exifs = {image: job.images[image].exif for image in model.poses}
-    fixes = {image: (exif.latitude, exif.longitude, exif.altitude) for image, exif in exifs.items()}
-    with_fix = np.array([image for image, fix in fixes.items() if np.isfinite(fix).all()], int)
-    is_judged = np.isin(with_fix, list(images))
-    if (~is_judged).sum() < _MIN_NUM_FIXES:
-        return {}
-    geocentric = np.array(pycolmap.GPSTransform().ellipsoid_to_ecef([fixes[image] for image in with_fix]))
-    centres = model.centres(with_fix)
-    ransac = pycolmap.RANSACOptions(max_error=job.options.georeference.wild_fix_m, random_seed=0)
-    fit = pycolmap.estimate_sim3d_robust(centres[~is_judged], geocentric[~is_judged], ransac)
-    if fit is None:
-        return {}
-    residuals = np.linalg.norm(fit["tgt_from_src"] * centres - geocentric, axis=1)
-    return dict(zip(with_fix[is_judged].tolist(), residuals[is_judged].tolist(), strict=True))
 
 
 def _median_error_of_each_image(job: Job, model: SparseModel) -> dict[int, float]:

@@ -5,18 +5,25 @@ built on one fits its own points well, so only the links that it contradicts sho
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
+import pycolmap
 from scipy.cluster.hierarchy import DisjointSet
 
 from anyview.reconstruction.job import Job
-from anyview.reconstruction.sfm.pairs import matched_points, moving_matches, registered_pairs, strongest_pairs
-from anyview.reconstruction.sparse import SparseModel, pixels_per_radian
+from anyview.reconstruction.sfm.pairs import (
+    matched_points,
+    moving_matches,
+    registered_pairs,
+    strongest_pairs,
+)
+from anyview.reconstruction.sparse import SparseModel, group_rows, pixels_per_radian
 from anyview.viewgraph.graph import Pair
 
 # For each link between registered images, the share of its matches that agree with the poses.
 Agreement = Mapping[Pair, float]
+_MIN_NUM_FIXES = 4  # to tell where GPS puts a model
 _NAMED_LINKS = 5  # in one message
 
 
@@ -64,6 +71,63 @@ def name_links(job: Job, pairs: Sequence[Pair]) -> str:
     """Name the first few of these links, for a message."""
     named = ", ".join(f"{job.images[a].name} with {job.images[b].name}" for a, b in pairs[:_NAMED_LINKS])
     return named if len(pairs) <= _NAMED_LINKS else f"{named} and {len(pairs) - _NAMED_LINKS} more"
+
+
+def _geocentric_fixes(job: Job, images: Collection[int]) -> dict[int, np.ndarray]:
+    exifs = {image: job.images[image].exif for image in images}
+    fixes = {image: (exif.latitude, exif.longitude, exif.altitude) for image, exif in exifs.items()}
+    fixes = {image: fix for image, fix in fixes.items() if np.isfinite(fix).all()}
+    return dict(
+        zip(
+            fixes,
+            pycolmap.GPSTransform().ellipsoid_to_ecef(np.reshape([*fixes.values()], (-1, 3))),
+            strict=True,
+        )
+    )
+
+
+def gps_residuals(job: Job, model: SparseModel, unfitted: Collection[int] = ()) -> dict[int, float]:
+    """Return each camera's metres from its fix under a robust similarity, or nothing if there is none.
+
+    The `unfitted` images take no part in that similarity.
+    """
+    fixes = _geocentric_fixes(job, model.poses)
+    is_fitted = np.array([image not in unfitted for image in fixes], bool)
+    if is_fitted.sum() < _MIN_NUM_FIXES:
+        return {}
+    centres, geocentric = model.centres(np.array(list(fixes))), np.array(list(fixes.values()))
+    ransac = pycolmap.RANSACOptions(max_error=job.options.georeference.wild_fix_m, random_seed=0)
+    fit = pycolmap.estimate_sim3d_robust(centres[is_fitted], geocentric[is_fitted], ransac)
+    if fit is None:
+        return {}
+    residuals = np.linalg.norm(fit["tgt_from_src"] * centres - geocentric, axis=1)
+    return dict(zip(fixes, residuals.tolist(), strict=True))
+
+
+def nearest_links(job: Job, pairs: Sequence[Pair]) -> list[Pair]:
+    """Select the links between near neighbours by GPS, and all those of images without a fix."""
+    fixes = _geocentric_fixes(job, {image for pair in pairs for image in pair})
+    lengths = {
+        (a, b): float(np.linalg.norm(fixes[a] - fixes[b])) for a, b in pairs if a in fixes and b in fixes
+    }
+    options, parts = job.options.links, DisjointSet(fixes)
+    steps, strip_spacing, tree = [], 0.0, set()
+    for pair in sorted(lengths, key=lengths.__getitem__):  # This is Kruskal's minimum spanning tree.
+        joins_strips = min(parts.subset_size(image) for image in pair) >= job.options.mapper.min_model_size
+        if parts.merge(*pair):
+            tree.add(pair)
+            steps.append(lengths[pair])
+            strip_spacing = lengths[pair] if joins_strips else strip_spacing
+    step = np.median(steps) if steps else 0
+    limit = max(options.short_link_steps * step, options.short_link_strip_spacings * strip_spacing)
+    return [pair for pair in pairs if lengths.get(pair, 0) <= limit or pair in tree]
+
+
+def links_without_points(model: SparseModel, pairs: Sequence[Pair]) -> list[Pair]:
+    """Select the links between a model's images that see none of the same points in it."""
+    points = model.observations["point"]
+    seen = {image: set(points[rows].tolist()) for image, rows in group_rows(model.observations["image"])}
+    return [(a, b) for a, b in pairs if a in seen and b in seen and seen[a].isdisjoint(seen[b])]
 
 
 def mend_folds(

@@ -28,9 +28,12 @@ from anyview.reconstruction.sfm.intrinsics import corner_distortion_ratio, refin
 from anyview.reconstruction.sfm.links import (
     Agreement,
     contradicted_links,
+    gps_residuals,
+    links_without_points,
     measure_agreement,
     mend_folds,
     name_links,
+    nearest_links,
 )
 from anyview.reconstruction.sfm.mapper import map_incrementally, triangulate_all_matches
 from anyview.reconstruction.sfm.pairs import (
@@ -111,6 +114,7 @@ def reconstruct_group(
         return Solution([], dict.fromkeys(group, reason), [], [])
 
     attempt = _extend(job, group, pairs, earlier) if earlier else _best_attempt(job, group, pairs)
+    attempt, too_far = _unfold_by_gps(job, group, pairs, attempt)
     models, rejected = _validate(job, attempt)
     if earlier is not None:
         models = [_align_to_earlier(model, earlier) for model in models]
@@ -128,7 +132,13 @@ def reconstruct_group(
         if registered.issuperset(pair)
     }
     warnings = _camera_warnings(job, group, attempt.hypothesis) + _link_warnings(job, agreement)
-    return Solution(models, left_out, warnings if models else [], contradicted_links(job, agreement))
+    if too_far:
+        warnings.append(
+            f"links between photos that GPS puts far apart were dropped: {name_links(job, too_far)}"
+        )
+    return Solution(
+        models, left_out, warnings if models else [], [*too_far, *contradicted_links(job, agreement)]
+    )
 
 
 def _first_hypothesis(job: Job) -> CameraHypothesis:
@@ -176,6 +186,32 @@ def _best_attempt(job: Job, group: Sequence[int], pairs: Sequence[Pair]) -> _Att
             if _is_better(job, trial, best):
                 best = trial
     return best
+
+
+def _unfold_by_gps(
+    job: Job, group: Sequence[int], pairs: Sequence[Pair], attempt: _Attempt
+) -> tuple[_Attempt, list[Pair]]:
+    """Map again by the links that are shortest by GPS, if cameras lie far from their fixes.
+
+    Rows of solar panels or of like houses give false links that are as strong as the true ones, and that
+    fold a model. If the new model agrees better with the GPS, it is returned with the links that were false.
+    """
+    if not attempt.models:
+        return attempt, []
+    options = job.options.links
+    threshold = job.options.georeference.wild_fix_m + 3 * (job.options.gps_accuracy_m or 0)
+    residuals = gps_residuals(job, attempt.models[0])
+    wild = {image for image, residual in residuals.items() if residual > threshold}
+    is_contradicted = any(wild.intersection(pair) for pair in contradicted_links(job, attempt.agreements[0]))
+    if not (is_contradicted or len(wild) > options.max_wild_fix_ratio * len(residuals)):
+        return attempt, []
+    nearest = nearest_links(job, pairs)
+    if len(nearest) == len(pairs) or not (trial := _best_attempt(job, group, nearest)).models:
+        return attempt, []
+    num_near = sum(residual <= threshold for residual in gps_residuals(job, trial.models[0]).values())
+    if num_near - (len(residuals) - len(wild)) < options.unfolding_min_gain_ratio * len(wild):
+        return attempt, []
+    return trial, links_without_points(trial.models[0], sorted(set(pairs) - set(nearest)))
 
 
 def _is_worth_trying(job: Job, hypothesis: CameraHypothesis, best: _Attempt, group_size: int) -> bool:
