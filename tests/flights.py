@@ -105,7 +105,7 @@ def _texture():
 def colours(xyz):
     """The site's colour at (h, w, 3) places. Roofs and walls take other parts of the texture."""
     texels = (xyz[..., :2] + xyz[..., 2:] * (0.9, 1.3)) / _TEXEL + 1024
-    texels[..., 1] += 97 * (texels[..., 0] // 2048)  # so that a long site does not repeat along a strip
+    texels[..., 1] += 97 * (texels[..., 0] // 2048)  # It repeats every 143 m, but not in line.
     return cv2.remap(_texture(), (texels % 2047).astype(np.float32), None, cv2.INTER_LINEAR)
 
 
