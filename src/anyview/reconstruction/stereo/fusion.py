@@ -15,7 +15,7 @@ from anyview.output import replacing
 from anyview.reconstruction.georeference.earth import LocalFrame
 from anyview.reconstruction.sparse import pixels_per_radian
 from anyview.reconstruction.stereo.clouds import POINT
-from anyview.reconstruction.stereo.depth_maps import DepthMap, read_depth_map
+from anyview.reconstruction.stereo.depth.maps import DepthMap, read_depth_map
 from anyview.reconstruction.stereo.options import FusionOptions
 from anyview.reconstruction.stereo.photos import read_small_photo
 from anyview.reconstruction.stereo.views import View, pixel_rays, project

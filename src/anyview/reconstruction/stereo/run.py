@@ -17,7 +17,7 @@ from anyview.reconstruction.record import read_run
 from anyview.reconstruction.request import PathLike, checked_count
 from anyview.reconstruction.result import DenseCloud
 from anyview.reconstruction.stereo.clouds import write_cloud
-from anyview.reconstruction.stereo.depth_maps import DepthTask, write_depth_map
+from anyview.reconstruction.stereo.depth.maps import DepthTask, write_depth_map
 from anyview.reconstruction.stereo.fusion import DepthView, fuse_view
 from anyview.reconstruction.stereo.neighbours import choose_neighbours
 from anyview.reconstruction.stereo.options import DEFAULT_MAX_SIZE, StereoOptions

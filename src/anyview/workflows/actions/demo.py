@@ -23,9 +23,11 @@ def run_demo(folder: Path, steps: int, device: str | None, progress: Listener | 
     options, hardware = Options(steps=steps, whole_frames=True), Hardware(choose_device(device))
     with output(folder, [], job="action demo") as out:
         out.claim(*demo_files(), REPORT_FILE)
-        out.keep(REPORT_FILE)  # the clips are the same in every run
-        write_demo_set(out.stage, progress)
-        out.commit()
+        out.keep(*demo_files(), REPORT_FILE)  # the clips show the same in every run
+        # Clips that were encoded again might differ in their bytes, and so cost a new model.
+        if not all(map(out.is_intact, demo_files())):
+            write_demo_set(out.stage, progress)
+            out.commit()
         train(find_clips(folder / TRAINING_LIST), folder / MODEL_FOLDER, None, options, hardware, progress)
         model = load_model(folder / MODEL_FOLDER, device=device)
         evaluation = evaluate(model, find_clips(folder / TEST_LIST).test, options.fps, None, progress)

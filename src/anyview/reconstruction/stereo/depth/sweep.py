@@ -12,9 +12,9 @@ import numpy as np
 import pycolmap
 
 from anyview.reconstruction.sparse import pixels_per_radian
+from anyview.reconstruction.stereo.depth.rectification import GuidePlane
 from anyview.reconstruction.stereo.options import SweepOptions
 from anyview.reconstruction.stereo.photos import Pixels
-from anyview.reconstruction.stereo.rectification import GuidePlane
 from anyview.reconstruction.stereo.views import View, pixel_rays, project
 
 # The warps are smooth, so they are computed on a grid with this spacing in pixels, and interpolated.

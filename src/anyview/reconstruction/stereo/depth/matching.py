@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 import pycolmap
 
+from anyview.reconstruction.stereo.depth.rectification import Grid, Rectification
 from anyview.reconstruction.stereo.options import MatchingOptions
 from anyview.reconstruction.stereo.photos import Pixels
-from anyview.reconstruction.stereo.rectification import Grid, Rectification
 from anyview.reconstruction.stereo.views import View
 
 _DISPARITY_STEP = 16  # OpenCV searches a multiple of this, and gives disparities in sixteenths

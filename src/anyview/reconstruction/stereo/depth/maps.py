@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from anyview.output import content_hash, digest, replacing
-from anyview.reconstruction.stereo.matching import PairDepth, match_pair, normalise
+from anyview.reconstruction.stereo.depth.matching import PairDepth, match_pair, normalise
+from anyview.reconstruction.stereo.depth.rectification import GuidePlane, Rectification
+from anyview.reconstruction.stereo.depth.sweep import sweep_depth
 from anyview.reconstruction.stereo.options import MatchingOptions
 from anyview.reconstruction.stereo.photos import Pixels, read_small_photo
-from anyview.reconstruction.stereo.rectification import GuidePlane, Rectification
-from anyview.reconstruction.stereo.sweep import sweep_depth
 from anyview.reconstruction.stereo.views import View, pixel_rays
 
 # Raise this when the code, and not its options, changes what a depth map holds.
