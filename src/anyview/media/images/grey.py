@@ -181,7 +181,7 @@ def read_preview(source: ImageSource, max_side: int) -> Preview:
     colour, opaque = _split_alpha(resamplable(read_pixels(source)))
     height, width = colour.shape[:2]
     if colour.dtype == np.uint8 and opaque is None and max(width, height) <= max_side:
-        eight_bit = colour
+        eight_bit = colour.copy()  # which may be the caller's own array
     else:
         colour, _ = _shrunk(colour, opaque, max(width, height) / max_side)
         eight_bit = np.rint(np.clip(colour, 0, 1) * 255).astype(np.uint8)

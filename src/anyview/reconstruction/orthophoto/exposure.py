@@ -1,5 +1,6 @@
 """Evening the images' exposure, colour and shading, so that no seam shows."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -52,7 +53,7 @@ def exposure_fields(
             gain[:] = weight.ravel() @ difference.reshape(-1, 3) / (weight.sum() + 1e-9)
         gains -= np.median(gains, axis=0)
 
-    fields, limit = [], np.log(options.max_shading_factor)
+    fields, limit = [], math.log(options.max_shading_factor)
     for gain, difference, weight in zip(gains, differences(gains), weights, strict=True):
         sigma = options.shading_sigma_ratio * max(weight.shape)
         # A glint or a moving car differs by far more than shading does, and must not stain its surroundings.
