@@ -7,7 +7,7 @@ import numpy as np
 from anyview.media.images import Georeferencing, PixelGrid
 
 _GEOCENTRIC = "EPSG:4978"
-_METRES_A_DEGREE = 111_320  # along the equator
+METRES_PER_DEGREE = 111_320  # along the equator
 
 
 def is_on_a_map(grid: PixelGrid) -> bool:
@@ -82,12 +82,12 @@ def _ground_metres(wkt: str, place: np.ndarray) -> np.ndarray:
     import rasterio
 
     crs = rasterio.CRS.from_wkt(wkt)
-    step = 1 / _METRES_A_DEGREE if crs.is_geographic else 1.0
+    step = 1 / METRES_PER_DEGREE if crs.is_geographic else 1.0
     places = np.array([*place, 0]) + step * np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0]])
     if (in_space := _reprojected(places, wkt, _GEOCENTRIC)) is not None:
         return np.linalg.norm(in_space[1:] - in_space[0], axis=1) / step
     if crs.is_geographic:
-        return _METRES_A_DEGREE * np.array([math.cos(math.radians(place[1])), 1])
+        return METRES_PER_DEGREE * np.array([math.cos(math.radians(place[1])), 1])
     return np.full(2, crs.units_factor[1])  # a site's own grid, which is tied to no datum
 
 

@@ -22,7 +22,7 @@ from anyview.media.images import (
 )
 from anyview.media.images.limits import check_samples
 from anyview.media.images.metadata import Pyramid
-from anyview.media.maps import shifted_georeferencing
+from anyview.media.maps import METRES_PER_DEGREE, shifted_georeferencing
 from anyview.media.tables.tile_positions import read_tile_positions
 from anyview.progress import Listener
 from anyview.registration.mosaicking.arrangement import Arrangement, Arranger
@@ -39,7 +39,6 @@ from anyview.registration.sets.joined import MIN_JOINED_IMAGES, Joined
 from anyview.registration.settings import RegistrationSettings
 
 MosaicTransform = Literal["auto", "translation", "rigid", "similarity", "rotation", "affine", "homography"]
-_METRES_PER_DEGREE = 111_320
 _MIN_FLIGHT_SPREAD_METRES = 5  # the fixes of a camera that stays in one spot wander less
 _PREVIEW_SIDE = 2400  # pixels, at most
 _KEPT_BYTES = 100_000_000  # a larger mosaic that is written stays only in its file
@@ -114,7 +113,7 @@ def _aerial_advice(sources: Sources) -> list[str]:
     fixes = np.array([(exif.longitude, exif.latitude) for exif in exifs if math.isfinite(exif.latitude)])
     if len(fixes) < max(3, len(exifs) / 2):
         return []
-    metres = _METRES_PER_DEGREE * fixes.std(0) * (math.cos(math.radians(fixes[0, 1])), 1)
+    metres = METRES_PER_DEGREE * fixes.std(0) * (math.cos(math.radians(fixes[0, 1])), 1)
     if np.linalg.norm(metres) < _MIN_FLIGHT_SPREAD_METRES:
         return []
     return [
