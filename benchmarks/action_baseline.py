@@ -7,8 +7,8 @@ import numpy as np
 
 from anyview.action.data.clips import Clip, label_matrix
 from anyview.action.data.stored import ClipCache
-from anyview.action.people.cache import ClipTracker
-from anyview.action.people.samples import main_track, sampled_poses
+from anyview.action.tracks.cache import ClipTracker
+from anyview.action.tracks.samples import main_track, sampled_poses
 
 _FRAMES, _PENALTY = 12, 0.3
 

@@ -23,10 +23,10 @@ from anyview.action.data.clips import Clip
 from anyview.action.data.stored import ClipCache
 from anyview.action.evaluation import evaluate
 from anyview.action.options import POSE_FRAMES, Options
-from anyview.action.people.cache import ClipTracker
 from anyview.action.people.options import STRICT_PERSON_THRESHOLD
-from anyview.action.people.samples import sampled_poses
-from anyview.action.people.tracks import track_people
+from anyview.action.people.sightings import track_people
+from anyview.action.tracks.cache import ClipTracker
+from anyview.action.tracks.samples import sampled_poses
 from anyview.media.images import list_images
 from anyview.media.video import stream_frames
 

@@ -19,7 +19,7 @@ from anyview.action.data.clips import Clip
 from anyview.action.data.datasets import Split, find_clips
 from anyview.action.evaluation import evaluate
 from anyview.action.options import Options
-from anyview.action.train.recipe import train
+from anyview.action.training.recipe import train
 from anyview.runs.hardware import Hardware
 
 

@@ -15,8 +15,8 @@ from skimage import data
 import anyview
 from anyview import threads
 from anyview.action.data.figures import draw_clip
-from anyview.action.people.tracks import track_people
-from anyview.action.people.weights import pose_models
+from anyview.action.people.sightings import track_people
+from anyview.action.people.weights import people_models
 from anyview.errors import SetupError
 from anyview.media.video import stream_frames
 
@@ -48,7 +48,7 @@ def call(name, out):
 def test_a_call_gives_the_same_in_threads_and_forks(name, tmp_path, monkeypatch):
     if name == "track":
         try:
-            pose_models()
+            people_models()
         except SetupError as error:
             pytest.skip(str(error))
     monkeypatch.chdir(tmp_path)

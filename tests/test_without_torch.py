@@ -15,7 +15,7 @@ from PIL import Image
 from skimage import data
 
 from anyview.action.data.figures import draw_clip
-from anyview.action.people.weights import pose_models
+from anyview.action.people.weights import people_models
 from anyview.errors import SetupError
 from anyview.media.video import write_video
 
@@ -98,7 +98,7 @@ def test_reconstruction(command):
 
 def test_tracking(command):
     try:
-        pose_models()
+        people_models()
     except SetupError as error:
         pytest.skip(str(error))
     command("action track wave.mp4 --out tracks")

@@ -8,8 +8,8 @@ from torch.nn import functional as F
 from transformers import Dinov2Config, Dinov2Model
 
 import anyview
-from anyview.action.models.architecture import Architecture
-from anyview.action.models.backbones import pretrained_classifier
+from anyview.action.inputs.architecture import Architecture
+from anyview.action.inputs.backbones import pretrained_classifier
 from anyview.nn.action.video_resnet import VideoResNet
 
 

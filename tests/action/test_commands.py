@@ -74,7 +74,7 @@ def test_every_unreadable_clip_is_named_before_training(run, clips, tmp_path):
 def test_other_folders_and_newer_formats_are_refused(run, model, clips, tmp_path):
     assert "not a model folder" in run("action", "predict", tmp_path, clips / "wave-front-0.mp4")[2]
     (tmp_path / "model.json").write_text(
-        json.dumps(json.loads((model / "model.json").read_text()) | {"version": 3})
+        json.dumps(json.loads((model / "model.json").read_text()) | {"version": 4})
     )
     assert "newer anyview" in run("action", "predict", tmp_path, clips / "wave-front-0.mp4")[2]
 

@@ -11,7 +11,7 @@ from skimage import data
 
 from anyview import action
 from anyview.action.data.figures import draw_clip
-from anyview.action.people.weights import FOLDER_VARIABLE, pose_models
+from anyview.action.people.weights import FOLDER_VARIABLE, people_models
 from anyview.cli.action.train import train
 from anyview.errors import SetupError
 from anyview.media.video import stream_frames, write_video
@@ -20,7 +20,7 @@ from anyview.media.video import stream_frames, write_video
 @pytest.fixture(scope="module", autouse=True)
 def downloaded():
     try:
-        pose_models()
+        people_models()
     except SetupError as error:
         pytest.skip(str(error))
 
@@ -119,7 +119,7 @@ def test_an_earlier_overlay_is_kept_for_the_same_video_and_refuses_another(run, 
 
 def test_wrong_model_files_are_refused_and_training_falls_back(run, clips, tmp_path, monkeypatch):
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
-    monkeypatch.setattr("anyview.action.people.tracks.pose_networks", pose_models)
+    monkeypatch.setattr("anyview.action.people.sightings.people_networks", people_models)
     (tmp_path / "pose_detection.tflite").write_bytes(b"cut short")
     arguments = "action", "train", clips / "train.csv", "--steps", 1, "--out"
     status, _, err = run(*arguments, tmp_path / "a", "--input", "pose")

@@ -42,15 +42,15 @@ def publish(mirror, models):
 
 def test_they_are_fetched_once_from_the_users_mirror(mirror):
     wheel = publish(mirror, MODELS)
-    assert weights.pose_models() == list(MODELS.values())
+    assert weights.people_models() == list(MODELS.values())
     wheel.unlink()
-    assert weights.pose_models() == list(MODELS.values())
+    assert weights.people_models() == list(MODELS.values())
 
 
 def test_a_missing_package_or_other_files_are_refused(mirror):
     with pytest.raises(SetupError, match=r"No matching distribution.*ANYVIEW_POSE_MODELS"):
-        weights.pose_models()
+        weights.people_models()
     publish(mirror, MODELS | {"pose_detection.tflite": b"something else"})
     with pytest.raises(SetupError, match="does not hold Google"):
-        weights.pose_models()
+        weights.people_models()
     assert not (mirror.parent / "cache").exists()

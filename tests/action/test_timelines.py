@@ -4,9 +4,9 @@ import numpy as np
 
 from anyview.action.data.clips import Clip
 from anyview.action.models.model import Verdict
-from anyview.action.people.tracks import SIGHTING, TrackedFrame
+from anyview.action.people.sightings import SIGHTING, TrackedFrame
 from anyview.action.timelines import Timeline
-from anyview.action.train.batches import held_out_by
+from anyview.action.training.batches import held_out_by
 from anyview.action.windows import person_spans
 
 CHANCES = {1: [0.9, 0.1], 2: [0.1, 0.9], 3: [0.5, 0.5]}

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from anyview import AnyviewError, action
 from anyview.action.data.datasets import find_clips
 from anyview.action.options import Options
-from anyview.action.train.recipe import train
+from anyview.action.training.recipe import train_split
 from anyview.media.tensors import write_tensors
 from anyview.runs.checkpoints import read_stored_run
 from anyview.runs.folders import run_folder
@@ -41,7 +41,7 @@ def steps_trained(folder="clips", out="model", stop_at=None):
         if steps and steps[-1] == stop_at:
             raise Stop
 
-    train(find_clips(Path(folder)), Path(out), None, OPTIONS, Hardware(torch.device("cpu")), note)
+    train_split(find_clips(Path(folder)), Path(out), None, OPTIONS, Hardware(torch.device("cpu")), note)
     return steps
 
 
@@ -116,7 +116,7 @@ def test_a_second_run_on_the_folder_is_refused():
             raise Stop
 
     with pytest.raises(Stop):
-        train(
+        train_split(
             find_clips(Path("clips")),
             Path("busy"),
             None,

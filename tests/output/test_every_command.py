@@ -27,7 +27,7 @@ from skimage import data
 
 import anyview
 from anyview.action.data import figures
-from anyview.action.people.weights import pose_models
+from anyview.action.people.weights import people_models
 from anyview.cli import app
 from anyview.errors import SetupError
 from anyview.media.video import write_video
@@ -200,7 +200,7 @@ def less_work(monkeypatch):
 def test_the_folder_holds_the_old_result_or_the_new(name, inputs, steps, run, tmp_path, monkeypatch):
     if name == "action track":
         try:
-            pose_models()
+            people_models()
         except SetupError as error:
             pytest.skip(str(error))
     monkeypatch.chdir(tmp_path)

@@ -14,7 +14,7 @@ import rasterio
 import rooms
 
 import anyview
-from anyview.action.people.weights import pose_models
+from anyview.action.people.weights import people_models
 from anyview.errors import SetupError
 
 POINTS = [[30, 40], [60, 50]]
@@ -31,7 +31,7 @@ def expected(tmp_path, monkeypatch):
 @pytest.fixture
 def with_pose_models():
     try:
-        pose_models()
+        people_models()
     except SetupError as error:
         pytest.skip(str(error))
 

@@ -1,7 +1,8 @@
 """How well a model does, on cameras that were in training and on those that were not."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 
 from anyview.action.data.clips import Clip, label_matrix, spelling_key
 from anyview.action.data.stored import ClipCache
+from anyview.action.data.streams import ClipReader
 from anyview.action.data.visits import visit_clips
 from anyview.action.events import score_events
 from anyview.action.metrics import accuracy, likeliest_is_right, mean_average_precision
 from anyview.action.models.model import ActionModel
-from anyview.action.models.sampler import Sampler
-from anyview.action.people.cache import ClipTracker
+from anyview.action.timelines import NOBODY, UNKNOWN
+from anyview.action.tracks.cache import ClipTracker, read_crops
 from anyview.action.verdict import Verdict
 from anyview.errors import AnyviewError
 from anyview.progress import Listener
@@ -22,17 +24,41 @@ from anyview.progress import Listener
 
 @dataclass(frozen=True)
 class Evaluation:
+    """What a model made of labelled clips. `summary()` gives all the figures.
+
+    Attributes:
+        model: The model, whose `labels` name the columns below.
+        clips: The clips, each with its `path`, `labels`, `camera` and `subject`.
+        truth: (clips, labels) bool.
+        probabilities: (clips, labels). A row is all 0 if nobody is found, or their pose is never sure.
+        answers: For each clip, what `predict` would say: a label, `unknown` or `nobody`.
+        events: The figures for the uncut videos, if some clips are timed stretches.
+        accuracy: The share of clips whose likeliest label is right. One with no probabilities is wrong.
+
+    Example:
+        >>> evaluation = action.evaluate("model", "test.csv")
+        >>> evaluation.accuracy, evaluation.summary()["unseen"]
+        (0.94, 0.92)
+    """
+
     model: ActionModel
-    clips: Sequence[Clip]
-    truth: np.ndarray  # (clips, classes) bool
-    probabilities: np.ndarray  # (clips, classes); all 0 where nobody is found
-    is_taught: np.ndarray  # (clips,) bool; False where `predict` would say unknown
+    clips: Sequence[Clip] = field(repr=False)
+    truth: np.ndarray = field(repr=False)
+    probabilities: np.ndarray = field(repr=False)
+    answers: list[str] = field(repr=False)
     events: dict[str, Any] | None
+
+    @property
+    def accuracy(self) -> float:
+        return float(self._is_right.mean())
+
+    @property
+    def _is_right(self) -> np.ndarray:
+        return likeliest_is_right(self.probabilities, self.truth) & self.probabilities.any(1)
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints. With several labels a clip, it is right when the likeliest is one of them."""
-        card = self.model._card
-        is_right = likeliest_is_right(self.probabilities, self.truth) & self.probabilities.any(1)
+        card, is_right = self.model._card, self._is_right
         cameras = np.array([clip.camera or "" for clip in self.clips])
         trained = {spelling_key(camera) for camera in card.cameras}
         is_seen = np.array([spelling_key(camera) in trained for camera in cameras])
@@ -58,8 +84,8 @@ class Evaluation:
             "per_class": shares(per_class),
             "mean_class_accuracy": float(np.mean([is_right[has].mean() for has in per_class.values()])),
             "mean_average_precision": precision if card.multi_label else None,
-            "unknown": float(np.mean(~self.is_taught)),
-            "nobody": float(np.mean(~self.probabilities.any(1))),
+            "unknown": self.answers.count(UNKNOWN) / len(self.clips),
+            "nobody": self.answers.count(NOBODY) / len(self.clips),
             **(self.events or dict.fromkeys(("event_recall", "false_alarms_per_hour", "events"))),
             "unseen_cameras": sorted(set(cameras[groups["unseen"]].tolist())),
             "details": {"groups": each(groups), "per_camera": each(per_camera), "per_class": each(per_class)},
@@ -80,7 +106,7 @@ class Evaluation:
             str(clip) for clip, row in zip(self.clips, self.probabilities, strict=True) if not row.any()
         ]:
             warnings.append(
-                f"nobody is found in {len(empty)} clips, which count as wrong: {', '.join(empty[:10])}"
+                f"{len(empty)} clips show nobody or no sure pose, and count as wrong: {', '.join(empty[:10])}"
             )
         if without_camera:
             warnings.append(
@@ -90,7 +116,13 @@ class Evaluation:
         return warnings
 
 
-def evaluate(
+def clip_tracker(model: ActionModel, fps: float, cache: Path | None) -> ClipTracker | None:
+    """The tracker that suits the model, or None if it follows no people."""
+    threshold = model._card.person_threshold
+    return None if threshold is None else ClipTracker(fps, ClipCache(cache) if cache else None, threshold)
+
+
+def evaluate_clips(
     model: ActionModel,
     clips: Sequence[Clip],
     fps: float,
@@ -105,16 +137,21 @@ def evaluate(
         raise AnyviewError(
             f"the model was not trained on {', '.join(unknown)}; it knows {', '.join(model.labels)}"
         )
-    samplers, threshold = [Sampler(network, fps) for network in model._networks], model._card.person_threshold
-    tracker = None if threshold is None else ClipTracker(fps, ClipCache(cache) if cache else None, threshold)
+    network, tracker = model._network, clip_tracker(model, fps, cache)
+    reader = ClipReader(fps, None if tracker else network.stream)
 
     def judge(clip: Clip) -> Verdict:
-        track = None if tracker is None else tracker.actor(clip)
-        return model._judge([sampler.sample(clip, track)[0][1::2] for sampler in samplers])
+        if tracker is None:
+            return model._judge([network.for_prediction(network.sample_frames(reader.frames(clip))[0])])
+        track = tracker.actor(clip)
+        return model._judge_track(track, partial(read_crops, reader, clip, model._crop_size or 0, track))
 
-    nobody = Verdict(np.zeros(len(model.labels)), True)
-    verdicts = [verdict or nobody for verdict in visit_clips(clips, judge, progress, "evaluating")]
-    probabilities = np.array([verdict.probabilities for verdict in verdicts])
-    is_taught = np.array([verdict.is_taught for verdict in verdicts])
+    probabilities, answers = np.zeros((len(clips), len(model.labels))), []
+    for row, verdict in zip(probabilities, visit_clips(clips, judge, progress, "evaluating"), strict=True):
+        if verdict and not verdict.is_blank:
+            row[:] = verdict.probabilities
+        answers.append(
+            NOBODY if not verdict else model.labels[row.argmax()] if verdict.is_taught else UNKNOWN
+        )
     events = score_events(model, clips, fps, progress) if any(clip.is_stretch for clip in clips) else None
-    return Evaluation(model, clips, label_matrix(clips, model.labels), probabilities, is_taught, events)
+    return Evaluation(model, clips, label_matrix(clips, model.labels), probabilities, answers, events)

@@ -1,25 +1,102 @@
-"""The events of a stream, each given as it ends."""
+"""The events of a stream, each given as it starts and again as it ends."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
-from anyview.action.models.model import ActionModel
+import numpy as np
+
+from anyview.action.models.model import ActionModel, ModelSource, as_model
 from anyview.action.prediction import spans_of
-from anyview.action.timelines import Segment, Timeline
+from anyview.action.timelines import Segment, Span, Timeline
+from anyview.action.tracks.results import PeopleSource, Tracks
 from anyview.errors import AnyviewError
-from anyview.media.video import VideoSource
+from anyview.media.video import DEFAULT_FPS, Live, is_live_address
 
 
-def follow_events(
-    model: ActionModel, video: VideoSource, fps: float, window: float | None
-) -> Iterator[Segment]:
-    """When the stream ends, breaks or is interrupted, the events that are still open are given too."""
-    timeline = Timeline(model.labels, model._card.multi_label)
+@dataclass(frozen=True, kw_only=True)
+class Event(Segment):
+    """The start or the end of a `Segment`. At its start, `end` and `probability` are those so far.
+
+    Attributes:
+        kind: "start" or "end". Every start is followed by its end.
+        box: (4,) The person's latest left, top, right and bottom, in pixels. This and the next two are None
+            for `nobody`, and from a model that follows no people.
+        pixels: (33, 2) Their joints in the frame, or NaN if their pose is unsure.
+        joints: (33, 3) The same in metres from the hips.
+
+    Example:
+        >>> [(event.kind, event.label) for event in action.follow("model", "clip.mp4")]
+        [('start', 'wave'), ('end', 'wave')]
+    """
+
+    kind: Literal["start", "end"]
+    box: np.ndarray | None = field(default=None, compare=False, repr=False)
+    pixels: np.ndarray | None = field(default=None, compare=False, repr=False)
+    joints: np.ndarray | None = field(default=None, compare=False, repr=False)
+
+
+def _event(kind: Literal["start", "end"], segment: Segment, sighting: np.ndarray | None) -> Event:
+    places: dict[str, Any] = (
+        {} if sighting is None else {name: sighting[name].copy() for name in ("box", "pixels", "joints")}
+    )
+    return Event(kind=kind, **asdict(segment), **places)
+
+
+def _events(model: ActionModel, spans: Iterator[Span]) -> Iterator[Event]:
+    timeline, latest = (
+        Timeline(model.labels, model._card.multi_label, model.threshold),
+        dict[int | None, np.ndarray | None](),
+    )
     try:
-        with suppress(KeyboardInterrupt):  # the usual way to stop
-            for span in spans_of(model, video, fps, window or model._card.clip_seconds):
-                yield from timeline.extend(span)
-    except AnyviewError:
-        yield from timeline.unfinished()
+        for span in spans:
+            changes, latest[span.person] = timeline.extend(span), span.sighting
+            yield from (_event("end", segment, span.sighting) for segment in changes.ended)
+            yield from (_event("start", segment, span.sighting) for segment in changes.begun)
+            if span.is_last:
+                del latest[span.person]
+                yield from (_event("end", segment, span.sighting) for segment in changes.closed)
+    except (AnyviewError, KeyboardInterrupt):
+        yield from (_event("end", segment, latest[segment.person]) for segment in timeline.unfinished())
         raise
-    yield from timeline.unfinished()
+
+
+def follow(
+    model: ModelSource,
+    frames: PeopleSource | int,
+    *,
+    fps: float = DEFAULT_FPS,
+    window: float | None = None,
+    threshold: float | None = None,
+    live: bool = False,
+) -> Iterator[Event]:
+    """Watch a stream, and give each event as soon as it starts, and again when it ends.
+
+    If the stream breaks, or Ctrl-C interrupts the wait for the next event, the open events end first.
+
+    Args:
+        model: A model, or its folder.
+        frames: Any iterable of RGB frames, a camera's number, a URL, or whatever `predict` takes.
+        fps: The rate of frames that carry no times, in frames a second.
+        window: The seconds seen at once. By default, the median length of the training clips.
+        threshold: The probability, from 0 to 1, under which an action is `unknown`. By default, the model's.
+        live: The iterable is fed by a camera. It is then read in a thread, and frames that have waited for
+            two seconds are dropped. A camera's number and a URL are always read so.
+
+    Returns:
+        An iterator of the events.
+
+    Raises:
+        AnyviewError: The model or the stream cannot be read, or an argument is not valid.
+
+    Example:
+        >>> for event in action.follow("model", frames, fps=25):
+        ...     print(event.kind, event.label, event.person, event.box)
+    """
+    loaded, source = as_model(model, threshold), str(frames) if isinstance(frames, int) else frames
+    is_iterable = not isinstance(source, str | Tracks)
+    if not isinstance(source, Tracks) and (is_live_address(source) or (live and is_iterable)):
+        source = Live(source)
+    return _events(
+        loaded, spans_of(loaded, source, fps, loaded._card.clip_seconds if window is None else window)
+    )

@@ -1,6 +1,5 @@
 """Joining the verdicts on windows into each person's events."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,7 +9,6 @@ from anyview.action.verdict import Verdict
 
 NOBODY = "nobody"
 UNKNOWN = "unknown"
-_MIN_PROBABILITY = 0.5  # of each label, where a clip may have several
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,13 +43,24 @@ class Span(NamedTuple):
     person: int | None = None
     is_last: bool = False  # of an unbroken run of them
     is_bystander: bool = False
+    sighting: np.ndarray | None = None  # the person's latest
+
+
+class Changes(NamedTuple):
+    """What one span does to a person's segments, in this order."""
+
+    ended: list[Segment]  # at the span's start
+    begun: list[Segment]
+    closed: list[Segment]  # at its end, if it is the last of its run
 
 
 class Timeline:
-    def __init__(self, labels: list[str], multi_label: bool) -> None:
-        self.labels, self.multi_label = labels, multi_label
+    """Merges each person's spans while their label stays the same."""
+
+    def __init__(self, labels: list[str], multi_label: bool, threshold: float) -> None:
+        self.labels, self.multi_label, self.threshold = labels, multi_label, threshold
         self._open: dict[int | None, dict[str, Segment]] = {}
-        self._weighted_sum, self._seconds = np.zeros(len(labels)), np.zeros(2)  # not taught, and taught
+        self._weighted_sum, self._seconds = np.zeros(len(self.labels)), np.zeros(2)  # not taught, and taught
 
     def _present(self, verdict: Verdict | None) -> dict[str, float]:
         if verdict is None:
@@ -60,37 +69,33 @@ class Timeline:
         if not verdict.is_taught:
             return {UNKNOWN: float(probabilities.max())}
         present = (
-            np.flatnonzero(probabilities >= _MIN_PROBABILITY)
-            if self.multi_label
-            else [probabilities.argmax()]
+            np.flatnonzero(probabilities >= self.threshold) if self.multi_label else [probabilities.argmax()]
         )
         return {self.labels[index]: float(probabilities[index]) for index in present}
 
-    def extend(self, span: Span) -> Iterator[Segment]:
-        """Gives the events that have ended."""
+    def extend(self, span: Span) -> Changes:
         start, end = round(span.start, 6), round(span.end, 6)
         if span.verdict is not None and not span.is_bystander:
             seconds = max(end - start, 1e-6)
             self._weighted_sum += span.verdict.probabilities * seconds
             self._seconds[int(span.verdict.is_taught)] += seconds
-        before, now = self._open.pop(span.person, {}), {}
+        before, now, begun = self._open.pop(span.person, {}), {}, []
         for label, probability in self._present(span.verdict).items():
             if (earlier := before.pop(label, None)) is None:
                 now[label] = Segment(
                     start=start, end=end, label=label, probability=probability, person=span.person
                 )
+                begun.append(now[label])
             else:
-                share = (end - start) / (end - earlier.start)
+                share = (end - earlier.end) / max(end - earlier.start, 1e-6)
                 now[label] = replace(
                     earlier,
                     end=end,
                     probability=earlier.probability + share * (probability - earlier.probability),
                 )
-        yield from before.values()
-        if span.is_last:
-            yield from now.values()
-        else:
+        if not span.is_last:
             self._open[span.person] = now
+        return Changes(list(before.values()), begun, list(now.values()) if span.is_last else [])
 
     def unfinished(self) -> list[Segment]:
         return [segment for own in self._open.values() for segment in own.values()]

@@ -8,3 +8,4 @@ import numpy as np
 class Verdict(NamedTuple):
     probabilities: np.ndarray  # (classes,)
     is_taught: bool
+    is_blank: bool = False  # there was no pose to classify, so the probabilities are even

@@ -10,9 +10,9 @@ import numpy as np
 
 from anyview.action.data.sampling import WholeClip, sliding_windows
 from anyview.action.models.model import ActionModel
-from anyview.action.people.samples import main_track, sampled_poses, sampled_rows, steadied_crop
-from anyview.action.people.tracks import SIGHTING, TrackedFrame
+from anyview.action.people.sightings import SIGHTING, TrackedFrame
 from anyview.action.timelines import Span
+from anyview.action.tracks.samples import main_track, steadied_crop
 from anyview.action.verdict import Verdict
 from anyview.media.video import Frame
 
@@ -61,15 +61,8 @@ class _PersonWindow:
         self.start = self.end = start
 
     def _verdict(self) -> Verdict:
-        track, samples = np.array([row for row, _ in self.rows], SIGHTING), []
-        for shape in (network.architecture for network in self.model._networks):
-            if shape.input == "pose":
-                samples.append(sampled_poses(track, 2 * shape.frames)[1::2])
-            else:
-                samples.append(
-                    np.array([self.rows[row][1] for row in sampled_rows(track, 2 * shape.frames)[1::2]])
-                )
-        return self.model._judge(samples)
+        track = np.array([row for row, _ in self.rows], SIGHTING)
+        return self.model._judge_track(track, lambda rows: np.array([self.rows[row][1] for row in rows]))
 
     def see(self, sighting: np.ndarray, crop: np.ndarray | None) -> Iterator[Span]:
         self.rows.append((sighting, crop))
@@ -79,13 +72,14 @@ class _PersonWindow:
         if self.end >= self.due - 1e-6:
             start, self.covered = self.covered, self.end - self.window * (1 - _HOP) / 2
             self.due = self.end + _HOP * self.window
-            yield Span(start, self.covered, self._verdict(), int(sighting["person"]))
+            yield Span(start, self.covered, self._verdict(), int(sighting["person"]), sighting=sighting)
 
     def last_span(self, end: float) -> Span:
         verdict = self._verdict()
         if end - self.start < _HOP * self.window < math.inf:
             verdict = verdict._replace(is_taught=False)
-        return Span(self.covered, end, verdict, int(self.rows[0][0]["person"]), is_last=True)
+        sighting = self.rows[-1][0]
+        return Span(self.covered, end, verdict, int(sighting["person"]), is_last=True, sighting=sighting)
 
 
 def _spans(model: ActionModel, frames: Iterable[_CroppedFrame], window: float, gap: float) -> Iterator[Span]:
@@ -101,6 +95,8 @@ def _spans(model: ActionModel, frames: Iterable[_CroppedFrame], window: float, g
                 windows[person] = _PersonWindow(model, window, start if start >= _MAX_GAP else 0.0)
             yield from windows[person].see(sighting, crop)
             occupied = now
+        if now - occupied >= _MAX_GAP and not windows:
+            yield Span(occupied, now, None)
     for person_window in windows.values():
         yield person_window.last_span(person_window.end if now - person_window.end >= _MAX_GAP else now)
     if now - occupied >= _MAX_GAP or not occupied:
@@ -111,12 +107,12 @@ def person_spans(
     model: ActionModel, frames: Iterable[TrackedFrame], window: float, clip_limit: float
 ) -> Iterator[Span]:
     """Up to `clip_limit` seconds get one verdict a person, and the actor's speaks for the clip."""
-    size = next((one.architecture.size for one in model._networks if one.architecture.cropped), None)
+    size = model._crop_size
     seen = (
         _CroppedFrame(
             frame.end,
             frame.people.copy(),
-            [steadied_crop(frame.image, one, size) if size else None for one in frame.people],
+            [steadied_crop(frame.image, one, size) if size and frame.image else None for one in frame.people],
         )
         for frame in frames
     )

@@ -25,6 +25,12 @@ Clips = Annotated[
     typer.Argument(help="A CSV of clips, a folder per class, or an NTU RGB+D or Toyota Smarthome folder."),
 ]
 ActionModelFolder = Annotated[Path, typer.Argument(help="A folder from `anyview action train`.")]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        min=0, max=1, help="An action less probable than this is unknown.", show_default="the model's"
+    ),
+]
 Fps = Annotated[
     float, typer.Option(min=0.01, help="Frame rate of frame folders and skeletons, which carry no times.")
 ]

@@ -31,8 +31,10 @@ def _words(segments: Iterable[Segment]) -> list[str]:
     ]
 
 
-def _drawn(pixels: np.ndarray, people: Sequence[np.void], segments: Sequence[Segment]) -> np.ndarray:
-    side = int(np.clip(max(pixels.shape), _MIN_SIDE, _MAX_SIDE))
+def drawn(
+    pixels: np.ndarray, side: int, people: Iterable[np.void], segments: Sequence[Segment] = ()
+) -> np.ndarray:
+    """The frame with a longer side of `side` pixels, and its people's boxes, joints and labels."""
     zoom = side / max(pixels.shape)
     pixels = cv2.resize(
         pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
@@ -42,14 +44,14 @@ def _drawn(pixels: np.ndarray, people: Sequence[np.void], segments: Sequence[Seg
     ]
     for row in people:
         colour = tuple(map(int, colormaps["tab10"]((row["person"] - 1) % 10, bytes=True)[:3]))
-        corners, joints = (
-            np.rint((row[key].reshape(-1, 2) + 0.5) * zoom).astype(np.int32) for key in ("box", "pixels")
-        )
+        corners = np.rint((row["box"].reshape(2, 2) + 0.5) * zoom).astype(np.int32)
         cv2.rectangle(pixels, corners[0].tolist(), corners[1].tolist(), colour, 2)
-        cv2.polylines(pixels, [joints[chain] for chain in _CHAINS], False, colour, 2, cv2.LINE_AA)
+        if np.isfinite(row["pixels"]).all():
+            joints = np.rint((row["pixels"] + 0.5) * zoom).astype(np.int32)
+            cv2.polylines(pixels, [joints[chain] for chain in _CHAINS], False, colour, 2, cv2.LINE_AA)
         words = [f"#{row['person']}", *_words(one for one in segments if one.person == row["person"])]
         captions.append((corners[0].tolist(), words, colour))
-    image, font = Image.fromarray(pixels), _font(side // 40 + 4)
+    image, font = Image.fromarray(pixels), _font(side // 40 + 5)
     pen = ImageDraw.Draw(image)
     for (x, y), words, colour in captions:
         if text := "  ".join(words):
@@ -75,5 +77,6 @@ def write_overlay(
                     segments.append(waiting.popleft())
                 people = [one for one in people if one["end"] > now]
                 segments = [one for one in segments if one.end > now]
-                add(_drawn(frame.read(), people, segments))
+                side = int(np.clip(max(frame.read().shape), _MIN_SIDE, _MAX_SIDE))
+                add(drawn(frame.read(), side, people, segments))
                 written += 1

@@ -1,7 +1,7 @@
 """Lightning checkpoints as safetensors, so that resuming never unpickles anything."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,6 +80,12 @@ class SafeCheckpoints(CheckpointIO):
 
 def _damaged(path: str | Path) -> AnyviewError:
     return AnyviewError(f"{path}: is a damaged checkpoint; choose another folder")
+
+
+def write_finished_run(path: Path, identity: RunIdentity) -> None:
+    """Write the checkpoint of a run that took no steps, so that its folder is known like any other's."""
+    checkpoint = {**asdict(identity), "global_step": 0, "optimizer_states": [{"param_groups": []}]}
+    SafeCheckpoints().save_checkpoint(checkpoint, path)
 
 
 def read_stored_run(path: Path) -> StoredRun:

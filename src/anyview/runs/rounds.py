@@ -32,6 +32,11 @@ class Validation(NamedTuple):
     summary: str  # the same in words, for the log
 
 
+def stage_history(folder: RunFolder, history: list[dict[str, float]]) -> None:
+    report = {"version": _HISTORY_VERSION, "history": history}
+    folder.stage(HISTORY_FILE).write_text(json.dumps(report, indent=1), "utf-8")
+
+
 class Run(lightning.LightningModule):
     """A network with its loss, optimizer and validation. It resumes only under the settings that began it."""
 
@@ -65,8 +70,7 @@ class Run(lightning.LightningModule):
             validation = self.finish_round()
         self.train()
         self.history.append({"step": self.global_step, **validation.figures})
-        report = {"version": _HISTORY_VERSION, "history": self.history}
-        self.folder.stage(HISTORY_FILE).write_text(json.dumps(report, indent=1), "utf-8")
+        stage_history(self.folder, self.history)
         self.trainer.save_checkpoint(self.folder.stage(CHECKPOINT_FILE))
         self.folder.commit()
         _logger.info("step %d: %s", self.global_step, validation.summary)

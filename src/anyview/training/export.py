@@ -1,7 +1,5 @@
 """A descriptor as one ONNX file, for any size of image and any number of points."""
 
-import logging
-import warnings
 from pathlib import Path
 
 import torch
@@ -11,9 +9,8 @@ from anyview.errors import AnyviewError
 from anyview.matching.network.model_files import model_file
 from anyview.matching.network.modules import load_model
 from anyview.nn.descriptors.protocol import Descriptor
+from anyview.nn.onnx import onnx_graph
 from anyview.output import output
-
-_OPSET = 18  # the first whose Resize can antialias
 
 
 class _OneImage(nn.Module):
@@ -39,21 +36,7 @@ def _write_graph(network: Descriptor, path: Path) -> list[str]:
     axes = {"image": {0: "height", 1: "width"}, "points": {0: "count"}, "scales": {0: "count"}}
     if network.grid:
         del inputs["scales"], axes["scales"]
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # about torchvision, which is not needed
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        program = torch.onnx.export(
-            _OneImage(network).eval().to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
-            kwargs=inputs,
-            output_names=["descriptors"],
-            dynamic_shapes=axes,
-            opset_version=_OPSET,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
-    graph = program.model_proto
-    for node in graph.graph.node:
-        del node.metadata_props[:]  # stack traces, with this machine's paths
+    module = _OneImage(network).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    graph = onnx_graph(module, inputs, axes, "descriptors")
     path.write_bytes(graph.SerializeToString())
     return list(inputs)

@@ -9,11 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from anyview.errors import AnyviewError
+from anyview.media.images import list_images
+
+TRACKS_TABLE = "tracks.csv"
 
 
 @dataclass(frozen=True)
 class Clip:
-    path: Path  # a video, a folder of frames, or a file of joints
+    path: Path  # a video, a folder of frames, saved tracks, or a file of joints
     labels: tuple[str, ...]
     camera: str | None = None
     subject: str | None = None
@@ -26,6 +29,13 @@ class Clip:
 
     def __str__(self) -> str:
         return f"{self.path} from {self.start:g} s" if self.is_stretch else str(self.path)
+
+
+def tracks_table(path: Path) -> Path | None:
+    """The table of the saved tracks that this path names, by their folder or either of their files."""
+    if path.is_dir():
+        return path / TRACKS_TABLE if (path / TRACKS_TABLE).is_file() and not list_images(path) else None
+    return path.with_suffix(".csv") if path.suffix in (".csv", ".json") else None
 
 
 def tidy(name: str) -> str:
@@ -46,7 +56,7 @@ def label_matrix(clips: Sequence[Clip], labels: Sequence[str]) -> np.ndarray:
     return np.array([[key in own for key in keys] for own in held], bool).reshape(len(clips), len(labels))
 
 
-def refuse_two_spellings(source: Path, clips: Sequence[Clip]) -> None:
+def refuse_two_spellings(source: object, clips: Sequence[Clip]) -> None:
     labels = [label for clip in clips for label in clip.labels]
     for names in (labels, [clip.camera for clip in clips], [clip.subject for clip in clips]):
         seen: dict[str, str] = {}

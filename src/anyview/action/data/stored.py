@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anyview.action.data.clips import Clip
+from anyview.action.data.clips import Clip, tracks_table
 from anyview.errors import AnyviewError
 from anyview.media.images import list_images
 from anyview.output import digest, file_hash, replacing
@@ -16,6 +16,7 @@ from anyview.output import digest, file_hash, replacing
 
 def video_hash(path: Path) -> str:
     """A hash of a file, or of the frames in a folder with their names, which give their order."""
+    path = tracks_table(path) or path
     if not path.is_dir():
         return file_hash(path)
     return digest([(frame.relative_to(path).as_posix(), file_hash(frame)) for frame in list_images(path)])

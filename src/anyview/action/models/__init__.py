@@ -1,6 +1,6 @@
-"""Classifiers, and their folders.
+"""Trained models, and their files.
 
-In: sampled frames or joints. Out: class scores. May import `data`, `nn` and `media`.
+In: a model's folder. Out: verdicts on clips, and ONNX. May import `inputs`, `nn` and `media`.
 """
 
 from anyview.errors import require

@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import torch
-from scipy.special import expit
+from torch import Tensor
 
-from anyview.action.models.architecture import Architecture
+from anyview.action.inputs.architecture import Architecture
+from anyview.action.inputs.building import classifier_maker
+from anyview.action.inputs.classifier import Classifier, CropReader, Scores
 from anyview.action.models.card import CARD_FILE, FORMAT, Card, read_card, write_card
-from anyview.action.models.classifier import Classifier
-from anyview.action.models.frozen import FrozenBackbone
-from anyview.action.models.poses import Committee
 from anyview.action.verdict import Verdict
 from anyview.devices import building_modules, choose_device, full_precision_inference
 from anyview.errors import AnyviewError
@@ -24,27 +25,36 @@ WEIGHTS_FILE = "model.safetensors"
 BACKBONE_FOLDER = "backbone"
 PARTNER_FOLDER = "pixels"  # of the second model of a fused pair
 _WEIGHTS_VERSION = 1
-_RIDGE_TEMPERATURE = 0.15  # the probabilities even out over this range of ridge scores about the threshold
-Logits = TypeVar("Logits", np.ndarray, torch.Tensor)
+Logits = TypeVar("Logits", np.ndarray, Tensor)
 
 
 def fused_logits(joints: Logits, pixels: Logits) -> Logits:
     return (joints + pixels) / 2
 
 
+def probabilities_of(scores: Scores, multi_label: bool) -> Tensor:
+    """Where the likeliest label is not trusted, the probabilities even out; of several labels, each falls."""
+    logits, trust = scores
+    if multi_label:
+        return logits.sigmoid() * (1 if trust is None else trust)
+    share = 1 if trust is None else trust.gather(0, logits.argmax(0, keepdim=True))
+    return share * logits.softmax(0) + (1 - share) / len(logits)
+
+
 class ActionModel:
-    """A trained classifier, as `load_model` returns it. Pass it to `predict` for each of many videos.
+    """A trained classifier, as `train` and `load_model` return it. Pass it to `predict` or `follow`.
 
     Attributes:
         labels: The names of the actions that it was taught, in alphabetical order.
+        threshold: A clip is `unknown` if no label's probability reaches this.
+        held_out_accuracy: From 0 to 1, on clips that training did not see. None if there were too few.
+        held_out: Which clips those were, in words.
 
     Example:
         >>> model = action.load_model("model")
         >>> model.labels
         ['squat', 'wave']
     """
-
-    _partner: Classifier | None = None
 
     def __init__(self, network: Classifier, card: Card, partner: Classifier | None = None) -> None:
         self._network, self._card, self._partner = network, card, partner
@@ -54,61 +64,92 @@ class ActionModel:
         return list(self._card.labels)
 
     @property
+    def threshold(self) -> float:
+        return self._card.threshold
+
+    @property
+    def held_out_accuracy(self) -> float | None:
+        return self._card.held_out_accuracy
+
+    @property
+    def held_out(self) -> str | None:
+        return self._card.held_out
+
+    @property
     def _networks(self) -> list[Classifier]:
         return [self._network] if self._partner is None else [self._network, self._partner]
+
+    @property
+    def _crop_size(self) -> int | None:
+        return self._networks[-1].crop_size
 
     @full_precision_inference()
     def _judge(self, samples: Sequence[np.ndarray]) -> Verdict:
         """Classify one clip, from what each of the networks is shown of it."""
-        own, *other = (
-            network(network.embed(torch.from_numpy(shown)).to(network.device)[None], self._card.mirror)[0][0]
+        scores, *other = (
+            network.scores(network.embed(torch.from_numpy(shown)).to(network.device), self._card.mirror)
             for network, shown in zip(self._networks, samples, strict=True)
         )
-        logits = fused_logits(own, *other) if other else own
-        probabilities = (
-            (logits.sigmoid() if self._card.multi_label else logits.softmax(0)).double().cpu().numpy()
-        )
-        if (threshold := self._card.threshold) is None:
-            return Verdict(probabilities, True)
-        if not isinstance(committee := self._network.body, Committee):
-            return Verdict(probabilities, bool(probabilities.max() >= threshold))
-        joints = torch.from_numpy(samples[0]).to(self._network.device)[None]
-        margin = float(committee.ridge_scores(joints)[:, 0, logits.argmax()].mean()) - threshold
-        trust = expit(margin / _RIDGE_TEMPERATURE)
-        return Verdict(trust * probabilities + (1 - trust) / len(probabilities), margin >= 0)
+        if other:
+            scores = scores._replace(logits=fused_logits(scores.logits, other[0].logits))
+        probabilities = probabilities_of(scores, self._card.multi_label).double().cpu().numpy()
+        return Verdict(probabilities, bool(probabilities.max() >= self.threshold))
+
+    def _judge_track(self, track: np.ndarray, read_crops: CropReader) -> Verdict:
+        """Classify what one person does."""
+        samples = []
+        for network in self._networks:
+            if (sample := network.sample_track(track, read_crops)) is None:
+                return Verdict(np.full(len(self.labels), 1 / len(self.labels)), False, is_blank=True)
+            samples.append(network.for_prediction(sample))
+        verdict = self._judge(samples)
+        return verdict if self._network.can_name_action(track) else verdict._replace(is_taught=False)
+
+
+ModelSource = ActionModel | str | os.PathLike[str]
+
+
+def as_model(model: ModelSource, threshold: float | None = None, device: str | None = None) -> ActionModel:
+    """The model or its folder's, with the caller's threshold in place of its own."""
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise AnyviewError(f"threshold must be a probability, from 0 to 1, not {threshold!r}")
+    model = model if isinstance(model, ActionModel) else load_model(model, device=device)
+    if threshold is None:
+        return model
+    return ActionModel(model._network, replace(model._card, threshold=threshold), model._partner)
 
 
 def save_model(network: Classifier, card: Card, stage: Callable[[str], Path]) -> None:
     """`stage` gives the path at which to write each file of the folder."""
-    if network.frozen:
-        network.frozen.save(lambda name: stage(f"{BACKBONE_FOLDER}/{name}"))
+    network.save_backbone(lambda name: stage(f"{BACKBONE_FOLDER}/{name}"))
     write_tensors(stage(WEIGHTS_FILE), FORMAT, _WEIGHTS_VERSION, network.state_dict())
     write_card(network.architecture, card, stage(CARD_FILE))
 
 
-def model_files(folder: Path) -> list[Path]:
+def model_files(model: ModelSource) -> list[Path]:
     """What a run that uses this model must not overwrite."""
     patterns = "*.json", "*.safetensors", f"{PARTNER_FOLDER}/*", f"{BACKBONE_FOLDER}/*"
-    return [path for pattern in patterns for path in folder.glob(pattern)]
+    if isinstance(model, ActionModel):
+        return []
+    return [path for pattern in patterns for path in Path(model).glob(pattern)]
 
 
 def _load_network(folder: Path, architecture: Architecture) -> Classifier:
     weights, _ = read_tensors(folder / WEIGHTS_FILE, FORMAT, _WEIGHTS_VERSION)
     misfit = AnyviewError(f"{folder / WEIGHTS_FILE}: its weights do not fit {CARD_FILE}")
     with building_modules():
-        frozen = FrozenBackbone(folder / BACKBONE_FOLDER) if architecture.input == "dinov2" else None
+        make = classifier_maker(architecture, folder / BACKBONE_FOLDER)
         try:
-            with torch.device(
-                "meta"
-            ):  # so that nothing is allocated for sizes that the file does not bear out
-                declared = Classifier(architecture, frozen).state_dict()
+            with torch.device("meta"):  # so that nothing is allocated for sizes that the file lacks
+                outline = make()
         except (ValueError, TypeError, RuntimeError) as error:
             raise misfit from error
+        declared, weights = outline.state_dict(), outline.migrated(weights)
         if declared.keys() != weights.keys() or any(
             declared[name].shape != weights[name].shape for name in weights
         ):
             raise misfit
-        network = Classifier(architecture, frozen)
+        network = make()
     network.load_state_dict(weights)
     return network
 

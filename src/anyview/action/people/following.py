@@ -1,42 +1,63 @@
-"""Each person's pose from frame to frame: the last pose says where to look, and a search finds newcomers."""
+"""Each person from frame to frame: by their pose where it is sure, and by their box where it is not."""
 
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from anyview.action.people.motion import CameraMotion, FrameMotion, motion_blobs
-from anyview.action.people.networks import Pose, PoseNetworks
+from anyview.action.people.exposure import Exposure
+from anyview.action.people.motion import CameraMotion, FrameMotion, carried_box, motion_blobs
+from anyview.action.people.networks import Detection, PeopleNetworks, Pose
 from anyview.action.people.options import PeopleOptions
-from anyview.action.people.regions import FramePyramid, Region
-from anyview.action.people.search import PersonSearch
+from anyview.action.people.poses import PoseEstimator
+from anyview.action.people.regions import FramePyramid, Region, box_iou, box_size, share_inside
+from anyview.action.people.search import Figure, PersonSearch
 from anyview.media.video import Frame
 
 # Against the rounding of a container's timestamps.
 _TIME_TOLERANCE = 1e-3  # seconds
 _FRAME_TOLERANCE = 1e-2  # frames
-# A lost person is sought lying either way in two frames of three, and upright in the third.
+# A lost pose is sought lying either way in two frames of three, and upright in the third.
 _RECOVERY_QUARTER_TURNS = ((1, -1), (1, -1), (0,))
+_COLOUR_PATCH = 24  # pixels a side, of which the middle half counts
+_COLOUR_BINS = 4  # in each channel
 
 
-class FramePoses(NamedTuple):
+@dataclass(eq=False)
+class Person:
+    """Someone who is followed. The times are numbers of frames."""
+
+    figure: Figure  # the latest
+    region: Region  # in which to look for their pose next
+    colours: np.ndarray
+    confirmed_at: int  # when the detector, or a test of the pose, last showed them to be there
+    posed_at: int | None  # when their pose was last sure, if ever
+    has_moved: bool = False
+    hidden_at: int | None = None
+    number: int | None = None  # given when they first appear in a result
+
+    @property
+    def seen_at(self) -> int:
+        return max(self.confirmed_at, self.posed_at or 0)
+
+
+class FollowedFrame(NamedTuple):
+    number: int
     end: float  # seconds
-    image: FramePyramid
+    pixels: np.ndarray  # as they came
+    image: FramePyramid  # brought up, if they are dark
     camera: np.ndarray  # how far the background has shifted since the first frame, in pixels
-    poses: list[Pose]
+    figures: dict[Person, Figure]
 
+    def poses(self) -> list[Pose]:
+        return [figure.pose for figure in self.figures.values() if figure.pose]
 
-@dataclass
-class _Target:
-    """Someone who is being followed."""
-
-    pose: Pose  # the last one found
-    region: Region  # in which to look next
-    frames_lost: int = 0
-    frames_unverified: int = 0  # since they last passed `is_person`
+    def other_boxes(self, person: Person) -> list[np.ndarray]:
+        return [figure.box for other, figure in self.figures.items() if other is not person]
 
 
 def _resampled(frames: Iterable[Frame], rate: int) -> Iterator[Frame]:
@@ -50,144 +71,254 @@ def _resampled(frames: Iterable[Frame], rate: int) -> Iterator[Frame]:
         yield last
 
 
+def _colours(image: FramePyramid, box: np.ndarray) -> np.ndarray:
+    """A coarse RGB histogram of the middle of the box."""
+    middle = slice(_COLOUR_PATCH // 4, 3 * _COLOUR_PATCH // 4)
+    patch = image.stretched(box, _COLOUR_PATCH)[middle, middle]
+    counts = cv2.calcHist([patch], [0, 1, 2], None, [_COLOUR_BINS] * 3, [0, 256] * 3).ravel()
+    return counts / counts.sum()
+
+
+def _similarity(colours0: np.ndarray, colours1: np.ndarray) -> float:
+    return float(np.sqrt(colours0 * colours1).sum())
+
+
 class Follower:
-    """Top-down pose tracking through one video. It keeps no identities: `tracks` assigns those."""
+    """Top-down tracking through one video. A person is one object for as long as they are followed."""
 
-    def __init__(self, networks: PoseNetworks, person_threshold: float, options: PeopleOptions) -> None:
-        self.networks, self.options, self.blob_options = networks, options.following, options.motion_blobs
-        self.search = PersonSearch(networks, person_threshold, options.search)
-        self.camera_motion, self.camera = CameraMotion(options.camera_motion), np.zeros(2)
-        self.targets: list[_Target] = []
-        self.recent: deque[FramePoses] = deque()
-        self.tiles: Iterator[Region] = iter(())
+    def __init__(self, networks: PeopleNetworks, person_threshold: float, options: PeopleOptions) -> None:
+        self.options, self.blob_options = options.following, options.motion_blobs
+        self.poses = PoseEstimator(networks, options.pose)
+        self.search = PersonSearch(self.poses, person_threshold, options)
+        self.exposure, self.camera_motion = Exposure(), CameraMotion(options.camera_motion)
+        self.people: list[Person] = []
+        self.recent: deque[FollowedFrame] = deque()
 
-    def follow(self, frames: Iterable[Frame]) -> Iterator[FramePoses]:
-        for frame in _resampled(frames, self.options.frame_rate):
-            image = FramePyramid(frame.read())
-            motion = self.camera_motion.update(image.pixels, [target.pose for target in self.targets])
-            self.camera = self.camera + motion.shift
-            poses = self._update_targets(image, motion)
-            self._add_newcomers(image, motion, poses)
-            self.recent.append(FramePoses(frame.end, image, self.camera, poses))
+    def follow(self, frames: Iterable[Frame]) -> Iterator[FollowedFrame]:
+        """Frames come late, since what is learnt of a person also mends the ones before."""
+        for number, frame in enumerate(_resampled(frames, self.options.frame_rate)):
+            self._step(number, frame)
             if len(self.recent) > self.options.look_back_frames:
                 yield self.recent.popleft()
+        for person in self._in_view():
+            if self.recent[-1].number - person.seen_at > self.options.look_interval_frames:
+                self._hide(person, person.seen_at)
         yield from self.recent
 
-    def _update_targets(self, image: FramePyramid, motion: FrameMotion) -> list[Pose]:
-        """The poses of the targets in this frame. The surest go first, and so win where two coincide."""
-        poses: list[Pose] = []
-        for target in sorted(self.targets, key=lambda target: (target.frames_lost, -target.pose.sharpness)):
-            target.region, pose = target.region.shifted(motion.shift), None
-            if target.frames_lost < self.options.max_coasting_frames:
-                pose = self._track(image, target.region, poses)
-            if pose is None:
-                pose = self._recover(image, target, motion, poses)
-            target.frames_lost += 1
-            target.frames_unverified += 1
-            if pose is not None:
-                target.pose, target.region, target.frames_lost = pose, pose.region, 0
-                poses.append(pose)
-                if target.frames_unverified > self.options.recheck_frames and self.search.is_person(
-                    image, pose
-                ):
-                    target.frames_unverified = 0
-        self.targets = [target for target in self.targets if self._is_alive(target)]
-        return poses
+    def _in_view(self) -> list[Person]:
+        return [person for person in self.people if person.hidden_at is None]
 
-    def _is_alive(self, target: _Target) -> bool:
-        options = self.options
-        may_lie = target.frames_lost > 0 or abs(target.region.angle) > np.pi / 4
-        max_unverified = options.max_unverified_lying_frames if may_lie else options.max_unverified_frames
-        return target.frames_lost <= options.max_lost_frames and target.frames_unverified <= max_unverified
+    def _step(self, number: int, source: Frame) -> None:
+        pixels, previous = source.read(), self.recent[-1] if self.recent else None
+        image = FramePyramid(self.exposure.corrected(pixels))
+        if previous and previous.pixels.shape != pixels.shape:
+            self.people = []
+            self.search.restart()
+        boxes = [person.figure.box for person in self._in_view()]
+        motion = self.camera_motion.update(image.pixels, boxes)
+        camera = motion.shift + (previous.camera if previous else 0)
+        self.recent.append(frame := FollowedFrame(number, source.end, pixels, image, camera, {}))
+        detections = self.search.scan(image, motion, boxes)
+        for person in self.people:
+            person.region = person.region.shifted(motion.shift)
+        if previous:
+            self._update_people(previous, frame, motion, detections)
+        for figure in self.search.newcomers(image, motion, detections, list(frame.figures.values())):
+            self._admit(frame, figure)
 
-    def _track(self, image: FramePyramid, region: Region, known: list[Pose]) -> Pose | None:
-        """The pose of the person who is expected in this region, unless they are lost."""
-        options, pose = self.options, self.networks.pose(image, region)
-        is_doubtful = (
-            pose.region.distance(region) > options.max_unrefined_shift_sides
-            or pose.presence < options.min_presence
-        )
-        if is_doubtful and pose.presence > options.min_refinement_presence:
-            pose = self.networks.pose(image, pose.region)
-        is_tracked = (
-            pose.presence > options.min_presence
-            and pose.sharpness > options.min_sharpness
-            and image.contains(pose.pixels).mean() > options.min_share_in_frame
-            and options.min_scale_change < pose.region.side / region.side < options.max_scale_change
-        )
-        return pose if is_tracked and not self.search.is_duplicate(pose, known) else None
+    def _update_people(
+        self,
+        previous: FollowedFrame,
+        frame: FollowedFrame,
+        motion: FrameMotion,
+        detections: Sequence[Detection],
+    ) -> None:
+        self._track_poses(frame)
+        for person in self._in_view():
+            if person not in frame.figures:
+                box = carried_box(person.figure.box, previous.image, frame.image, motion.shift)
+                self._place(frame, person, Figure(box, None))
+                self._seek_pose(frame, person, motion)
+        for person in self._in_view():
+            self._confirm(frame, person, detections)
+            self._note_appearance(frame, person, motion)
+            self._hide_if_gone(frame, person)
+        oldest = frame.number - self.options.max_hidden_frames
+        self.people = [one for one in self.people if one.hidden_at is None or one.hidden_at > oldest]
 
-    def _recover(
-        self, image: FramePyramid, target: _Target, motion: FrameMotion, known: list[Pose]
-    ) -> Pose | None:
-        """Seek a lost person where something moves near their last place."""
-        options, blobs = self.options, motion_blobs(motion, known, self.blob_options)
-        if (
-            blobs
-            and blobs[0].distance(target.region) < options.max_recovery_distance_sides
-            and blobs[0].side > options.min_recovery_blob_sides * target.region.side
-        ):
-            target.region = target.region._replace(x=blobs[0].x, y=blobs[0].y)
-        for quarter_turns in _RECOVERY_QUARTER_TURNS[target.frames_lost % len(_RECOVERY_QUARTER_TURNS)]:
-            first = self.networks.pose(image, target.region._replace(angle=quarter_turns * np.pi / 2))
-            is_promising = first.presence > options.min_first_recovery_presence
-            pose = self._track(image, first.region, known) if is_promising else None
+    def _place(self, frame: FollowedFrame, person: Person, figure: Figure) -> None:
+        person.figure = frame.figures[person] = figure
+        if figure.pose:
+            person.region, person.posed_at = figure.pose.region, frame.number
+
+    def _track_poses(self, frame: FollowedFrame) -> None:
+        """Where two people's poses fall together, the one whose colours fit keeps it."""
+        found = []
+        for person in self._in_view():
+            if person.posed_at is None or frame.number - person.posed_at > self.options.max_coasting_frames:
+                continue
+            if pose := self.poses.tracked(frame.image, person.region):
+                box = frame.image.clipped(pose.box)
+                found.append(
+                    (_similarity(_colours(frame.image, box), person.colours), person, Figure(box, pose))
+                )
+        for _, person, figure in sorted(found, key=lambda one: -one[0]):
+            if figure.pose and not self.poses.is_duplicate(figure.pose, frame.poses()):
+                self._place(frame, person, figure)
+
+    def _seek_pose(self, frame: FollowedFrame, person: Person, motion: FrameMotion) -> None:
+        options, image, box = self.options, frame.image, person.figure.box
+        pose = None
+        if (frame.number + self.people.index(person)) % options.pose_interval_frames == 0:  # each in turn
+            pose = self.poses.in_box(image, box, frame.poses())
+            if pose and not self.search.is_clear(image, pose, has_moved=person.has_moved):
+                pose = None
+        elif person.posed_at is not None and frame.number - person.posed_at <= options.max_recovery_frames:
+            pose = self._recovered(frame, person, motion)
+        if pose:
+            self._place(frame, person, Figure(image.clipped(pose.box), pose))
+            self._follow_back(person)
+
+    def _recovered(self, frame: FollowedFrame, person: Person, motion: FrameMotion) -> Pose | None:
+        """Seek a pose that was lost a moment ago in the person's box, and where something moves beside it."""
+        options, box = self.options, person.figure.box
+        region = Region.around_box(box)._replace(side=person.region.side)
+        if person.confirmed_at < frame.number - options.look_interval_frames:
+            blobs = motion_blobs(motion, frame.other_boxes(person), self.blob_options)
+            if blobs and box_iou(blobs[0], box) > options.min_recovery_blob_iou:
+                region = Region.around_box(blobs[0])._replace(side=region.side)
+        turns = _RECOVERY_QUARTER_TURNS[frame.number % len(_RECOVERY_QUARTER_TURNS)]
+        for quarter_turns in dict.fromkeys((0, *turns)):
+            pose = self.poses.fitted(frame.image, region._replace(angle=quarter_turns * np.pi / 2))
             if (
-                pose is not None
-                and pose.presence > options.min_recovery_presence
+                pose
                 and pose.sharpness > options.min_recovery_sharpness
-                and options.min_scale_change
-                < pose.region.side / target.region.side
-                < options.max_recovery_scale_change
+                and abs(np.log(pose.region.side / region.side)) < np.log(options.max_recovery_scale_change)
+                and not self.poses.is_duplicate(pose, frame.poses())
             ):
                 return pose
         return None
 
-    def _add_newcomers(self, image: FramePyramid, motion: FrameMotion, poses: list[Pose]) -> None:
-        options = self.options
-        is_first = not self.recent or self.recent[-1].image.pixels.shape != image.pixels.shape
-        count = options.first_frame_candidates if is_first else options.frame_candidates
-        for region in itertools.islice(self._candidates(image, motion, poses, is_first), count):
-            if (pose := self.search.newcomer(image, region, poses)) is not None:
-                poses.append(pose)
-                self.targets = [
-                    target
-                    for target in self.targets
-                    if not target.frames_lost
-                    or target.region.distance(pose.region) > options.max_takeover_distance_sides
-                ]
-                self.targets.append(_Target(pose, pose.region))
-                self._follow_back(pose)
+    def _confirm(self, frame: FollowedFrame, person: Person, detections: Sequence[Detection]) -> None:
+        """Note that the person is still there, if a network says so. A detection also corrects a bare box."""
+        options, image, (box, pose) = self.options, frame.image, person.figure
+        others = frame.other_boxes(person)
 
-    def _candidates(
-        self, image: FramePyramid, motion: FrameMotion, known: list[Pose], is_first: bool
-    ) -> Iterator[Region]:
-        """Regions that may hold a newcomer, the likeliest first. `known` grows as they are tried."""
-        options = self.options
-        side = options.whole_frame_scale * max(image.width, image.height)
-        is_small = side < options.max_small_frame_region_px
-        if is_first:
-            self.tiles = itertools.cycle(self.search.tiles(image.width, image.height))
-        if not known and (is_first or is_small):  # the detector misses drawn and faceless figures
-            scale = options.close_view_scale if len(self.recent) % 2 else 1
-            yield Region(image.width / 2, image.height / 2, scale * side)
+        def is_theirs(detection: Detection) -> bool:
+            overlap = box_iou(detection.box, box)
+            return bool(
+                detection.score > options.min_confirming_score
+                and overlap > self.search.options.max_known_iou
+                and all(overlap > box_iou(detection.box, other) for other in others)
+            )
 
-        blobs = motion_blobs(motion, known, self.blob_options)
-        for blob in blobs[:1] if known else blobs:
-            view = blob._replace(side=options.blob_view_scale * blob.side)
-            yield next(self.search.proposals(image, view, known), blob)
+        found, waited = next(filter(is_theirs, detections), None), frame.number - person.confirmed_at
+        is_due = waited % options.look_interval_frames == 0 and waited >= (
+            options.recheck_frames if pose else 1
+        )
+        if not found and is_due:
+            if pose and self.search.is_clear(image, pose):
+                person.confirmed_at = frame.number
+            elif not image.is_thumbnail:
+                scales = self.search.options.look_scales
+                found = next(
+                    filter(is_theirs, [self.search.look(image, box, scales[waited % len(scales)])]), None
+                )
+        if found:
+            person.confirmed_at = frame.number
+            if not pose:
+                self._place(frame, person, Figure(box + options.box_gain * (found.box - box), None))
 
-        views = options.occupied_frame_views if known else options.empty_frame_views
-        for view in itertools.islice(self.tiles, options.first_frame_views if is_first else views):
-            if not (is_small and any(pose.region.side > options.min_filling_share * side for pose in known)):
-                yield from self.search.proposals(image, view, known)
+    def _note_appearance(self, frame: FollowedFrame, person: Person, motion: FrameMotion) -> None:
+        """Learn the person's colours, and that they move, unless those could be a passer-by's."""
+        box = person.figure.box
+        if any(
+            share_inside(box, other) > self.options.max_clear_overlap for other in frame.other_boxes(person)
+        ):
+            return
+        person.has_moved |= self.search.is_moving(motion, box)
+        if person.confirmed_at == frame.number:
+            person.colours += self.options.colour_gain * (_colours(frame.image, box) - person.colours)
 
-    def _follow_back(self, pose: Pose) -> None:
-        """Add a newcomer to the recent frames, as far back as they can be tracked."""
-        camera = self.camera
-        for earlier in reversed(self.recent):
-            found = self._track(earlier.image, pose.region.shifted(earlier.camera - camera), earlier.poses)
-            if found is None:
+    def _hide_if_gone(self, frame: FollowedFrame, person: Person) -> None:
+        options, (box, pose) = self.options, person.figure
+        if pose:
+            is_lying = abs(pose.region.angle) > np.pi / 4
+            limit = options.max_unconfirmed_lying_frames if is_lying else options.max_unconfirmed_frames
+            if frame.number - person.confirmed_at > limit:
+                self._hide(person, person.confirmed_at)
+            return
+        is_covered = any(
+            box_iou(box, other) > options.max_distinct_iou
+            or share_inside(box, other) > options.max_visible_overlap
+            for other in frame.other_boxes(person)
+        )
+        has_left = share_inside(box, frame.image.box) < options.min_share_in_frame
+        if is_covered or has_left or frame.number - person.seen_at > options.max_unconfirmed_box_frames:
+            self._hide(person, min(person.seen_at, frame.number - 1))
+
+    def _hide(self, person: Person, last_seen: int) -> None:
+        """Take back what was only guessed since the person was last seen."""
+        person.hidden_at = last_seen
+        for frame in self.recent:
+            if frame.number > last_seen:
+                frame.figures.pop(person, None)
+
+    def _admit(self, frame: FollowedFrame, figure: Figure) -> None:
+        """Start to follow a newcomer. Someone who was lost near there, in such colours, has come back."""
+        options, colours = self.options, _colours(frame.image, figure.box)
+        region = figure.pose.region if figure.pose else Region.around_box(figure.box)
+
+        def cost(person: Person) -> float:
+            difference = (1 - _similarity(colours, person.colours)) / options.return_colour_scale
+            if (
+                person in frame.figures
+                and share_inside(person.figure.box, figure.box) > options.max_clear_overlap
+            ):
+                return np.inf if person.figure.pose else difference
+            is_lost = (
+                person.hidden_at is not None or person.seen_at < frame.number - options.look_interval_frames
+            )
+            return person.region.distance(region) + difference if is_lost else np.inf
+
+        person = min(self.people, key=cost, default=None)
+        if person is None or cost(person) > options.max_return_cost:
+            self.people.append(person := Person(figure, region, colours, frame.number, None))
+        elif person.hidden_at is None:
+            self._hide(person, person.seen_at)
+        person.hidden_at, person.confirmed_at, person.region = None, frame.number, region
+        self._place(frame, person, figure)
+        self._follow_back(person)
+
+    def _follow_back(self, person: Person) -> None:
+        """Carry what is now known of a person to the recent frames, as far back as they can be seen."""
+        figure, blind = person.figure, list[FollowedFrame]()
+        for later, frame in itertools.pairwise(reversed(self.recent)):
+            earlier = frame.figures.get(person)
+            if (earlier and earlier.pose) or frame.pixels.shape != later.pixels.shape:
                 return
-            earlier.poses.append(found)
-            pose, camera = found, earlier.camera
+            shift = frame.camera - later.camera
+            pose = self.poses.tracked(frame.image, figure.pose.region.shifted(shift)) if figure.pose else None
+            if pose and not self.poses.is_duplicate(pose, frame.poses()):
+                figure, blind = Figure(frame.image.clipped(pose.box), pose), []
+            elif earlier:
+                return
+            else:
+                figure = Figure(carried_box(figure.box, later.image, frame.image, shift), None)
+                blind.append(frame)
+                if len(blind) % 2 == 0 and (box := self._detected_again(frame, figure.box)) is not None:
+                    figure, blind = Figure(box, None), []
+            frame.figures[person] = figure
+            if len(blind) >= self.options.max_blind_look_back_frames:
+                break
+        for frame in blind if len(blind) > 1 else []:
+            del frame.figures[person]
+
+    def _detected_again(self, frame: FollowedFrame, box: np.ndarray) -> np.ndarray | None:
+        if frame.image.is_thumbnail or box_size(frame.image.clipped(box)).min() < 1:
+            return None
+        found = self.search.look(frame.image, box, self.search.options.look_scales[0])
+        is_free = all(
+            box_iou(found.box, other.box) < self.options.max_distinct_iou for other in frame.figures.values()
+        )
+        return found.box if is_free and found.score > self.options.min_confirming_score else None

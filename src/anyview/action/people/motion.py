@@ -1,4 +1,4 @@
-"""How the camera moved between frames, and what moved besides."""
+"""How the camera moved between frames, what moved besides, and where a box's content went."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,18 +6,23 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from anyview.action.people.networks import Pose
 from anyview.action.people.options import CameraMotionOptions, MotionBlobOptions
-from anyview.action.people.regions import Region
+from anyview.action.people.regions import FramePyramid, Region, box_size
 
 _OUTWARDS = np.array([-1, -1, 1, 1])  # for a box's left, top, right and bottom
-_MAX_COORDINATE = 10**4  # pixels; a wild pose must still convert to an index
+_SEARCH_SIZE = 64  # pixels a side, of the crop in which a box's content is sought
+_MIN_CORRELATION = 0.4
 
 
 class FrameMotion(NamedTuple):
     shift: np.ndarray  # (2,) of the background since the last frame, in the frame's pixels
     difference: np.ndarray  # grey levels between the two reduced frames, once that shift is taken out
     scale: float  # reduced pixels to one of the frame
+
+
+def _slices(box: np.ndarray) -> tuple[slice, slice]:
+    left, top, right, bottom = box.clip(0).astype(int)
+    return slice(top, bottom + 1), slice(left, right + 1)
 
 
 class CameraMotion:
@@ -27,8 +32,8 @@ class CameraMotion:
         self.options = options
         self._previous: np.ndarray | None = None
 
-    def update(self, pixels: np.ndarray, people: Sequence[Pose]) -> FrameMotion:
-        """Take the next RGB frame. `people` are the poses in the last one, which are no background."""
+    def update(self, pixels: np.ndarray, people: Sequence[np.ndarray]) -> FrameMotion:
+        """Take the next RGB frame. `people` are the boxes in the last one, which are no background."""
         scale = min(1, self.options.max_side_px / max(pixels.shape))
         size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
         grey = cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
@@ -36,10 +41,8 @@ class CameraMotion:
         if previous is None or previous.shape != grey.shape:
             return FrameMotion(np.zeros(2), np.zeros_like(grey), scale)
         background = np.ones_like(grey)
-        for pose in people:
-            box = scale * pose.box + self.options.person_margin_px * _OUTWARDS
-            left, top, right, bottom = box.clip(0, _MAX_COORDINATE).astype(int)
-            background[top:bottom, left:right] = 0
+        for box in people:
+            background[_slices(scale * box + self.options.person_margin_px * _OUTWARDS)] = 0
         shift = self._median_flow(previous, grey, background)
         stabilised = cv2.warpAffine(
             previous, np.c_[np.eye(2), shift], size, grey.copy(), borderMode=cv2.BORDER_TRANSPARENT
@@ -68,22 +71,38 @@ class CameraMotion:
         return median.astype(float) if inliers.sum() >= options.min_inliers else np.zeros(2)
 
 
-def motion_blobs(motion: FrameMotion, known: Sequence[Pose], options: MotionBlobOptions) -> list[Region]:
-    """Regions around the largest components of the frame difference that no followed person explains."""
-    scale, has_moved = motion.scale, (motion.difference > options.min_difference_grey_levels).astype(np.uint8)
-    for pose in known:
-        box = pose.box + options.person_margin_sides * pose.region.side * _OUTWARDS
-        left, top, right, bottom = (scale * box).clip(0)
-        has_moved[int(top) : int(bottom) + 1, int(left) : int(right) + 1] = 0
+def is_moving(motion: FrameMotion, box: np.ndarray, options: MotionBlobOptions) -> bool:
+    """Whether much more of the box has changed than of the whole frame."""
+    has_moved = motion.difference > options.min_difference_grey_levels
+    inside = has_moved[_slices(motion.scale * box)]
+    return inside.size > 0 and inside.mean() > options.min_moving_share + has_moved.mean()
+
+
+def motion_blobs(
+    motion: FrameMotion, known: Sequence[np.ndarray], options: MotionBlobOptions
+) -> list[np.ndarray]:
+    """The boxes of the largest components of the frame difference that lie outside the known boxes."""
+    has_moved = (motion.difference > options.min_difference_grey_levels).astype(np.uint8)
+    for box in known:
+        has_moved[_slices(motion.scale * (box + options.person_margin * box_size(box).max() * _OUTWARDS))] = 0
     closed = cv2.morphologyEx(has_moved, cv2.MORPH_CLOSE, np.ones((options.closing_px, options.closing_px)))
     blobs = cv2.connectedComponentsWithStats(closed)[2][1:]
     largest = blobs[np.argsort(-blobs[:, cv2.CC_STAT_AREA])[: options.max_blobs]]
-    return [
-        Region(
-            (left + width / 2) / scale,
-            (top + height / 2) / scale,
-            options.region_scale * max(width, height, options.min_extent_px) / scale,
-        )
-        for left, top, width, height, area in largest.tolist()
-        if area >= options.min_area_px
-    ]
+    largest = largest[largest[:, cv2.CC_STAT_AREA] >= options.min_area_px]
+    centres = largest[:, :2] + largest[:, 2:4] / 2
+    halves = np.maximum(largest[:, 2:4], options.min_extent_px) / 2
+    return list(np.hstack([centres - halves, centres + halves]) / motion.scale)
+
+
+def carried_box(box: np.ndarray, source: FramePyramid, target: FramePyramid, shift: np.ndarray) -> np.ndarray:
+    """Where the box's content lies in another frame, by NCC. `shift` is the background's, between the two."""
+    region = Region.around_box(box)
+    region = region._replace(side=1.3 * region.side)
+    step = region.side / _SEARCH_SIZE
+    margin_x, margin_y = ((_SEARCH_SIZE - (0.8 * box_size(box) / step).clip(4)) / 2).astype(int)
+    template = source.crop(region, _SEARCH_SIZE)[margin_y:-margin_y, margin_x:-margin_x]
+    window = target.crop(region.shifted(shift), _SEARCH_SIZE)
+    _, correlation, _, place = cv2.minMaxLoc(cv2.matchTemplate(window, template, cv2.TM_CCOEFF_NORMED))
+    if correlation > _MIN_CORRELATION and np.ptp(template):
+        shift = shift + step * np.subtract(place, (margin_x, margin_y))
+    return box + np.tile(shift, 2)

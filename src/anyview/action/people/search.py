@@ -2,105 +2,179 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from anyview.action.people.networks import LIMBS, SHOULDERS, Pose, PoseNetworks
-from anyview.action.people.options import LENIENT_PERSON_THRESHOLD, SearchOptions
-from anyview.action.people.regions import FramePyramid, Region
+from anyview.action.people.motion import FrameMotion, is_moving, motion_blobs
+from anyview.action.people.networks import Detection, Pose
+from anyview.action.people.options import LENIENT_PERSON_THRESHOLD, PeopleOptions
+from anyview.action.people.poses import PoseEstimator
+from anyview.action.people.regions import FramePyramid, Region, box_iou, share_inside
+
+_QUARTER_TURNS = (0, 1, -1)  # BlazePose's detector finds those who lie only in a rotated view
 
 
-class _Tiling(NamedTuple):
-    share: float  # of the frame's longer side
-    # The detector finds only upright people, so a rotated view finds those who lie.
-    quarter_turns: tuple[int, ...]
+class Figure(NamedTuple):
+    """One person in one frame."""
+
+    box: np.ndarray
+    pose: Pose | None  # None where it is unsure
 
 
-_TILINGS = (_Tiling(1, (0, 1, -1)), _Tiling(0.5, (0,)), _Tiling(0.5, (1, -1)), _Tiling(0.25, (0,)))
+class _Rejection(NamedTuple):
+    box: np.ndarray
+    frame: int
+    mean_score: float
+    looks: int  # times that this place has been examined
 
 
-def limb_distance(pixels0: np.ndarray, pixels1: np.ndarray, limbs: np.ndarray | slice = slice(None)) -> float:
-    """The mean distance of two poses' limbs. Left may stand for right, as the network confuses them."""
-    orders = LIMBS, LIMBS.reshape(-1, 2)[:, ::-1].ravel()
-    return min(
-        float(np.linalg.norm(pixels0[order] - pixels1[LIMBS], axis=1)[limbs].mean()) for order in orders
-    )
-
-
-@dataclass(frozen=True)
 class PersonSearch:
-    networks: PoseNetworks
-    person_threshold: float  # on the score of `is_person`
-    options: SearchOptions
+    """Searches one video. The detector sees a view or two of each frame, and so all of it in a second."""
 
-    def tiles(self, width: int, height: int) -> list[Region]:
-        """The detector's views: the whole frame, and then ever smaller overlapping tiles."""
-        views = []
-        for share, quarter_turns in _TILINGS:
-            side = share * max(width, height)
-            if share == 1 or side >= self.options.min_tile_px:
-                places = itertools.product(
-                    quarter_turns, self._centres(height, side), self._centres(width, side)
-                )
-                views += [Region(x, y, self.options.tile_scale * side, n * np.pi / 2) for n, y, x in places]
+    def __init__(self, poses: PoseEstimator, person_threshold: float, options: PeopleOptions) -> None:
+        self.poses, self.networks, self.person_threshold = poses, poses.networks, person_threshold
+        self.options, self.blob_options = options.search, options.motion_blobs
+        self._frame = 0  # since the first of this size
+        self._rejections: list[_Rejection] = []
+
+    def restart(self) -> None:
+        self._frame, self._rejections = 0, []
+
+    def _takes_figures(self, image: FramePyramid) -> bool:
+        """Whether a pose alone makes a person, as it must for silhouettes and drawn figures."""
+        return image.is_thumbnail or self.person_threshold <= LENIENT_PERSON_THRESHOLD
+
+    def is_clear(self, image: FramePyramid, pose: Pose, *, has_moved: bool = False) -> bool:
+        """Whether the pose is consistent enough to be a person's. Furniture does not move."""
+        threshold = LENIENT_PERSON_THRESHOLD if self._takes_figures(image) else self.person_threshold
+        if has_moved and not image.is_thumbnail:
+            threshold = self.options.min_moving_consistency
+        return pose.sharpness > threshold and self.poses.consistency(image, pose) > threshold
+
+    def is_moving(self, motion: FrameMotion, box: np.ndarray) -> bool:
+        return is_moving(motion, box, self.blob_options)
+
+    def _tiles(self, image: FramePyramid) -> list[np.ndarray]:
+        options, size, views = self.options, image.box[2:], [image.box]
+        grids = [(2, options.tile_share)]
+        if options.fine_tile_share * size.max() >= options.min_fine_tile_px:
+            grids.append((3, options.fine_tile_share))
+        for count, share in grids:
+            for corner in itertools.product(np.linspace(0, 1 - share, count), repeat=2):
+                views.append(np.concatenate([corner * size, np.add(corner, share) * size]))
         return views
 
-    def _centres(self, length: int, side: float) -> np.ndarray | list[float]:
-        if length <= side:
-            return [length / 2]
-        strides = int(np.ceil((length - side) / (self.options.tile_stride * side)))
-        return np.linspace(side / 2, length - side / 2, strides + 1)
-
-    def proposals(self, image: FramePyramid, view: Region, known: Sequence[Pose]) -> Iterator[Region]:
-        """The detections in this view that lie apart from the known people."""
-        options = self.options
-        for region in self.networks.detect(image, view, options.min_detection_score)[
-            : options.max_detections
-        ]:
-            if all(region.distance(pose.region) > options.min_detection_distance_sides for pose in known):
-                yield region
-
-    def is_duplicate(self, pose: Pose, known: Sequence[Pose]) -> bool:
-        """Whether the pose is one of these people again, or a part of one."""
-        max_distance = self.options.max_duplicate_distance_sides
-        for other in known:
-            low, high = np.maximum(pose.box, other.box)[:2], np.minimum(pose.box, other.box)[2:]
-            overlap = (high - low).clip(0).prod() / (pose.box[2:] - pose.box[:2]).prod()
-            limbs = limb_distance(pose.pixels, other.pixels) / other.region.side
-            shoulders = np.linalg.norm((pose.pixels - other.pixels)[SHOULDERS].mean(0)) / other.region.side
-            if limbs < max_distance or (
-                overlap > self.options.min_duplicate_overlap and shoulders < max_distance
-            ):
-                return True
-        return False
-
-    def is_person(self, image: FramePyramid, pose: Pose) -> bool:
-        """Test the pose for consistency under a mirroring and a tilt of its region.
-
-        Limbs that the network imagines in a chair have flat heat maps, and lie elsewhere the second time. The
-        person score is the heat maps' sharpness, less a weight times that error.
-        """
-        options, region, threshold = self.options, pose.region, self.person_threshold
+    def scan(self, image: FramePyramid, motion: FrameMotion, known: Sequence[np.ndarray]) -> list[Detection]:
+        """The detections in this frame's views, best first. `known` holds the followed people's boxes."""
+        self._frame += 1
         if image.is_thumbnail:
-            threshold = min(threshold, LENIENT_PERSON_THRESHOLD)
-        if pose.presence < options.min_presence or pose.sharpness < threshold:
-            return False
-        side, angle = options.mirror_test_scale * region.side, region.angle + options.mirror_test_tilt_rad
-        mirrored = self.networks.pose(image, Region(region.x, region.y, side, angle, mirrored=True))
-        error = limb_distance(mirrored.pixels, pose.pixels, pose.limbs_in_frame) / region.side
-        score = pose.sharpness - options.mirror_error_weight * error
-        return mirrored.presence > options.min_presence and score > threshold
+            return []
+        views = self._tiles(image)
+        if self._frame > 1:
+            views = [views[self._frame % len(views)]]
+            # While people are followed, their poses leave less time.
+            if not known or self._frame % 3 == 0:
+                blobs = motion_blobs(motion, known, self.blob_options)
+                views += [image.view_around(blob, self.options.blob_view_scale) for blob in blobs[:1]]
+        min_score = self.options.min_candidate_score
+        found = [one for view in views for one in self.networks.detect_people(image, view, min_score)]
+        return sorted(found, key=lambda one: -one.score)
 
-    def newcomer(self, image: FramePyramid, region: Region, known: Sequence[Pose]) -> Pose | None:
-        """The person in about this region, if there is one and they are not among the known."""
-        options, pose = self.options, self.networks.pose(image, region)
-        for _ in range(options.max_refinements):
-            is_absent = pose.presence < options.min_first_presence or pose.region.side < options.min_region_px
-            if is_absent or self.is_duplicate(pose, known):
-                return None
-            pose, previous = self.networks.pose(image, pose.region), pose
-            if pose.sharpness > options.sufficient_sharpness or pose.sharpness < previous.sharpness:
-                break
-        return pose if not self.is_duplicate(pose, known) and self.is_person(image, pose) else None
+    def look(self, image: FramePyramid, box: np.ndarray, scale: float) -> Detection:
+        """Run the detector on a view around the box. The score is 0 if it finds nobody there."""
+        options, view = self.options, image.view_around(box, scale)
+        found = self.networks.detect_people(image, view, options.min_look_score)
+        return next(
+            (one for one in found if box_iou(one.box, box) > options.min_look_iou), Detection(box, 0.0)
+        )
+
+    def _is_known(self, box: np.ndarray, known: Sequence[Figure]) -> bool:
+        return any(
+            box_iou(box, other.box) > self.options.max_known_iou
+            or max(share_inside(box, other.box), share_inside(other.box, box)) > self.options.max_known_share
+            for other in known
+        )
+
+    def _earlier_rejection(self, box: np.ndarray) -> _Rejection | None:
+        threshold = self.options.min_rejection_iou
+        return next((one for one in reversed(self._rejections) if box_iou(one.box, box) > threshold), None)
+
+    def _is_due(self, box: np.ndarray, motion: FrameMotion) -> bool:
+        options, earlier = self.options, self._earlier_rejection(box)
+        pause = options.moving_rejection_frames if self.is_moving(motion, box) else options.rejection_frames
+        return earlier is None or self._frame - earlier.frame >= pause
+
+    def newcomers(
+        self,
+        image: FramePyramid,
+        motion: FrameMotion,
+        detections: Sequence[Detection],
+        known: Sequence[Figure],
+    ) -> Iterator[Figure]:
+        """The people who are not among the known, from the detections of `scan`."""
+        options, known = self.options, list(known)
+        memory = 3 * options.rejection_frames
+        self._rejections = [one for one in self._rejections if self._frame - one.frame < memory]
+        candidates = (
+            one for one in detections if not self._is_known(one.box, known) and self._is_due(one.box, motion)
+        )
+        count = options.first_frame_candidates if self._frame == 1 else options.frame_candidates
+        for candidate in itertools.islice(candidates, count):
+            if figure := self._examined(image, motion, candidate, known):
+                known.append(figure)
+                yield figure
+        if not any(one.pose for one in known) and (figure := self._close_up(image, motion, known)):
+            yield figure
+
+    def _examined(
+        self, image: FramePyramid, motion: FrameMotion, candidate: Detection, known: Sequence[Figure]
+    ) -> Figure | None:
+        """Weigh the detector's score in several views, the pose network's opinion, and movement."""
+        options, looks = self.options, [candidate]
+        looks += [self.look(image, candidate.box, scale) for scale in options.look_scales]
+        scores = [one.score for one in looks]
+        box, score = np.average([one.box for one in looks], 0, scores), float(np.mean(scores))
+        has_moved, count = self.is_moving(motion, box), 1
+        if not has_moved and (earlier := self._earlier_rejection(candidate.box)):
+            # Or a thing that nearly passes would do so some day, by chance.
+            count += earlier.looks
+            score = earlier.mean_score + (score - earlier.mean_score) / count
+        if score > options.min_score_with_clear_pose and not self._is_known(box, known):
+            pose = self.poses.in_box(image, box, [one.pose for one in known if one.pose])
+            evidence = score + options.pose_bonus * bool(pose) + options.motion_bonus * has_moved
+            is_person = evidence > options.min_evidence
+            if pose and self.is_clear(image, pose, has_moved=is_person and has_moved):
+                return Figure(image.clipped(pose.box), pose)
+            if is_person:
+                return Figure(box, None)
+        self._rejections.append(_Rejection(candidate.box, self._frame, score, count))
+        return None
+
+    def _close_up(self, image: FramePyramid, motion: FrameMotion, known: Sequence[Figure]) -> Figure | None:
+        """Seek someone whom the person detector is weak on: who fills the frame, lies, or is drawn."""
+        options, takes_figures = self.options, self._takes_figures(image)
+        whole = Region(image.width / 2, image.height / 2, options.whole_frame_scale * max(image.box))
+        regions = []
+        if takes_figures:
+            regions.append(
+                whole if self._frame % 2 else whole._replace(side=options.close_view_scale * whole.side)
+            )
+            regions += map(Region.around_box, motion_blobs(motion, [], self.blob_options))
+        turns = _QUARTER_TURNS if self._frame == 1 else [_QUARTER_TURNS[self._frame % len(_QUARTER_TURNS)]]
+        bodies = (
+            body
+            for turn in turns
+            for body in self.poses.bodies(image, whole._replace(angle=turn * np.pi / 2))[:1]
+        )
+        for region in itertools.chain(regions, bodies):
+            pose = self.poses.fitted(image, region)
+            if pose is None or not self.is_clear(image, pose):
+                continue
+            box = image.clipped(pose.box)
+            if (
+                takes_figures
+                or self.look(image, box, options.look_scales[0]).score > options.min_score_with_clear_pose
+            ):
+                return Figure(box, pose)
+        return None

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from anyview.action.options import Options
-from anyview.cli.options import ActionModelFolder, Clips, Device, Fps, Json
+from anyview.cli.options import ActionModelFolder, Clips, Device, Fps, Json, Threshold
 from anyview.cli.progress import showing_progress
 from anyview.cli.terminal import printable, report_problems, say, say_json
 
@@ -14,6 +14,7 @@ def evaluate(
     clips: Clips,
     as_json: Json = False,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")] = None,
+    threshold: Threshold = None,
     cache: Annotated[
         Path | None, typer.Option(help="Folder that keeps the clips' tracks for the next run.")
     ] = None,
@@ -21,11 +22,18 @@ def evaluate(
     device: Device = None,
 ) -> None:
     """Measure accuracy on cameras that were, and were not, in training."""
-    from anyview.workflows.actions.evaluating import evaluate_folder
+    from anyview import action
 
     with showing_progress() as progress:
-        evaluation = evaluate_folder(
-            model, clips, report=report, cache=cache, fps=fps, device=device, progress=progress
+        evaluation = action.evaluate(
+            model,
+            clips,
+            report=report,
+            threshold=threshold,
+            cache=cache,
+            fps=fps,
+            device=device,
+            progress=progress,
         )
     show_summary(evaluation.summary(), as_json)
 

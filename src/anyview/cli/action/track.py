@@ -10,7 +10,7 @@ from anyview.cli.terminal import say, say_json
 
 
 def track(
-    video: Annotated[Path, typer.Argument(help="A video, or a folder of frames.")],
+    video: Annotated[str, typer.Argument(help="A video, a folder of frames, or a URL.")],
     out: Annotated[Path, typer.Option(help="Folder for tracks.json, tracks.csv and tracks.mp4.")],
     as_json: Json = False,
     overlay: Annotated[bool, typer.Option(help="Draw the people on a copy of the video.")] = True,

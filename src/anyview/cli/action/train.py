@@ -64,7 +64,14 @@ def train(
     mirror: Annotated[
         bool, typer.Option(help="Turn this off if labels tell left from right.")
     ] = Options.mirror,
-    steps: Annotated[int | None, typer.Option(min=1, show_default="by the number of clips")] = None,
+    steps: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="Of gradient descent. Up to five clips a class of people need none.",
+            show_default="by the number of clips",
+        ),
+    ] = None,
     batch_size: Annotated[
         int, typer.Option(min=2, help="Clips a step, over all processes.")
     ] = Options.batch_size,
@@ -91,12 +98,12 @@ def train(
     """Train a classifier on labelled clips or skeletons."""
     require("action", "torch", "lightning", "av")
     from anyview.action.data.datasets import find_clips
-    from anyview.action.train import recipe
+    from anyview.action.training import recipe
     from anyview.devices import choose_device
     from anyview.runs.hardware import Hardware
 
     hardware = Hardware(choose_device(device), workers, processes, machines)
-    found = find_clips(clips, split, seed)
+    found = find_clips(clips, split)
     if not found.training:
         raise AnyviewError(f"{clips}: holds no clips from this split's training cameras")
     options = Options(
@@ -119,6 +126,6 @@ def train(
         seed=seed,
     )
     with showing_progress() as progress:
-        recipe.train(found, out, cache, options, hardware, progress if hardware.is_leader else None)
+        recipe.train_split(found, out, cache, options, hardware, progress if hardware.is_leader else None)
     if hardware.is_leader:
         say(out)

@@ -1,8 +1,18 @@
 """Video files, live streams, folders of frames and sequences of joints."""
 
 from anyview.media.video.frame import Frame
-from anyview.media.video.skeletons import MOST_PEOPLE, SKELETON_SUFFIXES, read_skeletons, stream_skeletons
-from anyview.media.video.sources import DEFAULT_FPS, VIDEO_SUFFIXES, Live, VideoSource, stream_frames
+from anyview.media.video.skeletons import MOST_PEOPLE, read_skeletons, stream_skeletons
+from anyview.media.video.sources import (
+    DEFAULT_FPS,
+    SKELETON_SUFFIXES,
+    VIDEO_SUFFIXES,
+    Live,
+    VideoSource,
+    holds_joints,
+    is_live_address,
+    stream_frames,
+    without_password,
+)
 from anyview.media.video.writing import write_video, writing_video
 
 __all__ = [
@@ -13,9 +23,12 @@ __all__ = [
     "Frame",
     "Live",
     "VideoSource",
+    "holds_joints",
+    "is_live_address",
     "read_skeletons",
     "stream_frames",
     "stream_skeletons",
+    "without_password",
     "write_video",
     "writing_video",
 ]

@@ -2,21 +2,19 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from anyview.errors import AnyviewError, NobodyError
-from anyview.media.arrays import as_array
+from anyview.media.arrays import as_array, is_array
 from anyview.media.tables.text import read_text
 from anyview.media.video.frame import Frame
-from anyview.media.video.sources import DEFAULT_FPS, VideoSource, check_fps
+from anyview.media.video.sources import DEFAULT_FPS, MOST_SLOTS, VideoSource, check_fps
 
-SKELETON_SUFFIXES = ".npy", ".skeleton"
 MOST_PEOPLE = 2
-_MOST_SLOTS = 10  # for people, in an array
 
 
 def _ntu_bodies(path: Path) -> np.ndarray:
@@ -30,7 +28,7 @@ def _ntu_bodies(path: Path) -> np.ndarray:
                 bodies[body][frame] = [[float(value) for value in next(lines)[:3]] for _ in range(joints)]
         if not bodies:
             raise NobodyError(f"{path}: shows nobody")
-        longest = sorted(bodies.values(), key=len, reverse=True)[:_MOST_SLOTS]
+        longest = sorted(bodies.values(), key=len, reverse=True)[:MOST_SLOTS]
         points = np.full((len(longest), count, joints, 3), np.nan)
         for slot, poses in zip(points, longest, strict=True):
             slot[list(poses)] = list(poses.values())
@@ -41,13 +39,30 @@ def _ntu_bodies(path: Path) -> np.ndarray:
 
 def _stored(source: VideoSource, name: str) -> np.ndarray:
     if not isinstance(source, str | os.PathLike):
-        return as_array(source)
+        try:
+            return as_array(source if is_array(source) or not isinstance(source, Iterable) else list(source))
+        except ValueError as error:
+            raise AnyviewError(f"{name}: its frames differ in shape") from error
     if Path(source).suffix.lower() == ".skeleton":
         return _ntu_bodies(Path(source))
     try:
         return np.lib.format.open_memmap(Path(source), "r")
     except (OSError, ValueError) as error:
         raise AnyviewError(f"{name}: not a readable .npy file of joints ({error})") from error
+
+
+def _without_zeros(points: np.ndarray) -> np.ndarray:
+    """Write NaN for the joints of (T, J, C) that are all zeros, as pose estimators write those they miss.
+
+    One joint that is always zero, in the midst of the others, is the root about which they are given.
+    """
+    is_zero = (points == 0).all(2)
+    is_always_zero = is_zero.all(0)
+    others = points[~is_zero & np.isfinite(points).all(2)]
+    if is_always_zero.sum() == 1 and len(others) and np.all(others.min(0) * others.max(0) <= 0):
+        is_zero[:, is_always_zero] = False
+        is_zero[is_zero[:, ~is_always_zero].all(1)] = True
+    return np.where(is_zero[..., None], np.nan, points)
 
 
 def _filled(points: np.ndarray) -> np.ndarray:
@@ -80,12 +95,12 @@ def read_skeletons(source: VideoSource) -> tuple[str, list[np.ndarray]]:
     if points.dtype.kind not in "iuf" or np.isinf(points).any():
         raise AnyviewError(f"{name}: joints must be finite numbers, or NaN where they are missing")
     people = [points]
-    if points.ndim == 4:  # mmaction2 puts people first, and pads with zeros
+    if points.ndim == 4:  # mmaction2 puts people first
         slots = points if points.shape[0] < points.shape[1] else points.swapaxes(0, 1)
-        if len(slots) > _MOST_SLOTS:
-            raise AnyviewError(f"{name}: is past the limit of {_MOST_SLOTS} people, with {points.shape}")
-        people = [np.where(one.any((1, 2), keepdims=True), one, np.nan) for one in slots]
-    people = [_filled(one) for one in people if np.isfinite(one).all(2).any()]
+        if len(slots) > MOST_SLOTS:
+            raise AnyviewError(f"{name}: is past the limit of {MOST_SLOTS} people, with {points.shape}")
+        people = list(slots)
+    people = [_filled(one) for one in map(_without_zeros, people) if np.isfinite(one).all(2).any()]
     if not people:
         raise NobodyError(f"{name}: shows nobody")
     if len(people) > 1:

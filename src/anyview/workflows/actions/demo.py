@@ -4,10 +4,10 @@ from pathlib import Path
 
 from anyview.action.data.datasets import find_clips
 from anyview.action.data.figures import TEST_LIST, TRAINING_LIST, demo_files, write_demo_set
-from anyview.action.evaluation import Evaluation, evaluate
+from anyview.action.evaluation import Evaluation, evaluate_clips
 from anyview.action.models.model import load_model
 from anyview.action.options import Options
-from anyview.action.train.recipe import train
+from anyview.action.training.recipe import train_split
 from anyview.devices import choose_device
 from anyview.output import output
 from anyview.progress import Listener
@@ -28,8 +28,10 @@ def run_demo(folder: Path, steps: int, device: str | None, progress: Listener | 
         if not all(map(out.is_intact, demo_files())):
             write_demo_set(out.stage, progress)
             out.commit()
-        train(find_clips(folder / TRAINING_LIST), folder / MODEL_FOLDER, None, options, hardware, progress)
+        train_split(
+            find_clips(folder / TRAINING_LIST), folder / MODEL_FOLDER, None, options, hardware, progress
+        )
         model = load_model(folder / MODEL_FOLDER, device=device)
-        evaluation = evaluate(model, find_clips(folder / TEST_LIST).test, options.fps, None, progress)
-        write_report(evaluation, out.stage(REPORT_FILE), options.fps)
+        evaluation = evaluate_clips(model, find_clips(folder / TEST_LIST).test, options.fps, None, progress)
+        write_report(evaluation, out.stage(REPORT_FILE), options.fps, None)
     return evaluation

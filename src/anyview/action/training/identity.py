@@ -1,16 +1,19 @@
 """The clips of a training run, and what tells that run from another."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
+
 from anyview.action.data.clips import Clip
 from anyview.action.data.datasets import Split
 from anyview.action.data.stored import ClipCache
-from anyview.action.models.building import build_classifier
+from anyview.action.inputs.building import build_classifier
 from anyview.action.options import Options
-from anyview.action.train.cache import cache_clips
+from anyview.action.training.cache import cache_clips
 from anyview.errors import AnyviewError
 from anyview.output import digest, file_hash
 from anyview.progress import Listener, metered
@@ -58,13 +61,25 @@ def read_training_set(
     return TrainingSet(split.training, split.validation, cache, content)
 
 
+def _as_once_ordered(clips: TrainingSet, seed: int) -> list[Clip]:
+    """Earlier releases listed a random tenth of each class last, for validation."""
+    classes = defaultdict(list)
+    for index in np.random.default_rng(seed).permutation(len(clips.training)):
+        classes[clips.training[index].labels].append(clips.training[index])
+    last = set(clips.validation) or {clip for own in classes.values() for clip in own[: len(own) // 10]}
+    return sorted(clips.clips, key=last.__contains__)
+
+
 def listing_with_lengths(clips: TrainingSet, options: Options, progress: Listener | None) -> str:
     """The digest by which the checkpoints of earlier releases know their clips."""
-    network = build_classifier(clips.training, len(clips.labels), options)
-    cached = cache_clips(clips.clips, network, clips.cache, options, progress)
+    network, listed = (
+        build_classifier(clips.training, len(clips.labels), options),
+        _as_once_ordered(clips, options.seed),
+    )
+    cached = cache_clips(listed, network, clips.cache, options, progress)
     rows = [
         (clip.path.name, *_annotations(clip), one.seconds, *([clip.start] if clip.start else []))
-        for clip, one in zip(clips.clips, cached, strict=True)
+        for clip, one in zip(listed, cached, strict=True)
         if one is not None
     ]
     return hashlib.sha256(repr(rows).encode()).hexdigest()

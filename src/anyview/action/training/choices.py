@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from anyview.action.data.clips import Clip
+from anyview.action.data.clips import Clip, tracks_table
 from anyview.action.options import POSE_FRAMES, USUAL_FRAMES, Options
-from anyview.action.people.cache import ClipTracker
 from anyview.action.people.options import LENIENT_PERSON_THRESHOLD, STRICT_PERSON_THRESHOLD
-from anyview.action.train.identity import TrainingSet
+from anyview.action.tracks.cache import ClipTracker
+from anyview.action.training.identity import TrainingSet
 from anyview.errors import AnyviewError, SetupError, WriteError
 from anyview.media.video import SKELETON_SUFFIXES
 from anyview.progress import Listener, Meter
@@ -48,7 +48,9 @@ def _mostly_shows_people(clips: Sequence[Clip], tracker: ClipTracker, meter: Met
 
 def _person_threshold(clips: TrainingSet, options: Options, progress: Listener | None) -> float | None:
     """The strictest threshold under which the clips show people, or None if they are not of people."""
-    needs_people = options.input in ("pose", "fused")
+    needs_people = options.input in ("pose", "fused") or any(
+        tracks_table(clip.path) for clip in clips.training
+    )
     meter = Meter(progress, "clips searched for people", None)
     try:
         for threshold in (STRICT_PERSON_THRESHOLD, LENIENT_PERSON_THRESHOLD):

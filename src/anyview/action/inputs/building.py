@@ -1,17 +1,22 @@
-"""A new classifier that suits the options and the clips."""
+"""The classifier for a stored architecture, or a new one that suits the options and the clips."""
 
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from anyview.action.data.clips import Clip
-from anyview.action.models.architecture import Architecture
-from anyview.action.models.backbones import pretrained_classifier
-from anyview.action.models.classifier import Classifier
+from anyview.action.inputs.architecture import Architecture
+from anyview.action.inputs.backbones import pretrained_classifier
+from anyview.action.inputs.classifier import Classifier
+from anyview.action.inputs.frozen import FrozenBackbone
+from anyview.action.inputs.pixels import ColourClassifier, DinoClassifier, MotionClassifier, ResNetClassifier
+from anyview.action.inputs.poses import PoseClassifier
+from anyview.action.inputs.skeletons import SkeletonClassifier
 from anyview.action.options import USUAL_FRAMES, Options
 from anyview.errors import AnyviewError
 from anyview.media.video import MOST_PEOPLE, SKELETON_SUFFIXES, read_skeletons, stream_frames
@@ -23,6 +28,21 @@ _BACKBONE_SIZE = 112
 _CAMERAS = {"none": 0, "paper": 3, "ring": 8}
 _CLIPS_MEASURED = 9
 _SKELETONS_MEASURED = 500
+_FEW_CLIPS_A_CLASS = 5  # from so few, a committee learns nothing that the examples do not say
+_CLASSIFIERS: dict[str, Callable[[Architecture], Classifier]] = {
+    "motion": MotionClassifier,
+    "colour": ColourClassifier,
+    "resnet": ResNetClassifier,
+    "skeleton": SkeletonClassifier,
+    "pose": PoseClassifier,
+}
+
+
+def classifier_maker(architecture: Architecture, backbone: Path) -> Callable[[], Classifier]:
+    """Give the function that builds this classifier. A frozen backbone is read now, from its folder."""
+    if architecture.input == "dinov2":
+        return partial(DinoClassifier, architecture, FrozenBackbone(backbone))
+    return partial(_CLASSIFIERS[architecture.input], architecture)
 
 
 def _readable(clips: Sequence[Clip], most: int, measure: Callable[[Path], tuple[int, ...]]) -> np.ndarray:
@@ -72,17 +92,16 @@ def build_classifier(clips: Sequence[Clip], classes: int, options: Options) -> C
             shapes[0][1] == 2,
             min(shapes[-1][2], MOST_PEOPLE),
         )
-        return Classifier(
+        return SkeletonClassifier(
             replace(architecture, input="skeleton", size=joints, people=people, is_flat=is_flat)
         )
     if options.input == "pose":
         frames = FRAME_MULTIPLE * math.ceil(architecture.frames / FRAME_MULTIPLE)
-        return Classifier(replace(architecture, input="pose", frames=frames))
+        has_committee = options.steps is not None or len(clips) > _FEW_CLIPS_A_CLASS * classes
+        return PoseClassifier(replace(architecture, input="pose", frames=frames, has_committee=has_committee))
     architecture = replace(
         architecture, size=_size(clips, options), cropped=options.person_threshold is not None
     )
-    return (
-        pretrained_classifier(options.backbone, architecture)
-        if options.backbone
-        else Classifier(architecture)
-    )
+    if options.backbone:
+        return pretrained_classifier(options.backbone, architecture)
+    return _CLASSIFIERS[architecture.input](architecture)

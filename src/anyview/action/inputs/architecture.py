@@ -22,3 +22,7 @@ class Architecture:
     cropped: bool = False  # to each person
     people: int = 1  # in a skeleton
     is_flat: bool = False  # whether a skeleton's joints are 2-D
+    # The rest shape a pose model.
+    has_committee: bool = True
+    examples: int = 0  # that it keeps; format version 2 has none
+    ridge_threshold: float | None = None  # in format version 2 only

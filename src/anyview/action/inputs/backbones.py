@@ -9,9 +9,10 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from anyview.action.models.architecture import Architecture
-from anyview.action.models.classifier import Classifier
-from anyview.action.models.frozen import BACKBONE_FILES, FrozenBackbone
+from anyview.action.inputs.architecture import Architecture
+from anyview.action.inputs.classifier import Classifier
+from anyview.action.inputs.frozen import BACKBONE_FILES, FrozenBackbone
+from anyview.action.inputs.pixels import DinoClassifier, ResNetClassifier
 from anyview.errors import AnyviewError, require
 
 _RESNETS = {"resnet18": 18, "resnet34": 34, "resnet50": 50}
@@ -53,10 +54,12 @@ def pretrained_classifier(name: str, wanted: Architecture) -> Classifier:
             raise AnyviewError(f"{name}: stands in for blocks 1 and 2, so --after-block must be 3, 4 or 5")
         frozen = FrozenBackbone(folder)
         size = max(1, round(wanted.size / frozen.patch_size)) * frozen.patch_size
-        return Classifier(replace(wanted, input="dinov2", size=size), frozen)
+        return DinoClassifier(replace(wanted, input="dinov2", size=size), frozen)
     if config.get("architecture") not in _RESNETS:
         raise AnyviewError(f"{name}: a backbone must be DINOv2, or timm's {', '.join(_RESNETS)}")
-    network = Classifier(replace(wanted, input="resnet", depth=_RESNETS[config["architecture"]], width=64))
+    network = ResNetClassifier(
+        replace(wanted, input="resnet", depth=_RESNETS[config["architecture"]], width=64)
+    )
     _inflate(name, network.body, {key: value for key, value in weights.items() if not key.startswith("fc.")})
     return network
 

@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from anyview.action.models.cues import colour_cues
+from anyview.action.inputs.cues import colour_cues
 from anyview.errors import AnyviewError, require
 
 BACKBONE_FILES = ("config.json", "model.safetensors")
