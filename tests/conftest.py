@@ -5,7 +5,9 @@ from unittest import mock
 import pytest
 from skimage import data
 
+from anyview.action.people.weights import people_models
 from anyview.cli import main
+from anyview.errors import SetupError
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +21,15 @@ def own_environment():
 def photo():
     """(400, 600, 3) uint8."""
     return data.coffee()
+
+
+@pytest.fixture(scope="session")
+def with_people_models():
+    """Offline, the tests that follow people are skipped. In CI they fail."""
+    try:
+        people_models()
+    except SetupError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
 @pytest.fixture

@@ -16,8 +16,6 @@ import anyview
 from anyview import threads
 from anyview.action.data.figures import draw_clip
 from anyview.action.people.sightings import track_people
-from anyview.action.people.weights import people_models
-from anyview.errors import SetupError
 from anyview.media.video import stream_frames
 
 FRAMES = [data.camera()[100 + 3 * index :, 150 + 5 * index :][:160, :160] for index in range(3)]
@@ -45,12 +43,9 @@ def call(name, out):
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 @pytest.mark.parametrize("name", CALLS)
-def test_a_call_gives_the_same_in_threads_and_forks(name, tmp_path, monkeypatch):
+def test_a_call_gives_the_same_in_threads_and_forks(name, tmp_path, monkeypatch, request):
     if name == "track":
-        try:
-            people_models()
-        except SetupError as error:
-            pytest.skip(str(error))
+        request.getfixturevalue("with_people_models")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(threads, "thread_count", lambda: 2)
     Path("room").mkdir()

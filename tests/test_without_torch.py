@@ -15,8 +15,6 @@ from PIL import Image
 from skimage import data
 
 from anyview.action.data.figures import draw_clip
-from anyview.action.people.weights import people_models
-from anyview.errors import SetupError
 from anyview.media.video import write_video
 
 HIDE_TORCH = """
@@ -96,11 +94,7 @@ def test_reconstruction(command):
     assert "1.jpg: at " in command("locate run room/1.jpg")
 
 
-def test_tracking(command):
-    try:
-        people_models()
-    except SetupError as error:
-        pytest.skip(str(error))
+def test_tracking(command, with_people_models):
     command("action track wave.mp4 --out tracks")
     assert len(json.loads(Path("tracks/tracks.json").read_text())["people"]) == 1
 
@@ -117,6 +111,8 @@ def test_tracking(command):
         "action evaluate model frames",
         "action train frames --out model",
         "action demo",
+        "action find wave.mp4 wave.mp4",
+        "action export model --out model.onnx",
     ],
 )
 def test_a_command_that_needs_torch_names_the_extra(command, line):

@@ -49,6 +49,9 @@ def test_several_labels(tmp_path, rows):
         (b"path,label,camera\na.mp4,x,1\na.mp4,x,2", "another camera"),
         (b"path,label,start\na.mp4,x,1:75", "line 2, start: '1:75' is not a time"),
         (b"path,label,start,end\na.mp4,x,5,2", "not after the start"),
+        (b"path,label,start_frame,end_frame\na.mp4,x,5,50", "'start_frame' is not read as a time"),
+        (b"path,label,start,endMs\na.mp4,x,5,5000", "'endMs' is not read"),
+        (b"path,label,start,duration\na.mp4,x,5,2", "'duration' is not read"),
         (b"path,label\n\xe9.mp4,walk", "CSV UTF-8"),
     ],
 )
@@ -56,6 +59,22 @@ def test_ambiguous_lists_name_the_cause(tmp_path, content, cause):
     (tmp_path / "list.csv").write_bytes(content)
     with pytest.raises(AnyviewError, match=cause):
         read_clip_list(tmp_path / "list.csv")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "start_time,end_time",
+        "Start (s),Stop (s)",
+        "startTime,endTime",
+        "STARTTIME,ENDTIME",
+        "from,to",
+        "onset,offset",
+    ],
+)
+def test_other_names_for_the_times(tmp_path, names):
+    (tmp_path / "list.csv").write_text(f"path,label,{names},sent to,gender\na.mp4,x,1,0:02.5,me,f")
+    assert read_clip_list(tmp_path / "list.csv") == [Clip(tmp_path / "a.mp4", ("x",), start=1, end=2.5)]
 
 
 def test_a_folder_per_class(tmp_path):
@@ -75,9 +94,8 @@ def cameras(split):
 def test_ntu_tests_on_camera_1_and_never_validates_on_it(tmp_path):
     touch(tmp_path, *(f"rgb/S001C00{c}P{p:03}R002A013_rgb.avi" for c in (1, 2, 3) for p in range(1, 31)))
     split = find_clips(tmp_path)
-    assert cameras(split) == [{"C002", "C003"}, {"C002", "C003"}, {"C001"}]
-    assert [len(part) for part in split] == [54, 6, 30]
-    assert not set(split.training) & set(split.validation)
+    assert cameras(split) == [{"C002", "C003"}, set(), {"C001"}]
+    assert [len(part) for part in split] == [60, 0, 30]
     assert (split.test[2].labels, split.test[2].subject) == (("A013",), "P003")
 
 

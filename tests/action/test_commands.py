@@ -115,7 +115,7 @@ def test_skeletons_are_recognised_from_another_bearing(run, tmp_path):
         "lift",
     ]
     with pytest.raises(anyview.AnyviewError, match=r"\(frames, 6, 3\)"):
-        anyview.action.predict(tmp_path / "m", np.zeros((9, 7, 3)))
+        anyview.action.predict(tmp_path / "m", np.ones((9, 7, 3)))
 
 
 def test_a_killed_run_resumes_exactly_and_decodes_nothing_again(run, clips, tmp_path):

@@ -1,28 +1,27 @@
-"""These need the pose models, and are skipped where those cannot be had."""
+"""These need the models that find people."""
 
+import base64
 import csv
+import io
+import itertools
 import json
+import re
 import shutil
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from skimage import data
 
 from anyview import action
 from anyview.action.data.figures import draw_clip
+from anyview.action.people.poses import PoseEstimator
 from anyview.action.people.weights import FOLDER_VARIABLE, people_models
 from anyview.cli.action.train import train
-from anyview.errors import SetupError
 from anyview.media.video import stream_frames, write_video
 
-
-@pytest.fixture(scope="module", autouse=True)
-def downloaded():
-    try:
-        people_models()
-    except SetupError as error:
-        pytest.skip(str(error))
+pytestmark = pytest.mark.usefixtures("with_people_models")
 
 
 @pytest.fixture(scope="module")
@@ -32,9 +31,63 @@ def model(clips, tmp_path_factory):
     return folder
 
 
-def test_training_chooses_joints_and_they_carry_over_to_other_actors(run, model, clips):
+def portrait(seconds=1.0):
+    person = cv2.resize(data.astronaut(), (256, 256), interpolation=cv2.INTER_AREA)
+    return np.array([np.pad(person, ((0, 0), (n, 64 - n), (0, 0)), "edge") for n in range(int(10 * seconds))])
+
+
+def test_training_chooses_joints_and_they_carry_over_to_other_actors_and_cameras(model):
     assert json.loads((model / "model.json").read_text())["architecture"]["input"] == "pose"
-    assert json.loads(run("action", "evaluate", model, clips / "test.csv", "--json")[1])["seen"] >= 0.85
+    takes = itertools.product(["squat", "wave"], ["front", "front-left", "behind"], range(11, 15))
+    clips = [{"video": iter(draw_clip(*take)), "label": take[0], "camera": take[1]} for take in takes]
+    summary = action.evaluate(model, clips, fps=12).summary()
+    assert (summary["seen"], summary["unseen"] >= 15 / 16) == (1, True)
+
+
+def test_one_example_is_found_from_another_camera():
+    videos = [draw_clip(name, "behind", 5) for name in ("wave", "squat", "kick")]
+    assert action.find(draw_clip("squat", "front", 0), videos, fps=12)[0].video == 1
+
+
+def test_a_generator_gives_boxes_and_joints_and_the_same_files(tmp_path):
+    tracks = action.track(iter(portrait()), tmp_path, fps=10)
+    (person,), (stored,) = tracks.people, action.load_tracks(tmp_path).people
+    assert (person.boxes.shape, person.joints.shape, tracks.seconds) == ((10, 4), (10, 33, 3), 1)
+    np.testing.assert_allclose(person.pixels[:, 0], np.c_[112 + np.arange(10), [62] * 10], atol=8)
+    np.testing.assert_allclose(stored.pixels, person.pixels, atol=1e-3)
+
+
+def test_someone_in_the_dark_is_followed():
+    grey = portrait().mean(3) / 12 + np.random.default_rng(0).normal(4, 1, (10, 256, 320))
+    (person,) = action.track(grey.clip(0).astype(np.uint8), fps=10).people
+    assert np.isfinite(person.joints).all((1, 2)).sum() >= 8
+
+
+def test_someone_whose_pose_is_unsure_keeps_a_track_and_is_unknown(model, monkeypatch):
+    monkeypatch.setattr(PoseEstimator, "_is_plausible", lambda *_: False)
+    tracks = action.track(portrait(2), fps=10)
+    assert [(len(one.boxes), np.isnan(one.joints).all()) for one in tracks.people] == [(20, True)]
+    assert action.predict(model, tracks).label == "unknown"
+
+
+@pytest.mark.parametrize(
+    "photo", [data.coffee, data.chelsea, data.rocket, lambda: data.stereo_motorcycle()[0]]
+)
+def test_a_thing_that_moves_gets_no_pose(photo):
+    scene, thing = cv2.resize(data.gravel(), (480, 320)), cv2.resize(photo(), (200, 220))
+    frames = np.tile(scene[..., None], (15, 1, 1, 3))
+    for index, frame in enumerate(frames):
+        frame[40 + 3 * index :, 60 + 9 * index :][:220, :200] = thing
+    assert [one.id for one in action.track(frames, fps=10).people if one.landmarks is not None] == []
+
+
+def test_the_report_keeps_a_clips_shape_and_draws_its_joints(model, tmp_path):
+    clips = [(portrait(), label) for label in ("squat", "wave")]
+    action.evaluate(model, clips, fps=10, report=tmp_path / "report.html")
+    encoded = re.search('base64,([^"]+)', (tmp_path / "report.html").read_text())[1]
+    still = np.asarray(Image.open(io.BytesIO(base64.b64decode(encoded)))).astype(int)
+    is_drawn = np.abs(still - (31, 119, 180)).max(2) < 45
+    assert (still.shape, is_drawn[110:170, 60:150].sum() > 60) == ((256, 320, 3), True)
 
 
 def test_black_frames_and_things_are_nobody(model):

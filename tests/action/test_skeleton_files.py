@@ -47,6 +47,16 @@ def test_a_missing_joint_moves_on_with_the_body():
     np.testing.assert_allclose(read_skeletons(gapped)[1][0], walking, atol=0.01)
 
 
+def test_joints_written_as_zeros_are_missing_but_a_root_at_the_origin_is_not():
+    pixels, is_lost = 100 * acting(0)[..., :2] + 400, RNG.random((15, 25, 1)) < 0.2
+    is_lost[:, 4] = True
+    as_zeros, as_nan = (read_skeletons(np.where(is_lost, value, pixels))[1] for value in (0, np.nan))
+    np.testing.assert_array_equal(as_zeros, as_nan)
+    joints = np.add(acting(0), (0, 0.4, 0))
+    joints[:, 7] = 0
+    np.testing.assert_array_equal(read_skeletons(joints)[1][0], joints)
+
+
 @pytest.mark.parametrize("layout", ["flat", "pairs"])
 def test_flat_and_paired_skeletons_train_and_predict(run, tmp_path, layout):
     def clip(axis):

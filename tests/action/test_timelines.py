@@ -2,11 +2,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from anyview.action.data.clips import Clip
 from anyview.action.models.model import Verdict
 from anyview.action.people.sightings import SIGHTING, TrackedFrame
 from anyview.action.timelines import Timeline
-from anyview.action.training.batches import held_out_by
 from anyview.action.windows import person_spans
 
 CHANCES = {1: [0.9, 0.1], 2: [0.1, 0.9], 3: [0.5, 0.5]}
@@ -14,10 +12,9 @@ CHANCES = {1: [0.9, 0.1], 2: [0.1, 0.9], 3: [0.5, 0.5]}
 
 def watched(stays, seconds, clip_limit=0):
     """`stays` has each person's start, end and size. The stand-in model knows them by their joints' depth."""
-    pose = SimpleNamespace(architecture=SimpleNamespace(input="pose", frames=4, cropped=False))
 
-    def judge(samples):
-        chances = np.array(CHANCES[round(samples[0][..., 2].mean())])
+    def judge(track, _):
+        chances = np.array(CHANCES[round(track["joints"].mean())])
         return Verdict(chances, bool(chances.max() > 0.6))
 
     def frames():
@@ -31,14 +28,16 @@ def watched(stays, seconds, clip_limit=0):
                     person,
                     person,
                 )
-                row["pixels"], row["crop"] = np.arange(66).reshape(33, 2), stays[person][2]
+                row["box"][2:] = stays[person][2]
             yield TrackedFrame(tenth / 10, (tenth + 1) / 10, None, people)
 
-    timeline = Timeline(["sit", "wave"], False)
-    spans = person_spans(SimpleNamespace(_networks=[pose], _judge=judge), frames(), 3, clip_limit)
+    timeline = Timeline(["sit", "wave"], False, 0.6)
+    spans = person_spans(SimpleNamespace(_crop_size=None, _judge_track=judge), frames(), 3, clip_limit)
+    changes = [timeline.extend(span) for span in spans]
     segments = [
-        (one.start, one.end, one.label, one.person) for span in spans for one in timeline.extend(span)
+        (one.start, one.end, one.label, one.person) for step in changes for one in step.ended + step.closed
     ]
+    assert sorted(one.start for step in changes for one in step.begun) == sorted(one[0] for one in segments)
     return timeline.overall()[0], sorted(segments)
 
 
@@ -65,15 +64,3 @@ def test_a_clip_takes_the_label_of_its_largest_person():
         "wave",
         [(0, 3, "sit", 1), (0, 3, "wave", 2)],
     )
-
-
-def test_every_clip_is_held_out_once_with_its_subjects_other_takes():
-    clips = [
-        Clip(f"{label}{subject}{take}", (label,), None, subject)
-        for label in "ab"
-        for subject in "pqr"
-        for take in "12"
-    ]
-    held = held_out_by([*clips, Clip("only", ("c",))], 5, 0)
-    assert held.sum(0).tolist() == [1] * 12 + [0]
-    np.testing.assert_array_equal(held[:, 0:12:2], held[:, 1:12:2])

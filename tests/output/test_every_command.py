@@ -15,6 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
+import actors
 import numpy as np
 import pytest
 import rooms
@@ -27,9 +28,8 @@ from skimage import data
 
 import anyview
 from anyview.action.data import figures
-from anyview.action.people.weights import people_models
+from anyview.action.tracks.files import write_tracks
 from anyview.cli import app
-from anyview.errors import SetupError
 from anyview.media.video import write_video
 from anyview.output.place import Place
 
@@ -62,6 +62,8 @@ COMMANDS = {
     "export": Command("export {} --out out/gift.onnx", "gift-polar", "gift-polar-v1"),
     "action demo": Command("action demo --out out --steps 1{}", "", "", 1),
     "action track": Command("action track {} --out out", "in/clips/wave/0.mp4", "in/clips/kick/0.mp4", 1),
+    "action find": Command("action find in/wave {} --csv out/found.csv", "in/wave", "in/waves", 1),
+    "action export": Command("action export {} --out out/model.onnx", "in/wave-model", "in/kick-model", 1),
     "action train": Command(f"action train in/now --out out {ACTIONS}", "in/clips", "in/others", 2),
     "action evaluate": Command("action evaluate in/model {} --report out/a.html", "in/clips", "in/others", 2),
     "action predict": Command(
@@ -108,6 +110,13 @@ def inputs(tmp_path_factory):
         ["action", "train", f"{folder}/clips", "--out", f"{folder}/model", *ACTIONS.split()],
         standalone_mode=False,
     )
+    for name, actions in (("wave", ["wave"]), ("waves", ["stand", "wave"] * 4), ("kick", ["kick"])):
+        (folder / name).mkdir()
+        write_tracks(
+            actors.sightings(actions), 0, folder / name / "tracks.json", folder / name / "tracks.csv"
+        )
+    for name in ("wave", "kick"):
+        anyview.action.train([(folder / name, name), (folder / "waves", "other")], folder / f"{name}-model")
     return folder
 
 
@@ -197,12 +206,9 @@ def less_work(monkeypatch):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_the_folder_holds_the_old_result_or_the_new(name, inputs, steps, run, tmp_path, monkeypatch):
+def test_the_folder_holds_the_old_result_or_the_new(name, inputs, steps, run, tmp_path, monkeypatch, request):
     if name == "action track":
-        try:
-            people_models()
-        except SetupError as error:
-            pytest.skip(str(error))
+        request.getfixturevalue("with_people_models")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)  # the limit on size would cut it short
     command, out, rng = COMMANDS[name], Path("out"), random.Random(name)

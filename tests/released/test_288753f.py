@@ -14,8 +14,6 @@ import rasterio
 import rooms
 
 import anyview
-from anyview.action.people.weights import people_models
-from anyview.errors import SetupError
 
 POINTS = [[30, 40], [60, 50]]
 
@@ -26,14 +24,6 @@ def expected(tmp_path, monkeypatch):
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
     return json.loads(Path("expected.json").read_text())
-
-
-@pytest.fixture
-def with_pose_models():
-    try:
-        people_models()
-    except SetupError as error:
-        pytest.skip(str(error))
 
 
 def record(path):
@@ -50,7 +40,7 @@ def test_action_model_of_whole_frames(expected):
     assert found.probabilities == pytest.approx(expected["video"], abs=1e-3)
 
 
-def test_action_model_of_joints(expected, with_pose_models):
+def test_action_model_of_joints(expected, with_people_models):
     found = anyview.action.predict("pose", "clips/wave/0.mp4")
     assert found.probabilities == pytest.approx(expected["pose"], abs=1e-2)
 
@@ -92,10 +82,16 @@ def test_stack_folder_takes_a_new_run():
     np.testing.assert_allclose(list(after.values()), list(before.values()), atol=0.1)
 
 
-def test_tracks_folder_takes_a_new_run(run, with_pose_models):
+def test_tracks_folder_takes_a_new_run(run, with_people_models):
     (before,) = record("tracks/tracks.json")["people"]
     assert run("action", "track", "clips/wave/0.mp4", "--out", "tracks")[0] == 0
     assert record("tracks/tracks.json")["people"] == [pytest.approx(before, abs=0.2)]
+
+
+def test_tracks_are_classified(expected):
+    (stay,), (person,) = record("tracks/tracks.json")["people"], anyview.action.load_tracks("tracks").people
+    assert (person.start, person.end) == pytest.approx((stay["start"], stay["end"]), abs=0.05)
+    assert anyview.action.predict("pose", "tracks").probabilities == pytest.approx(expected["pose"], abs=1e-2)
 
 
 def test_flow_folder_takes_a_new_run(run):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from anyview.action.people.edges import EdgeCheck
 from anyview.action.people.exposure import Exposure
 from anyview.action.people.motion import CameraMotion, FrameMotion, carried_box, motion_blobs
 from anyview.action.people.networks import Detection, PeopleNetworks, Pose
@@ -39,6 +40,7 @@ class Person:
     has_moved: bool = False
     hidden_at: int | None = None
     number: int | None = None  # given when they first appear in a result
+    edge_check: EdgeCheck | None = None  # likewise
 
     @property
     def seen_at(self) -> int:
@@ -88,6 +90,7 @@ class Follower:
 
     def __init__(self, networks: PeopleNetworks, person_threshold: float, options: PeopleOptions) -> None:
         self.options, self.blob_options = options.following, options.motion_blobs
+        self.edge_options = options.edges
         self.poses = PoseEstimator(networks, options.pose)
         self.search = PersonSearch(self.poses, person_threshold, options)
         self.exposure, self.camera_motion = Exposure(), CameraMotion(options.camera_motion)
@@ -99,11 +102,23 @@ class Follower:
         for number, frame in enumerate(_resampled(frames, self.options.frame_rate)):
             self._step(number, frame)
             if len(self.recent) > self.options.look_back_frames:
-                yield self.recent.popleft()
+                yield self._release()
         for person in self._in_view():
             if self.recent[-1].number - person.seen_at > self.options.look_interval_frames:
                 self._hide(person, person.seen_at)
-        yield from self.recent
+        while self.recent:
+            yield self._release()
+
+    def _release(self) -> FollowedFrame:
+        """Take the oldest frame, which nothing will mend any more."""
+        frame = self.recent.popleft()
+        if frame.image.is_thumbnail:
+            return frame
+        for person, figure in frame.figures.items():
+            person.edge_check = person.edge_check or EdgeCheck(self.edge_options, frame.number > 0)
+            later = [one.figures[person] for one in self.recent if person in one.figures]
+            frame.figures[person] = person.edge_check.checked(figure, later, frame.image.box)
+        return frame
 
     def _in_view(self) -> list[Person]:
         return [person for person in self.people if person.hidden_at is None]

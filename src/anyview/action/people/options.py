@@ -137,6 +137,16 @@ class FollowingOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class EdgeOptions:
+    """For doubting the poses of people who are partly out of the frame."""
+
+    margin: float = 0.05  # of a box's longer side; so near the frame's edge, it is at the edge
+    min_clear_sharpness: float = 0.5  # of a pose that is not doubted
+    max_entrance_frames: int = 15  # in which weak poses before the first clear one are doubted
+    min_leaving_scale: float = 0.65  # of a weak pose at the edge, over the last clear one's
+
+
+@dataclass(frozen=True, kw_only=True)
 class CropOptions:
     """For a steady crop of each person."""
 
@@ -152,6 +162,7 @@ class PeopleOptions:
     pose: PoseOptions = PoseOptions()
     search: SearchOptions = SearchOptions()
     following: FollowingOptions = FollowingOptions()
+    edges: EdgeOptions = EdgeOptions()
     crop: CropOptions = CropOptions()
 
 

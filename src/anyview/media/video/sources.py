@@ -36,7 +36,7 @@ DEFAULT_FPS = 25.0  # of frames that carry no times
 _FRAMES_MEASURED = 32  # of a folder, for its range of values
 _OUTLIER_PERCENT = 0.1
 _MAX_JOINT_VALUES = 6  # such as x, y, z and a confidence; no frame is so narrow
-_MAX_JOINTS = 33
+_JOINT_COUNTS = (*range(27), 33)  # of the usual skeletons
 MOST_SLOTS = 10  # for people, in an array of joints
 
 
@@ -138,7 +138,7 @@ def holds_joints(array: np.ndarray) -> bool:
     """Whether it is (frames, joints, values), or that with an axis of people before or after the frames."""
     if array.ndim == 3:
         return array.shape[2] <= _MAX_JOINT_VALUES
-    has_few = min(array.shape[:2]) <= MOST_SLOTS and array.shape[2] <= _MAX_JOINTS
+    has_few = min(array.shape[:2]) <= MOST_SLOTS and array.shape[2] in _JOINT_COUNTS
     return array.dtype != np.uint8 and has_few and array.shape[3] in (2, 3)
 
 

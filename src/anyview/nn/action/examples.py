@@ -16,7 +16,7 @@ _DENSITY_SHARPNESS = 8.0
 _USUAL_EVIDENCE = 1.7  # at which a movement is as likely to be untaught as taught
 _EVIDENCE_MARGIN = 1.0  # under the median of a class's own clips, which few of them pass
 _EVIDENCE_SCALE = 0.4  # over which trust rises
-_MIN_CLIPS_FOR_MEDIAN = 3
+_MIN_CLIPS_FOR_MEDIAN = 8
 
 
 def _kernel(rows: Tensor, columns: Tensor, sharpness: float) -> Tensor:
