@@ -43,12 +43,10 @@ def jobs(data: Path, work: Path) -> dict[str, list[Job]]:
         "IXMAS, default": [
             Job(a, [b, *(moved_list(b, kind, work) for kind in KINDS)], Options()) for a, b in folds
         ],
+        "IXMAS, three seeds": [Job(a, [b], Options(seed=seed)) for seed in range(3) for a, b in folds],
         "HDM05, default": [Job(*hdm05, Options())],
     }
     for layer in ("ring", "none"):
-        seeded = [Options(input="pose", view_layer=layer, seed=seed) for seed in range(3)]
-        groups[f"IXMAS, pose, {layer}"] = [Job(a, [b], options) for options in seeded for a, b in folds]
-        groups[f"HDM05, pose, {layer}"] = [Job(*hdm05, options) for options in seeded]
         whole = Options(input="motion", whole_frames=True, view_layer=layer)
         groups[f"IXMAS, whole frames, {layer}"] = [Job(a, [b], whole) for a, b in folds]
         groups[f"HDM05, whole frames, {layer}"] = [

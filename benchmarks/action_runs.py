@@ -17,9 +17,9 @@ from action_baseline import Baseline
 from anyview.action import ActionModel, load_model
 from anyview.action.data.clips import Clip
 from anyview.action.data.datasets import Split, find_clips
-from anyview.action.evaluation import evaluate
+from anyview.action.evaluation import evaluate_clips
 from anyview.action.options import Options
-from anyview.action.training.recipe import train
+from anyview.action.training.recipe import train_split
 from anyview.runs.hardware import Hardware
 
 
@@ -35,7 +35,7 @@ def trained(
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as out:
-        train(
+        train_split(
             Split(list(training), list(validation), []),
             Path(out),
             cache,
@@ -46,10 +46,10 @@ def trained(
 
 
 def _run(job: Job, cache: Path) -> dict[str, Any]:
-    start, split = time.perf_counter(), find_clips(job.training, seed=job.options.seed)
+    start, split = time.perf_counter(), find_clips(job.training)
     model = trained(split.training, split.validation, job.options, cache)
     minutes, threshold = (time.perf_counter() - start) / 60, model._card.person_threshold
-    results = [evaluate(model, find_clips(test).test, job.options.fps, cache) for test in job.tests]
+    results = [evaluate_clips(model, find_clips(test).test, job.options.fps, cache) for test in job.tests]
     linear = None if threshold is None else Baseline(split.test, cache, threshold)
     return {
         "tests": [result.summary() for result in results],

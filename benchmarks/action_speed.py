@@ -3,6 +3,7 @@
     python benchmarks/action_speed.py MODEL VIDEO --start SECONDS
 
 Six seconds of VIDEO, which should show one person, are scaled, timed at 30 frames a second, and repeated.
+A third of the frame stands three times side by side, so that there are three people.
 """
 
 import argparse
@@ -24,11 +25,13 @@ from anyview.media.video import writing_video
 SECONDS, FPS = 6, 30
 
 
-def write_piece(source: Path, start: float, path: Path) -> None:
+def write_piece(source: Path, start: float, centre: float, path: Path) -> None:
     frames = ClipReader(FPS).frames(Clip(source, (), start=start, end=start + SECONDS))
     with writing_video(path, FPS, {"preset": "veryfast", "b": "4M"}) as add:
         for pixels in WholeClip(frames).sample(SECONDS * FPS):
-            add(cv2.resize(pixels, (1280, 720), interpolation=cv2.INTER_CUBIC))
+            left = round(pixels.shape[1] * (centre - 1 / 6))
+            third = pixels[:, left : left + pixels.shape[1] // 3]
+            add(cv2.resize(cv2.hconcat([third] * 3), (1280, 720), interpolation=cv2.INTER_CUBIC))
 
 
 def repeat(source: Path, path: Path, times: int) -> None:
@@ -48,12 +51,13 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("video", type=Path)
     parser.add_argument("--start", type=float, default=0)
+    parser.add_argument("--centre", type=float, default=0.5, help="of that third, from 0 to 1")
     parser.add_argument("--minutes", type=int, nargs="+", default=[1, 5])
     args = parser.parse_args()
     print("| Video | Time | Against real time | Peak memory |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         piece, video = Path(folder, "piece.mp4"), Path(folder, "long.mp4")
-        write_piece(args.video, args.start, piece)
+        write_piece(args.video, args.start, args.centre, piece)
         for minutes in args.minutes:
             repeat(piece, video, 60 * minutes // SECONDS)
             start = time.perf_counter()

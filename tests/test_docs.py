@@ -13,7 +13,6 @@ from rooms import view
 
 import anyview
 from anyview.action.data.figures import draw_clip
-from anyview.cli.action.train import train
 from anyview.media.video import write_video
 
 ROOT = Path(__file__).parents[1]
@@ -27,18 +26,19 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p) and p != ONNX_PAGE], ids=lambda p: p.name)
-def test_examples_run(page, photo, tmp_path, monkeypatch):
+def test_examples_run(page, photo, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     Image.fromarray(photo).save("a.jpg")
     Image.fromarray(np.rot90(photo)).save("b.jpg")
     if "clip.mp4" in examples(page):
         for path, action in [
             ("clip.mp4", "wave"),
+            ("day.mp4", "kick"),
             ("clips/wave/0.mp4", "wave"),
             ("clips/kick/0.mp4", "kick"),
         ]:
             write_video(Path(path), draw_clip(action, "front", 0), 12)
-        train(Path("clips"), Path("model"), steps=1, whole_frames=True)
+        request.getfixturevalue("with_people_models")
     if '"photos"' in examples(page):
         Path("photos").mkdir()
         for index in range(3):
@@ -61,7 +61,12 @@ def test_examples_run(page, photo, tmp_path, monkeypatch):
     elif "result" in names:
         assert names["result"].verified
     elif "prediction" in names:
-        assert names["prediction"].label in ("wave", "kick")
+        assert names["prediction"].label == "wave"
+        assert names["probabilities"][1] == pytest.approx(names["prediction"].probabilities["wave"], abs=1e-4)
+    elif "tracks" in names:
+        assert names["person"].joints.shape[1:] == (33, 3)
+    elif "embedding" in names:
+        assert names["embedding"].shape == (512,)
     else:
         assert names["views"].shape == (2, 183, 4, 14, 14)
 

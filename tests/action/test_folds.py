@@ -40,7 +40,7 @@ def test_a_class_is_never_held_out_whole():
 
 
 def test_held_out_clips_join_the_batches_only_when_told():
-    samples = [lambda index=index: np.full((4, 1), index) for index in range(4)]
+    samples = [lambda _, index=index: np.full((4, 1), index) for index in range(4)]
     truth, held_out = np.eye(2, dtype=bool).repeat(2, 0), np.array([[True, False, True, False]])
     batches = Batches(samples, truth, held_out, 3, size=40, frames=2, seed=0)
     assert [batches[number].samples.unique().tolist() for number in (2, 3)] == [[1, 3], [0, 1, 2, 3]]

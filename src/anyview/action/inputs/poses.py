@@ -21,6 +21,7 @@ from anyview.weights import FOLDER
 MOTION_FILE = FOLDER / "motion.safetensors"
 MOTION_FORMAT = "anyview-motion"
 MOTION_VERSION = 1
+_EVEN_VOTE_CLIPS = 15  # a class, with which the examples and the committee weigh the same
 _STORED_RIDGE = "body.witnesses"  # the name of the ridge coefficients in format version 2
 
 
@@ -62,6 +63,14 @@ class PoseClassifier(Classifier):
     def description(self) -> str:
         return "each person's joints (pose)"
 
+    @property
+    def example_share(self) -> float:
+        """The examples' weight in the vote. The more clips there are, the more the committee knows."""
+        shape = self.architecture
+        if not shape.has_committee or not shape.examples:
+            return float(shape.examples > 0)
+        return 1 / (1 + (shape.examples / shape.classes / _EVEN_VOTE_CLIPS) ** 2)
+
     def keep_examples(self, by_example: ExampleClassifier) -> None:
         self.by_example = by_example
         self.architecture = replace(self.architecture, examples=len(by_example.examples))
@@ -86,16 +95,16 @@ class PoseClassifier(Classifier):
         return self.body(batch, mirror), None
 
     def scores(self, embedded: Tensor, mirror: bool) -> Scores:
-        votes, trust = [], None
+        logits, trust = embedded.new_zeros(self.architecture.classes), None
         if self.architecture.has_committee:
             joints = joints_in_place(embedded[None], 2 * self.architecture.frames)[:, 1::2]
-            votes.append(self.body(joints, mirror)[0])
+            logits = (1 - self.example_share) * self.body(joints, mirror)[0]
             trust = self.ridge(joints)[0] if self.ridge else None
         if self.by_example:
             embedding = self.by_example.embedding(embedded[None], mirror)
-            votes.append(self.by_example.logits(embedding)[0])
+            logits = logits + self.example_share * self.by_example.logits(embedding)[0]
             trust = self.by_example.trust(embedding)[0]
-        return Scores(torch.stack(votes).mean(0), trust)
+        return Scores(logits, trust)
 
     def migrated(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         kept = {name: value for name, value in weights.items() if name != _STORED_RIDGE}

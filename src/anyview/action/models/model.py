@@ -97,12 +97,18 @@ class ActionModel:
 
     def _judge_track(self, track: np.ndarray, read_crops: CropReader) -> Verdict:
         """Classify what one person does."""
-        samples = []
-        for network in self._networks:
-            if (sample := network.sample_track(track, read_crops)) is None:
-                return Verdict(np.full(len(self.labels), 1 / len(self.labels)), False, is_blank=True)
-            samples.append(network.for_prediction(sample))
-        verdict = self._judge(samples)
+        shown = [network.sample_track(track, read_crops) for network in self._networks]
+        samples = [
+            network.for_prediction(one)
+            for network, one in zip(self._networks, shown, strict=True)
+            if one is not None
+        ]
+        if len(samples) == len(shown):
+            verdict = self._judge(samples)
+        elif self._partner:  # which gives the probabilities alone
+            verdict = ActionModel(self._partner, self._card)._judge(samples)
+        else:
+            verdict = Verdict(np.full(len(self.labels), 1 / len(self.labels)), False, is_blank=True)
         return verdict if self._network.can_name_action(track) else verdict._replace(is_taught=False)
 
 

@@ -54,6 +54,7 @@ class FollowedFrame(NamedTuple):
     image: FramePyramid  # brought up, if they are dark
     camera: np.ndarray  # how far the background has shifted since the first frame, in pixels
     figures: dict[Person, Figure]
+    has_motion: bool  # against the background
 
     def poses(self) -> list[Pose]:
         return [figure.pose for figure in self.figures.values() if figure.pose]
@@ -95,6 +96,8 @@ class Follower:
         self.search = PersonSearch(self.poses, person_threshold, options)
         self.exposure, self.camera_motion = Exposure(), CameraMotion(options.camera_motion)
         self.people: list[Person] = []
+        # Whoever moves in a thumbnail, which is a crop of one person, before any pose has been found there.
+        self._stranger = Person(Figure(np.zeros(4), None), Region(0, 0, 1), np.zeros(0), 0, None)
         self.recent: deque[FollowedFrame] = deque()
 
     def follow(self, frames: Iterable[Frame]) -> Iterator[FollowedFrame]:
@@ -113,6 +116,10 @@ class Follower:
         """Take the oldest frame, which nothing will mend any more."""
         frame = self.recent.popleft()
         if frame.image.is_thumbnail:
+            if frame.has_motion and not frame.figures:  # no detector can say who that is
+                frame.figures[self.people[-1] if self.people else self._stranger] = Figure(
+                    frame.image.box, None
+                )
             return frame
         for person, figure in frame.figures.items():
             person.edge_check = person.edge_check or EdgeCheck(self.edge_options, frame.number > 0)
@@ -132,7 +139,8 @@ class Follower:
         boxes = [person.figure.box for person in self._in_view()]
         motion = self.camera_motion.update(image.pixels, boxes)
         camera = motion.shift + (previous.camera if previous else 0)
-        self.recent.append(frame := FollowedFrame(number, source.end, pixels, image, camera, {}))
+        has_motion = bool(motion_blobs(motion, [], self.blob_options))
+        self.recent.append(frame := FollowedFrame(number, source.end, pixels, image, camera, {}, has_motion))
         detections = self.search.scan(image, motion, boxes)
         for person in self.people:
             person.region = person.region.shifted(motion.shift)

@@ -10,6 +10,9 @@ from torch.utils.data import Dataset
 
 from anyview.action.inputs.augment import retime
 
+# It gives a clip in twice the network's frames, and must survive pickling, for the workers.
+SampleMaker = Callable[[np.random.Generator], np.ndarray]
+
 
 class Batch(NamedTuple):
     samples: Tensor
@@ -26,7 +29,7 @@ class Batches(Dataset[Batch]):
 
     def __init__(
         self,
-        samples: Sequence[Callable[[], np.ndarray]],
+        samples: Sequence[SampleMaker],
         truth: np.ndarray,
         held_out: np.ndarray,
         first_with_all: float,
@@ -43,7 +46,7 @@ class Batches(Dataset[Batch]):
         rng = np.random.default_rng([self.seed, number])
         chances = self.chances if number < self.first_with_all else self.later_chances
         chosen = np.concatenate([rng.choice(len(self.samples), self.size, p=own) for own in chances])
-        samples = np.stack([retime(self.samples[index](), self.frames, rng) for index in chosen])
+        samples = np.stack([retime(self.samples[index](rng), self.frames, rng) for index in chosen])
         return Batch(
             torch.from_numpy(samples), torch.from_numpy(self.truth[chosen]).float(), int(rng.integers(2**31))
         )

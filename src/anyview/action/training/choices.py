@@ -8,6 +8,7 @@ from dataclasses import replace
 from anyview.action.data.clips import Clip, tracks_table
 from anyview.action.options import POSE_FRAMES, USUAL_FRAMES, Options
 from anyview.action.people.options import LENIENT_PERSON_THRESHOLD, STRICT_PERSON_THRESHOLD
+from anyview.action.people.sightings import has_pose
 from anyview.action.tracks.cache import ClipTracker
 from anyview.action.training.identity import TrainingSet
 from anyview.errors import AnyviewError, SetupError, WriteError
@@ -33,7 +34,7 @@ def _mostly_shows_people(clips: Sequence[Clip], tracker: ClipTracker, meter: Met
         for clip in own:
             meter.advance(1)
             try:
-                found.append(len(tracker.sightings(clip)) > 0)
+                found.append(bool(has_pose(tracker.sightings(clip)).any()))
             except (SetupError, WriteError):
                 raise
             except AnyviewError:

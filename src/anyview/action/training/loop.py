@@ -1,7 +1,6 @@
 """One network's training run, with its validation."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,9 +15,12 @@ from anyview.action.inputs.poses import PoseClassifier
 from anyview.action.models.card import above_chance, pose_threshold
 from anyview.action.models.model import save_model
 from anyview.action.options import Options
-from anyview.action.training.batches import Batch, Batches
+from anyview.action.training.batches import Batch, Batches, SampleMaker
+from anyview.action.training.cache import CachedClip
 from anyview.action.training.preparation import Prepared
+from anyview.action.training.redrawing import redrawn
 from anyview.nn import CameraProjection
+from anyview.nn.action.landmarks import joints_in_place
 from anyview.runs.checkpoints import RunIdentity, SafeCheckpoints
 from anyview.runs.folders import CHECKPOINT_FILE, RunFolder
 from anyview.runs.rounds import Run, Validation
@@ -39,6 +41,7 @@ _MIN_CLIPS_FOR_THRESHOLD = 10
 # A threshold on a network's probability lies between these shares of the way from chance to certainty.
 _MIN_THRESHOLD_SHARE = 0.1
 _MAX_THRESHOLD_SHARE = 0.4  # easy held-out clips say little of the next camera
+_REDRAWN_SHARE = 0.5  # of a pixel partner's training clips
 _LOGITS_KEY = "held_out_logits"  # in a checkpoint
 
 
@@ -48,14 +51,31 @@ def stored_logits(folder: RunFolder) -> np.ndarray | None:
     return None if logits is None else logits.numpy()
 
 
+def _from_cache(cached: CachedClip, _: np.random.Generator) -> np.ndarray:
+    return cached.read()
+
+
+def _from_memory(sample: np.ndarray, _: np.random.Generator) -> np.ndarray:
+    return sample
+
+
+def _real_or_redrawn(
+    cached: CachedClip, joints: np.ndarray, size: int, rng: np.random.Generator
+) -> np.ndarray:
+    return redrawn(joints, size, rng) if rng.random() < _REDRAWN_SHARE else cached.read()
+
+
 class ActionRun(Run):
     """Trains a single network. The first fold validates it, and joins the last quarter of the training."""
+
+    length_factor = 1  # over the usual number of passes
 
     def __init__(
         self, prepared: Prepared, options: Options, folder: RunFolder, identity: RunIdentity
     ) -> None:
         steps = options.steps or max(
-            _MIN_STEPS, prepared.network.passes * len(prepared.clips) // options.batch_size
+            _MIN_STEPS,
+            self.length_factor * prepared.network.passes * len(prepared.clips) // options.batch_size,
         )
         tested_clips = min(_MAX_TESTED_CLIPS, int(prepared.folds.held_out[0].sum()))
         round_steps = min(max(_MIN_ROUND_STEPS, tested_clips // 4), max(1, steps // _MIN_ROUNDS))
@@ -74,16 +94,17 @@ class ActionRun(Run):
             return math.inf
         return self.round_steps * max(1, int(_HELD_OUT_SHARE * self.steps / self.round_steps))
 
-    def training_sample(self, index: int) -> Callable[[], np.ndarray]:
-        """The function that reads a clip's sample. It must survive pickling, for the workers."""
-        cached = self.prepared.cached[index]
-        assert cached is not None
-        return cached.read
+    def sample(self, index: int) -> np.ndarray:
+        """A clip as it is, in twice the network's frames."""
+        return self.prepared.sample(index)
+
+    def sample_maker(self, index: int) -> SampleMaker:
+        return partial(_from_cache, self.prepared.usable(index))
 
     def batches(self, processes: int) -> Batches:
         rows = np.flatnonzero(self.prepared.is_usable)
         return Batches(
-            [self.training_sample(row) for row in rows.tolist()],
+            [self.sample_maker(row) for row in rows.tolist()],
             self.prepared.truth[rows],
             self.held_out[:, rows],
             self.last_validated_step * processes,
@@ -116,7 +137,7 @@ class ActionRun(Run):
         return loss
 
     def _batch_of(self, rows: np.ndarray) -> Tensor:
-        samples = np.stack([self.training_sample(row)()[1::2] for row in rows])
+        samples = np.stack([self.sample(row)[1::2] for row in rows])
         return torch.from_numpy(samples).to(self.network.device)
 
     def logits_of(self, rows: np.ndarray) -> np.ndarray:
@@ -173,6 +194,24 @@ class ActionRun(Run):
         checkpoint["state_dict"] = self.state_dict() | {name: stored[name] for name in learnt}
 
 
+class PartnerRun(ActionRun):
+    """Trains the pixel model of a fused pair. Half of its clips are redrawn from their joints."""
+
+    length_factor = 2
+
+    def __init__(self, prepared: Prepared, poses: Prepared, *arguments: Any) -> None:
+        """`poses` holds the same clips, as the pose model reads them."""
+        super().__init__(prepared, *arguments)
+        self.poses = poses
+
+    def sample_maker(self, index: int) -> SampleMaker:
+        if not self.poses.cached[index]:
+            return super().sample_maker(index)
+        shape, landmarks = self.network.architecture, torch.from_numpy(self.poses.sample(index))
+        joints = joints_in_place(landmarks[None], 2 * shape.frames)[0].numpy()
+        return partial(_real_or_redrawn, self.prepared.usable(index), joints, shape.size)
+
+
 class CommitteeRun(ActionRun):
     """Trains a pose model's committee. Each member holds out one fold throughout, so every clip is tested."""
 
@@ -195,15 +234,19 @@ class CommitteeRun(ActionRun):
     def last_validated_step(self) -> float:
         return math.inf
 
-    def training_sample(self, index: int) -> Callable[[], np.ndarray]:
-        return partial(np.asarray, self._joints[index])
+    def sample(self, index: int) -> np.ndarray:
+        return self._joints[index]
+
+    def sample_maker(self, index: int) -> SampleMaker:
+        return partial(_from_memory, self._joints[index])
 
     def logits_of(self, rows: np.ndarray) -> np.ndarray:
         members = (
             self.network.body.member_logits(self._batch_of(rows), self.prepared.card.mirror).cpu().numpy()
         )
         weights = self.held_out[:, rows] / self.held_out[:, rows].sum(0)
-        return (np.einsum("mnc,mn->nc", members, weights) + self.example_logits[rows]) / 2
+        share = self.network.example_share
+        return (1 - share) * np.einsum("mnc,mn->nc", members, weights) + share * self.example_logits[rows]
 
     def threshold(self, is_right: np.ndarray) -> float:
         return pose_threshold(len(self.prepared.card.labels))

@@ -38,10 +38,13 @@ class Prepared:
     def is_usable(self) -> np.ndarray:
         return np.array([one is not None for one in self.cached])
 
-    def sample(self, index: int) -> np.ndarray:
+    def usable(self, index: int) -> CachedClip:
         cached = self.cached[index]
         assert cached is not None
-        return cached.read()
+        return cached
+
+    def sample(self, index: int) -> np.ndarray:
+        return self.usable(index).read()
 
     def is_right(self, logits: np.ndarray) -> np.ndarray:
         """For each clip, whether these logits name its label. A clip without a sample is wrong."""

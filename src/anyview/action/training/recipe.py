@@ -17,7 +17,7 @@ from anyview.action.options import USUAL_FRAMES, Options
 from anyview.action.training.choices import settled
 from anyview.action.training.examples import fit_examples
 from anyview.action.training.identity import TrainingSet, listing_with_lengths, read_training_set
-from anyview.action.training.loop import ActionRun, CommitteeRun, stored_logits
+from anyview.action.training.loop import ActionRun, CommitteeRun, PartnerRun, stored_logits
 from anyview.action.training.preparation import Prepared, prepare
 from anyview.errors import AnyviewError
 from anyview.progress import Listener
@@ -99,7 +99,15 @@ def _train_in(
     ):
         return
     chosen = replace(chosen, input="motion", frames=options.frames or USUAL_FRAMES)
-    _fit(folder.inside(PARTNER_FOLDER), clips, chosen, hardware, progress)
+    pixels = prepare(clips, chosen, hardware.device, progress)
+    run = PartnerRun(
+        replace(pixels, folds=prepared.folds),
+        prepared,
+        chosen,
+        folder.inside(PARTNER_FOLDER),
+        clips.identity(chosen),
+    )
+    fit(run, run.batches(hardware.world_size), hardware, progress)
     if hardware.is_leader:
         architecture, card = read_card(folder.path / CARD_FILE)
         card = replace(card, fused=is_asked or _pixels_help(prepared, folder))
