@@ -50,6 +50,8 @@ def test_several_labels(tmp_path, rows):
         (b"path,label,start\na.mp4,x,1:75", "line 2, start: '1:75' is not a time"),
         (b"path,label,start,end\na.mp4,x,5,2", "not after the start"),
         (b"path,label,start_frame,end_frame\na.mp4,x,5,50", "'start_frame' is not read as a time"),
+        (b"path,label,offset,duration\na.mp4,x,61,3", "'offset' is not read"),
+        (b"path,label,frame\na.mp4,x,61\na.mp4,y,90", "another 'frame'"),
         (b"path,label,start,endMs\na.mp4,x,5,5000", "'endMs' is not read"),
         (b"path,label,start,duration\na.mp4,x,5,2", "'duration' is not read"),
         (b"path,label\n\xe9.mp4,walk", "CSV UTF-8"),
@@ -70,6 +72,8 @@ def test_ambiguous_lists_name_the_cause(tmp_path, content, cause):
         "STARTTIME,ENDTIME",
         "from,to",
         "onset,offset",
+        "t0,t1",
+        "In,Out",
     ],
 )
 def test_other_names_for_the_times(tmp_path, names):

@@ -257,6 +257,23 @@ def test_training_spares_other_models_and_rebuilds_its_cache_under_slurm(run, cl
     torch.testing.assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in "ab"))
 
 
+def test_a_stream_that_breaks_gives_its_last_events_and_then_its_error(model):
+    def frames():
+        yield from np.concatenate([draw_clip(one, "front", 3) for one in ["squat"] * 2 + ["wave"] * 2])
+        raise ConnectionError
+
+    events = []
+    with pytest.raises(ConnectionError):
+        for event in anyview.action.follow(model, frames(), fps=12):
+            events.append(event)
+    assert (events[0].kind, events[-1].kind, events[-1].label, events[-1].end) == ("start", "end", "wave", 8)
+
+
+def test_a_url_is_not_predicted_and_its_password_is_not_shown(run, model):
+    status, _, err = run("action", "predict", model, "rtsp://admin:secret@camera.invalid/live")
+    assert (status, "secret" in err, "follow" in err) == (2, False, True)
+
+
 def test_sigterm_is_not_success(clips, tmp_path):
     command = [
         *COMMAND,

@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 import torch
 from actors import acting, sightings, tracks_of
+from PIL import Image
 
 from anyview import AnyviewError, action
 from anyview.action.tracks.files import write_tracks
@@ -118,6 +119,29 @@ def test_an_embedding_knows_its_action_from_any_camera():
     np.testing.assert_allclose(np.linalg.norm(examples, axis=1), 1, atol=1e-5)
     with pytest.raises(AnyviewError, match="pose to be sure"):
         action.embed(acting("blur"))
+
+
+def test_only_a_track_that_carries_the_actors_on_is_taken_for_theirs():
+    wave, other = sightings(["wave"], start=2), sightings(["kick"], person=2)
+    other["box"] *= 0.3
+    clean = action.embed(tracks_of(wave))
+    np.testing.assert_allclose(action.embed(tracks_of(wave, other)), clean, atol=1e-5)
+    wave["person"][12:] = 3
+    np.testing.assert_allclose(action.embed(tracks_of(wave, other)), clean, atol=1e-5)
+
+
+def test_bystanders_do_not_outvote_the_one_who_acts(folder):
+    idle = (sightings(["stand"] * 3, person=person) for person in (2, 3))
+    assert action.predict(folder, tracks_of(sightings(["wave"] * 3), *idle)).label == "wave"
+
+
+def test_folders_of_tracks_are_clips_even_with_a_plot_and_their_times_are_checked(folder, tmp_path):
+    for label in ("bow", "wave"):
+        (tmp_path / label).mkdir()
+        Image.new("RGB", (9, 9)).save(saved(acting(label), tmp_path / label / "take") / "plot.png")
+    assert action.evaluate(folder, tmp_path).answers == ["bow", "wave"]
+    with pytest.raises(AnyviewError, match="end 50 lies outside it"):
+        action.evaluate(folder, [{"video": tmp_path / "bow/take", "label": "bow", "end": 50}])
 
 
 def test_the_find_command_takes_a_stretch_and_keeps_what_it_could_read(run, day, tmp_path):

@@ -134,6 +134,8 @@ def test_a_fused_model_needs_both_its_parts(run, model, clips, tmp_path):
     fused = action.predict(tmp_path, clips / "wave-front-11.mp4").probabilities["wave"]
     pixels = action.predict(tmp_path / "pixels", clips / "wave-front-11.mp4").probabilities["wave"]
     assert 0.5 < fused != pixels
+    again = "action", "train", clips / "train.csv", "--out", tmp_path, *options[2:], "--input", "pose"
+    assert "a fused one" in run(*again)[2]
     (tmp_path / "pixels/model.safetensors").unlink()
     assert run("action", "predict", tmp_path, clips / "wave-front-11.mp4")[0] == 2
 

@@ -32,6 +32,11 @@ def test_two_people_come_the_same_from_every_layout(tmp_path):
         np.testing.assert_allclose(read_skeletons(source)[1], [actor, idle])
 
 
+def test_an_array_with_its_coordinates_first_is_refused():
+    with pytest.raises(anyview.AnyviewError, match="ST-GCN"):
+        read_skeletons(np.stack([acting(0), acting(1)]).transpose(3, 1, 2, 0))
+
+
 def test_a_cut_skeleton_file_is_named(tmp_path):
     text = ntu_text([acting(0)])
     for end in RNG.integers(0, len(text) - 100, 20):

@@ -10,8 +10,7 @@ from anyview.action.models.model import ActionModel, ModelSource, as_model
 from anyview.action.prediction import spans_of
 from anyview.action.timelines import Segment, Span, Timeline
 from anyview.action.tracks.results import PeopleSource, Tracks
-from anyview.errors import AnyviewError
-from anyview.media.video import DEFAULT_FPS, Live, is_live_address
+from anyview.media.video import DEFAULT_FPS, Frame, Live, is_live_address
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,11 +42,22 @@ def _event(kind: Literal["start", "end"], segment: Segment, sighting: np.ndarray
     return Event(kind=kind, **asdict(segment), **places)
 
 
-def _events(model: ActionModel, spans: Iterator[Span]) -> Iterator[Event]:
-    timeline, latest = (
-        Timeline(model.labels, model._card.multi_label, model.threshold),
-        dict[int | None, np.ndarray | None](),
-    )
+class _Guard:
+    """Ends a stream in good order when it breaks, so that the frames which wait in the tracker are judged."""
+
+    error: BaseException | None = None
+
+    def __call__(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        yield next(frames)  # a stream that never begins has nothing to end
+        try:
+            yield from frames
+        except (Exception, KeyboardInterrupt) as error:
+            self.error = error
+
+
+def _events(model: ActionModel, spans: Iterator[Span], guard: _Guard) -> Iterator[Event]:
+    timeline = Timeline(model.labels, model._card.multi_label, model.threshold)
+    latest: dict[int | None, np.ndarray | None] = {}
     try:
         for span in spans:
             changes, latest[span.person] = timeline.extend(span), span.sighting
@@ -56,9 +66,11 @@ def _events(model: ActionModel, spans: Iterator[Span]) -> Iterator[Event]:
             if span.is_last:
                 del latest[span.person]
                 yield from (_event("end", segment, span.sighting) for segment in changes.closed)
-    except (AnyviewError, KeyboardInterrupt):
+    except (Exception, KeyboardInterrupt):
         yield from (_event("end", segment, latest[segment.person]) for segment in timeline.unfinished())
         raise
+    if guard.error:
+        raise guard.error
 
 
 def follow(
@@ -97,6 +109,5 @@ def follow(
     is_iterable = not isinstance(source, str | Tracks)
     if not isinstance(source, Tracks) and (is_live_address(source) or (live and is_iterable)):
         source = Live(source)
-    return _events(
-        loaded, spans_of(loaded, source, fps, loaded._card.clip_seconds if window is None else window)
-    )
+    guard, window = _Guard(), loaded._card.clip_seconds if window is None else window
+    return _events(loaded, spans_of(loaded, source, fps, window, guard=guard), guard)

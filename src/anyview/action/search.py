@@ -64,7 +64,8 @@ def _actor_track(clip: PeopleSource, fps: float, start: float, end: float | None
         or not (end is None or (isinstance(end, Real) and end > start))
     ):
         raise AnyviewError(f"start and end must be seconds, in that order, not {start!r} and {end!r}")
-    name, sightings = _name(clip, "the clip"), stretch_of(tracked_frames(clip, fps), start, end)
+    name = _name(clip, "the clip")
+    sightings = stretch_of(tracked_frames(clip, fps), name, start, end)
     if not len(sightings):
         raise NobodyError(f"{name}: shows nobody{f' from {start:g} s' if start or end else ''}")
     if is_mostly_unsure(track := main_track(sightings)):

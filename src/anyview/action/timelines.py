@@ -54,13 +54,24 @@ class Changes(NamedTuple):
     closed: list[Segment]  # at its end, if it is the last of its run
 
 
+class _Coverage:
+    """The length of the union of intervals, which come about in order of time."""
+
+    seconds = _until = 0.0
+
+    def add(self, start: float, end: float) -> None:
+        self.seconds += max(0, end - max(start, self._until))
+        self._until = max(end, self._until)
+
+
 class Timeline:
     """Merges each person's spans while their label stays the same."""
 
     def __init__(self, labels: list[str], multi_label: bool, threshold: float) -> None:
         self.labels, self.multi_label, self.threshold = labels, multi_label, threshold
         self._open: dict[int | None, dict[str, Segment]] = {}
-        self._weighted_sum, self._seconds = np.zeros(len(self.labels)), np.zeros(2)  # not taught, and taught
+        self._weighted_sum, self._person_seconds = np.zeros(len(self.labels)), 0.0
+        self._occupied, self._taught = _Coverage(), _Coverage()
 
     def _present(self, verdict: Verdict | None) -> dict[str, float]:
         if verdict is None:
@@ -78,7 +89,10 @@ class Timeline:
         if span.verdict is not None and not span.is_bystander:
             seconds = max(end - start, 1e-6)
             self._weighted_sum += span.verdict.probabilities * seconds
-            self._seconds[int(span.verdict.is_taught)] += seconds
+            self._person_seconds += seconds
+            self._occupied.add(start, start + seconds)
+            if span.verdict.is_taught:
+                self._taught.add(start, start + seconds)
         before, now, begun = self._open.pop(span.person, {}), {}, []
         for label, probability in self._present(span.verdict).items():
             if (earlier := before.pop(label, None)) is None:
@@ -102,6 +116,6 @@ class Timeline:
 
     def overall(self) -> tuple[str, dict[str, float]]:
         """The video's label, and each taught one's mean probability while somebody is there."""
-        mean = self._weighted_sum / (self._seconds.sum() or 1)
-        label = UNKNOWN if self._seconds[0] > self._seconds[1] else self.labels[mean.argmax()]
-        return label if self._seconds.any() else NOBODY, dict(zip(self.labels, mean.tolist(), strict=True))
+        mean = self._weighted_sum / (self._person_seconds or 1)
+        label = UNKNOWN if 2 * self._taught.seconds < self._occupied.seconds else self.labels[mean.argmax()]
+        return label if self._person_seconds else NOBODY, dict(zip(self.labels, mean.tolist(), strict=True))

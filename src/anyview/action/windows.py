@@ -17,7 +17,8 @@ from anyview.action.verdict import Verdict
 from anyview.media.video import Frame
 
 _MAX_GAP = 1.0  # seconds without a person that are bridged
-_HOP = 1 / 3  # of a window; and the shortest track that can show an action
+_HOP_SHARE = 1 / 3  # of a window
+_MIN_TRACK_SHARE = 1 / 3  # of a window, for a track to show an action
 
 
 def frame_spans(
@@ -70,13 +71,13 @@ class _PersonWindow:
         while self.rows[0][0]["end"] <= self.end - self.window + 1e-6:
             self.rows.popleft()
         if self.end >= self.due - 1e-6:
-            start, self.covered = self.covered, self.end - self.window * (1 - _HOP) / 2
-            self.due = self.end + _HOP * self.window
+            start, self.covered = self.covered, self.end - self.window * (1 - _HOP_SHARE) / 2
+            self.due = self.end + _HOP_SHARE * self.window
             yield Span(start, self.covered, self._verdict(), int(sighting["person"]), sighting=sighting)
 
     def last_span(self, end: float) -> Span:
         verdict = self._verdict()
-        if end - self.start < _HOP * self.window < math.inf:
+        if math.isfinite(self.window) and end - self.start < _MIN_TRACK_SHARE * self.window:
             verdict = verdict._replace(is_taught=False)
         sighting = self.rows[-1][0]
         return Span(self.covered, end, verdict, int(sighting["person"]), is_last=True, sighting=sighting)
@@ -122,8 +123,10 @@ def person_spans(
         if frame.end > clip_limit:
             yield from _spans(model, itertools.chain(first, seen), window, _MAX_GAP)
             return
-    pieces = main_track(np.concatenate([frame.people for frame in first]))["person"]
+    # The actor's tracks all take the number of the longest.
+    actor_rows = main_track(np.concatenate([frame.people for frame in first]))["person"]
+    actor = int(np.bincount(actor_rows, minlength=1).argmax())
     for frame in first:
-        frame.people["person"][np.isin(frame.people["person"], pieces)] = pieces[:1]
+        frame.people["person"][np.isin(frame.people["person"], actor_rows)] = actor
     for span in _spans(model, first, math.inf, math.inf):
-        yield span._replace(is_bystander=span.person not in pieces[:1])
+        yield span._replace(is_bystander=span.person != actor)

@@ -6,17 +6,19 @@ from pathlib import Path
 
 from anyview.action.data.clips import Clip, refuse_two_spellings, tidy
 from anyview.errors import AnyviewError
-from anyview.media.tables import read_table
+from anyview.media.tables import number, read_table
 
 COLUMNS = ("path", "label", "camera", "subject", "start", "end")
 _WORD = re.compile(r"(?i:(?:start|end|stop|begin)(?=time|frame|sec|ms))|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PREPOSITIONS = {"from", "to", "until"}  # which other columns' names hold too
 _BOUNDS = {
     "start": {"start", "starts", "begin", "onset", "from", "tstart"},
-    "end": {"end", "ends", "stop", "finish", "offset", "to", "until", "tend"},
+    "end": {"end", "ends", "stop", "finish", "to", "until", "tend"},
 }
+_PAIRS = ("onset", "offset"), ("in", "out"), ("t0", "t1")  # which are bounds only together
 _SECONDS_WORDS = {"time", "timestamp", "t", "s", "sec", "secs", "second", "seconds", "in", "at"}
 _SECONDS_WORDS |= {"clip", "action", "event", "segment"}
+_TIMELY = re.compile(r"time|frame|sec|offset|duration|length|^t\d?$|\bms\b")
 _TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):(?=[0-5]\d(?!\d)))?(\d{1,9}(?:[.,]\d*)?|[.,]\d+)", re.ASCII)
 
 
@@ -26,13 +28,14 @@ def _column_names(path: Path, cells: list[str]) -> list[str]:
     A column that seems to bound the action in other units is refused: whole videos would be read instead.
     """
     names, unread = [cell.strip().casefold() for cell in cells], {}
+    for start, end in _PAIRS:
+        if {start, end} <= set(names) and not _BOUNDS.keys() & names:
+            names[names.index(start)], names[names.index(end)] = _BOUNDS
     for index, cell in enumerate(cells):
         words = {word.casefold() for word in _WORD.findall(cell)}
         for bound, synonyms in _BOUNDS.items():
             if found := words & synonyms:
-                if words - found <= _SECONDS_WORDS and (
-                    bound not in names or cell.strip().casefold() == bound
-                ):
+                if words - found <= _SECONDS_WORDS and (bound not in names or names[index] == bound):
                     names[index] = bound
                 elif found - _PREPOSITIONS:
                     unread[bound] = cell
@@ -40,6 +43,8 @@ def _column_names(path: Path, cells: list[str]) -> list[str]:
             unread["length"] = cell
     if "length" in unread and "start" in names:
         unread.setdefault("end", unread["length"])
+    if "length" in unread and (lone := next((name for name in ("offset", "time") if name in names), None)):
+        unread.setdefault("start", lone)
     for bound in _BOUNDS:
         if bound in unread and bound not in names:
             raise AnyviewError(
@@ -78,6 +83,7 @@ def read_clip_list(path: Path) -> list[Clip]:
     if repeated := [name for name in COLUMNS if header.count(name) > 1]:
         raise AnyviewError(f"{path}: has two columns named {repeated[0]}")
     clips: dict[object, Clip] = {}
+    first_numbers: dict[object, dict[str, float | None]] = {}  # in the columns that are not read
     title = [cell.strip().casefold() for cell in table.rows[0].cells]
     for line, row, _ in table.rows:
         where, names = f"{path}, line {line}", [cell.strip().casefold() for cell in row]
@@ -94,6 +100,18 @@ def read_clip_list(path: Path) -> list[Clip]:
         earlier = clips.get(key := (clip.path, clip.start, clip.end), clip)
         if replace(earlier, labels=clip.labels) != clip:
             raise AnyviewError(f"{where}: {cells['path']} is listed above with another camera or subject")
+        numbers = {name: number(cell) for name, cell in cells.items() if name not in COLUMNS}
+        for name, value in first_numbers.setdefault(key, numbers).items():
+            if (
+                not clip.is_stretch
+                and None not in (value, numbers.get(name))
+                and value != numbers[name]
+                and _TIMELY.search(name)
+            ):
+                raise AnyviewError(
+                    f"{where}: {cells['path']} is listed above with another {name!r}, which is not read; "
+                    "to time the rows, give columns start and end"
+                )
         clips[key] = replace(clip, labels=tuple(sorted({*earlier.labels, *clip.labels})))
     if not clips:
         raise AnyviewError(f"{path}: lists no clips")

@@ -12,6 +12,7 @@ from anyview.errors import AnyviewError
 from anyview.media.images import list_images
 
 TRACKS_TABLE = "tracks.csv"
+_MIN_FRAMES_BESIDE_TRACKS = 8
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,18 @@ class Clip:
         return f"{self.path} from {self.start:g} s" if self.is_stretch else str(self.path)
 
 
+def _holds_frames(folder: Path) -> bool:
+    """Whether it has a run of numbered images, and not just a plot or two beside the tracks."""
+    return (
+        sum(any(map(str.isdigit, image.stem)) for image in list_images(folder)) >= _MIN_FRAMES_BESIDE_TRACKS
+    )
+
+
 def tracks_table(path: Path) -> Path | None:
     """The table of the saved tracks that this path names, by their folder or either of their files."""
     if path.is_dir():
-        return path / TRACKS_TABLE if (path / TRACKS_TABLE).is_file() and not list_images(path) else None
+        is_tracks = (path / TRACKS_TABLE).is_file() and not _holds_frames(path)
+        return path / TRACKS_TABLE if is_tracks else None
     return path.with_suffix(".csv") if path.suffix in (".csv", ".json") else None
 
 

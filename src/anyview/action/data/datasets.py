@@ -1,12 +1,13 @@
 """Finding the clips in what users point at: a CSV, a folder per class, NTU RGB+D or Toyota Smarthome."""
 
+import logging
 import re
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from anyview.action.data.clip_list import read_clip_list
-from anyview.action.data.clips import Clip, refuse_two_spellings, tidy
+from anyview.action.data.clips import TRACKS_TABLE, Clip, refuse_two_spellings, tidy, tracks_table
 from anyview.action.options import SmarthomeSplit
 from anyview.errors import AnyviewError
 from anyview.media.images import list_files, list_images
@@ -22,6 +23,8 @@ _SMARTHOME_CLASSES = """
 Cutbread Drink.Frombottle Drink.Fromcan Drink.Fromcup Drink.Fromglass Eat.Attable Eat.Snack Enter Getup Leave
 Pour.Frombottle Pour.Fromcan Readbook Sitdown Takepills Uselaptop Usetablet Usetelephone Walk
 """
+
+_logger = logging.getLogger(__name__)
 
 
 class Split(NamedTuple):
@@ -47,6 +50,7 @@ def find_clips(source: Path, smarthome: SmarthomeSplit = "cv2") -> Split:
             *(_filmed_by(clips, cameras) for cameras in (_SMARTHOME_TRAINING[smarthome], {"c05"}, {"c02"}))
         )
     frame_folders = set(_frame_folders(source)) - {path.parent for path in files}
+    frame_folders |= _track_folders(source, [*files, *frame_folders])
     if unlabelled := next((path for path in files if path.parent == source), None):
         raise AnyviewError(
             f"{unlabelled}: has no label; put each clip in a folder named for its class, or pass a CSV"
@@ -62,6 +66,17 @@ def find_clips(source: Path, smarthome: SmarthomeSplit = "cv2") -> Split:
         )
     refuse_two_spellings(source, clips)
     return Split(clips, [], clips)
+
+
+def _track_folders(source: Path, videos: list[Path]) -> set[Path]:
+    """The saved tracks of the classes that have no videos. Beside videos, they may be those clips again."""
+    filmed = {path.relative_to(source).parts[:1] for path in videos if not tracks_table(path)}
+    folders = {table.parent for table in source.glob(f"*/*/**/{TRACKS_TABLE}")}
+    if beside := {folder for folder in folders if folder.relative_to(source).parts[:1] in filmed}:
+        _logger.warning(
+            "%d folders of tracks lie among videos, and are left out; a CSV can list both", len(beside)
+        )
+    return folders - beside
 
 
 def _frame_folders(source: Path) -> list[Path]:

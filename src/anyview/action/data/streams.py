@@ -11,6 +11,12 @@ _ROUNDING = 1.0  # seconds by which a typed end may pass the video's
 _TICK = 1e-6
 
 
+def refuse_times_outside(name: object, seconds: float, start: float, end: float | None) -> None:
+    if seconds <= start + _TICK or seconds + _ROUNDING < (end or 0):
+        wanted = f"start {start:g}" if seconds <= start + _TICK else f"end {end:g}"
+        raise AnyviewError(f"{name}: lasts {seconds:.1f} s, so {wanted} lies outside it; times are seconds")
+
+
 class ClipReader:
     """Keeps its place in the last video, so that stretches which follow each other cost one pass."""
 
@@ -34,8 +40,4 @@ class ClipReader:
             if (following := next(rest, None)) is None:
                 break
             frame = following
-        if now <= clip.start + _TICK or now + _ROUNDING < (clip.end or 0):
-            wanted = f"start {clip.start:g}" if now <= clip.start + _TICK else f"end {clip.end:g}"
-            raise AnyviewError(
-                f"{clip.path}: lasts {now:.1f} s, so {wanted} lies outside it; times are seconds"
-            )
+        refuse_times_outside(clip.path, now, clip.start, clip.end)

@@ -31,7 +31,8 @@ class EdgeCheck:
         options, pose = self.options, figure.pose
         margin = options.margin * box_size(figure.box).max()
         is_at_edge = bool(min(*(figure.box - frame_box)[:2], *(frame_box - figure.box)[2:]) < margin)
-        self.may_be_entering &= is_at_edge if not self._frames else self._frames < options.max_entrance_frames
+        if (self._frames == 0 and not is_at_edge) or self._frames >= options.max_entrance_frames:
+            self.may_be_entering = False
         self._frames += 1
         if pose is None:
             return figure

@@ -51,7 +51,7 @@ class FollowedFrame(NamedTuple):
     number: int
     end: float  # seconds
     pixels: np.ndarray  # as they came
-    image: FramePyramid  # brought up, if they are dark
+    image: FramePyramid  # with its exposure corrected
     camera: np.ndarray  # how far the background has shifted since the first frame, in pixels
     figures: dict[Person, Figure]
     has_motion: bool  # against the background
@@ -334,8 +334,9 @@ class Follower:
             frame.figures[person] = figure
             if len(blind) >= self.options.max_blind_look_back_frames:
                 break
-        for frame in blind if len(blind) > 1 else []:
-            del frame.figures[person]
+        if len(blind) > 1:  # neither a pose nor a detection supports these frames
+            for frame in blind:
+                del frame.figures[person]
 
     def _detected_again(self, frame: FollowedFrame, box: np.ndarray) -> np.ndarray | None:
         if frame.image.is_thumbnail or box_size(frame.image.clipped(box)).min() < 1:

@@ -24,11 +24,11 @@ class ClipTracker:
     def sightings(self, clip: Clip) -> np.ndarray:
         """They are timed from the start of the clip's stretch."""
         if table := tracks_table(clip.path):
-            return stretch_of(read_tracks(table), clip.start, clip.end)
+            return stretch_of(read_tracks(table), clip.path, clip.start, clip.end)
 
         def follow() -> dict[str, np.ndarray]:
             frames = track_people(self.reader.frames(clip), self.person_threshold)
-            return {"sightings": stretch_of(frames), "version": np.array(_VERSION)}
+            return {"sightings": stretch_of(frames, clip), "version": np.array(_VERSION)}
 
         if self.cache is None:
             return follow()["sightings"]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from anyview.action.data.clips import tracks_table
+from anyview.action.data.streams import refuse_times_outside
 from anyview.action.people.options import STRICT_PERSON_THRESHOLD
 from anyview.action.people.sightings import SIGHTING, TrackedFrame, track_people
 from anyview.action.tracks.files import read_tracks, replayed
@@ -134,14 +135,19 @@ def tracked_frames(
     return track_people(stream_frames(source, None, fps), person_threshold)
 
 
-def stretch_of(frames: Iterable[TrackedFrame], start: float = 0, end: float | None = None) -> np.ndarray:
-    """The sightings between two times, timed from the first."""
-    parts = [np.empty(0, SIGHTING)]
+def stretch_of(
+    frames: Iterable[TrackedFrame], name: object, start: float = 0, end: float | None = None
+) -> np.ndarray:
+    """The sightings between two times, timed from the first. `name` is the video's."""
+    parts, seconds = [np.empty(0, SIGHTING)], 0.0
     for frame in frames:
+        seconds = frame.end
         if end is not None and frame.start >= end:
             break
         if frame.end > start:
             parts.append(frame.people)
+    if start or end:
+        refuse_times_outside(name, seconds, start, end)
     sightings = np.concatenate(parts)
     sightings["start"], sightings["end"] = (sightings["start"] - start).clip(0), sightings["end"] - start
     return sightings

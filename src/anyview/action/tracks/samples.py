@@ -5,12 +5,28 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from anyview.action.people.options import FollowingOptions
-from anyview.action.people.regions import FramePyramid, Region, box_size
+from anyview.action.people.regions import FramePyramid, Region, box_centre, box_size
 from anyview.action.people.sightings import has_pose
 
 _BARE_BOX_WEIGHT = 0.2  # of a sighting without a pose, in choosing the actor
+_MAX_JOINED_GAP = 1.5  # seconds between two tracks of one actor
+_MAX_JOINED_SIZE_RATIO = 2.0
+_MAX_JOINED_DISTANCE = 1.5  # in sizes of their box
 _MIN_POSED_SHARE = 0.25  # of a track's sightings, for its joints to show an action
 MIN_FRAMES = 4
+
+
+def _continues(track: np.ndarray, piece: np.ndarray) -> bool:
+    """Whether a piece that shares no frame with the track could be the same person, under another number."""
+    gaps = np.abs(track["end"][:, None] - piece["end"][[0, -1]])
+    row, end = np.unravel_index(gaps.argmin(), gaps.shape)
+    boxes = np.array([track["box"][row], piece["box"][-end]])
+    sizes, distance = box_size(boxes).max(1), np.linalg.norm(box_centre(boxes[0]) - box_centre(boxes[1]))
+    return bool(
+        gaps.min() <= _MAX_JOINED_GAP
+        and sizes.max() <= _MAX_JOINED_SIZE_RATIO * sizes.min()
+        and distance <= sizes.max() * _MAX_JOINED_DISTANCE
+    )
 
 
 def main_track(sightings: np.ndarray) -> np.ndarray:
@@ -20,7 +36,8 @@ def main_track(sightings: np.ndarray) -> np.ndarray:
     weights = np.bincount(sightings["person"], sizes + 1e-6)
     for person in np.argsort(-weights)[: np.count_nonzero(weights)]:
         own = sightings["person"] == person
-        if not np.isin(sightings["end"][own], sightings["end"][chosen]).any():
+        is_apart = not np.isin(sightings["end"][own], sightings["end"][chosen]).any()
+        if not chosen.any() or (is_apart and _continues(sightings[chosen], sightings[own])):
             chosen |= own
     return sightings[chosen]
 

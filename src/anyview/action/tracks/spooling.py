@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -77,5 +78,9 @@ def listed_clips(source: ClipSource, smarthome: SmarthomeSplit = "cv2") -> Itera
         )
     with tempfile.TemporaryDirectory(prefix="anyview-") as scratch:
         clips = [_clip(row, Path(scratch, f"clip {number}")) for number, row in enumerate(source, 1)]
+        merged: dict[Clip, set[str]] = defaultdict(set)  # a path may come once for each of its labels
+        for clip in clips:
+            merged[replace(clip, labels=())].update(clip.labels)
+        clips = [replace(clip, labels=tuple(sorted(labels))) for clip, labels in merged.items()]
         refuse_two_spellings("the list of clips", clips)
         yield Split(clips, [], clips)

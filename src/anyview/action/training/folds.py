@@ -40,13 +40,20 @@ class Folds(NamedTuple):
         names = sorted({str(_GROUPINGS[self.grouping](clip)) for clip in tested})
         listed = ", ".join(names) if len(names) <= _MAX_NAMES else f"{len(names)} of them"
         caveat = ", and not on new cameras" if self.grouping == "subject" else ""
+        if untested := {label for clip in clips for label in clip.labels} - {
+            label for clip in tested for label in clip.labels
+        }:
+            caveat += f". They hold no clip of {', '.join(sorted(untested))}"
         return f"{count} held out by {self.grouping} ({listed}){caveat}"
 
 
 def _grouped(
     clips: Sequence[Clip], truth: np.ndarray, is_usable: np.ndarray, grouping: str, seed: int
 ) -> np.ndarray:
-    """Deal the groups to the folds, class by class. No fold takes all of a class's usable clips."""
+    """Deal the groups to the folds, class by class.
+
+    A clip stays in training if holding out its fold would leave its class with no usable clip.
+    """
     keys = [_GROUPINGS[grouping](clip) for clip in clips]
     order = sorted(np.random.default_rng(seed).permutation(len(clips)), key=lambda index: clips[index].labels)
     groups = dict.fromkeys(keys[index] for index in order if keys[index] is not None)

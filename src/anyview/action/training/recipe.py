@@ -11,7 +11,7 @@ from anyview.action.data.datasets import Split
 from anyview.action.data.stored import ClipCache
 from anyview.action.inputs.frozen import BACKBONE_FILES
 from anyview.action.inputs.poses import PoseClassifier
-from anyview.action.models.card import CARD_FILE, pose_threshold, read_card, write_card
+from anyview.action.models.card import CARD_FILE, Card, pose_threshold, read_card, write_card
 from anyview.action.models.model import BACKBONE_FOLDER, PARTNER_FOLDER, fused_logits, save_model
 from anyview.action.options import USUAL_FRAMES, Options
 from anyview.action.training.choices import settled
@@ -68,21 +68,28 @@ def _fit(
     return prepared
 
 
-def _pixels_help(prepared: Prepared, folder: RunFolder) -> bool:
+def _fused_card(card: Card, prepared: Prepared, folder: RunFolder, is_asked: bool) -> Card:
+    """The pose model's card, made that of a fused model if that was asked for or does better."""
     joints, pixels = stored_logits(folder), stored_logits(folder.inside(PARTNER_FOLDER))
     if joints is None or pixels is None or not (is_tested := np.isfinite(joints + pixels).all(1)).any():
-        return False
+        return replace(card, fused=is_asked)
     alone, fused = (
-        prepared.is_right(one)[is_tested].mean() for one in (joints, fused_logits(joints, pixels))
+        float(prepared.is_right(one)[is_tested].mean()) for one in (joints, fused_logits(joints, pixels))
     )
-    _logger.info("On held-out clips, joints get %.1f%%, and with pixels %.1f%%", 100 * alone, 100 * fused)
-    return fused > alone
+    words = prepared.folds.describe(prepared.clips, is_tested)
+    _logger.info("Joints get %.1f%%, and with pixels %.1f%%, on %s", 100 * alone, 100 * fused, words)
+    if is_asked or fused > alone:
+        return replace(card, fused=True, held_out_accuracy=fused, held_out=words)
+    return card
 
 
 def _train_in(
     folder: RunFolder, clips: TrainingSet, options: Options, hardware: Hardware, progress: Listener | None
 ) -> None:
-    chosen = settled(options, clips, folder.stored_run(), progress)
+    stored = folder.stored_run()
+    if stored and options.input == "pose" and read_card(folder.path / CARD_FILE)[1].fused:
+        raise AnyviewError(f"{folder.path}: holds a run with other input, a fused one; choose another folder")
+    chosen = settled(options, clips, stored, progress)
     prepared = _fit(folder, clips, chosen, hardware, progress)
     is_asked = options.input == "fused"
     may_help = (
@@ -110,7 +117,7 @@ def _train_in(
     fit(run, run.batches(hardware.world_size), hardware, progress)
     if hardware.is_leader:
         architecture, card = read_card(folder.path / CARD_FILE)
-        card = replace(card, fused=is_asked or _pixels_help(prepared, folder))
+        card = _fused_card(card, prepared, folder, is_asked)
         write_card(architecture, card, folder.stage(CARD_FILE))
         folder.commit()
         _logger.info("The model uses %s", "joints and pixels" if card.fused else "joints alone")

@@ -15,6 +15,7 @@ from anyview.media.video.frame import Frame
 from anyview.media.video.sources import DEFAULT_FPS, MOST_SLOTS, VideoSource, check_fps
 
 MOST_PEOPLE = 2
+_MAX_METRES = 10  # from a depth camera; flat joints in pixels are larger, and seldom negative
 
 
 def _ntu_bodies(path: Path) -> np.ndarray:
@@ -79,7 +80,8 @@ def _filled(points: np.ndarray) -> np.ndarray:
     counts, offsets = np.maximum(is_seen.sum(1), 1)[:, None], np.zeros(points.shape)
     offsets[:] = visible[counts.argmax()] - visible[counts.argmax()].sum(0) / counts.max()
     offsets[:, ~ever] = 0
-    for _ in range(5):  # the centre of what is seen is not the body's
+    # The centroid of the visible joints is biased, so alternate between the centre and each joint's offset.
+    for _ in range(5):
         centre = bridged(((visible - offsets) * is_seen[..., None]).sum(1) / counts, anyone)
         for joint in np.flatnonzero(ever):
             offsets[:, joint] = bridged(visible[:, joint] - centre, is_seen[:, joint])
@@ -94,6 +96,16 @@ def read_skeletons(source: VideoSource) -> tuple[str, list[np.ndarray]]:
         raise AnyviewError(f"{name}: must be (frames, [people,] joints, 2 or 3), not {points.shape}")
     if points.dtype.kind not in "iuf" or np.isinf(points).any():
         raise AnyviewError(f"{name}: joints must be finite numbers, or NaN where they are missing")
+    if (
+        points.ndim == 4
+        and points.shape[::3] == (3, 2)
+        and np.nanmin(points) < 0
+        and np.nanmax(points) < _MAX_METRES
+    ):
+        raise AnyviewError(
+            f"{name}: {points.shape} looks like ST-GCN's (xyz, frames, joints, people); "
+            "save array.transpose(3, 1, 2, 0)"
+        )
     people = [points]
     if points.ndim == 4:  # mmaction2 puts people first
         slots = points if points.shape[0] < points.shape[1] else points.swapaxes(0, 1)

@@ -79,6 +79,10 @@ def stream_frames(
         readers = _iterable_readers(source, size)
     elif Path(source).is_dir():
         readers = _folder_readers(_numbered_frames(Path(source)), size)
+    elif isinstance(source, str) and "://" in source and is_live_address(source):
+        raise AnyviewError(
+            f"{without_password(source)}: not a readable video file; to watch a stream, use follow"
+        )
     elif Path(source).suffix.lower() in SKELETON_SUFFIXES:
         raise AnyviewError(f"{source}: is a file of joints, where a video is needed")
     else:

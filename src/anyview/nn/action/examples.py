@@ -14,7 +14,7 @@ _RIDGE_PENALTY = 0.2
 _LOGIT_GAIN = 8.0  # ridge scores run from about 0 to 1
 _DENSITY_SHARPNESS = 8.0
 _USUAL_EVIDENCE = 1.7  # at which a movement is as likely to be untaught as taught
-_EVIDENCE_MARGIN = 1.0  # under the median of a class's own clips, which few of them pass
+_EVIDENCE_MARGIN = 1.0  # so far under the median of a class's own clips, few of them are rejected
 _EVIDENCE_SCALE = 0.4  # over which trust rises
 _MIN_CLIPS_FOR_MEDIAN = 8
 

@@ -53,10 +53,16 @@ def track_into(
             out.basis = digest(video_hash(Path(video)), fps if Path(video).is_dir() else None)
         out.refuse_stale("leave out --no-overlay, " if can_read_twice(video) else "")
         with recording(out.scratch()) as record:
-            for frame in _counted(video, fps, progress):
-                record.add(frame.people)
-                on_frame(frame._replace(image=None))
-            write_tracks(record, frame.end, out.stage(_SUMMARY_FILE), out.stage(TRACKS_TABLE))
+            seconds = 0.0
+            try:
+                for frame in _counted(video, fps, progress):
+                    record.add(frame.people)
+                    on_frame(frame._replace(image=None))
+                    seconds = frame.end
+            except KeyboardInterrupt:
+                if not (seconds and is_live_address(video)):  # for which Ctrl-C is the only end
+                    raise
+            write_tracks(record, seconds, out.stage(_SUMMARY_FILE), out.stage(TRACKS_TABLE))
             if with_overlay:
                 from anyview.report.people import write_overlay
 

@@ -34,7 +34,7 @@ def train(
         split: Toyota Smarthome's cross-view split.
         device: "cpu", "cuda" or "cuda:N". By default, a GPU when there is one.
         progress: Is called with a `Progress` as clips are read and steps are taken.
-        **options: The command's other options, such as `fps=12`, `input="pose"` or `mirror=False`.
+        **options: The command's options for the model, such as `fps=12`, `input="pose"` or `mirror=False`.
 
     Returns:
         The model. Its `held_out_accuracy` and `held_out` say how it did, and on which clips.
