@@ -164,10 +164,18 @@ def test_saved_tracks_give_the_same_timeline(folder, day, tmp_path):
         assert [(one.start, one.end, one.label, one.person) for one in timeline] == expected
 
 
+def test_a_table_of_tracks_that_a_spreadsheet_saved_again_is_the_same(tmp_path):
+    table = saved(acting("wave"), tmp_path / "tracks") / "tracks.csv"
+    before = action.load_tracks(table).people[0].landmarks
+    lines = table.read_text().replace(",", ";").replace(".", ",").title().splitlines()
+    table.write_text("".join(f"note;{line}\n" for line in lines) + ";;\n", "utf-8-sig")
+    np.testing.assert_array_equal(action.load_tracks(table).people[0].landmarks, before)
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda text: text.replace(",", ";"), "its columns or its commas"),
+        (lambda text: text.replace("nose_u", "u"), "no column nose_u"),
         (lambda text: text[:-400], "line 21.*cells"),
         (lambda text: text + text.splitlines()[1], "order of time"),
         (lambda text: text.replace("\n0.1,1,", "\nsoon,1,"), "line 2"),

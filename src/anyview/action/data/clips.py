@@ -44,7 +44,7 @@ def tracks_table(path: Path) -> Path | None:
     if path.is_dir():
         is_tracks = (path / TRACKS_TABLE).is_file() and not _holds_frames(path)
         return path / TRACKS_TABLE if is_tracks else None
-    return path.with_suffix(".csv") if path.suffix in (".csv", ".json") else None
+    return {".csv": path, ".json": path.with_suffix(".csv")}.get(path.suffix.lower()) if path.suffix else None
 
 
 def tidy(name: str) -> str:

@@ -101,14 +101,23 @@ def _read_sightings(table: Path) -> Iterator[np.ndarray]:
     line, now = 1, 0.0
     try:
         with table.open(encoding="utf-8-sig", newline="") as file:
-            rows = csv.reader(file)
-            if (header := next(rows, [])) not in (_COLUMNS, _FIRST_COLUMNS):
-                raise ValueError("its columns or its commas are not those of `anyview action track`")
-            for cells in filter(any, rows):
-                line = rows.line_num
+            first = file.readline()  # a spreadsheet may have saved it again, with its own separator
+            separator = max(",;\t", key=first.count)
+            header = [name.strip(' "\r\n').casefold() for name in first.split(separator)]
+            names = _COLUMNS if set(_COLUMNS) <= set(header) else _FIRST_COLUMNS
+            if missing := [name for name in names if name not in header]:
+                raise ValueError(
+                    f"its first row names no column {missing[0]}, as that of `action track` does"
+                )
+            places = [header.index(name) for name in names]
+            for line, cells in enumerate(csv.reader(file, delimiter=separator), 2):  # noqa: B007
+                if not "".join(cells).strip():
+                    continue
                 if len(cells) != len(header):
                     raise ValueError(f"it has {len(cells)} cells, and the header {len(header)}")
-                sighting = _sighting(np.array([cell or "nan" for cell in cells], float))
+                sighting = _sighting(
+                    np.array([cells[place].replace(",", ".") or "nan" for place in places], float)
+                )
                 if sighting["end"] < now:
                     raise ValueError("the rows are not in order of time")
                 now = float(sighting["end"])
