@@ -311,7 +311,31 @@ def _jump(move: Move, schedule: _Schedule, crouch: np.ndarray, angles: np.ndarra
     angles[:, INDEX["lift"]] = lift
 
 
-def _angles(routine: Routine, rng: np.random.Generator, times: np.ndarray) -> np.ndarray:
+def _gait_share(rng: np.random.Generator, times: np.ndarray) -> np.ndarray:
+    """How far someone who travels is under way at each time. Some stand before they set off, or after."""
+    if rng.random() < 0.5:
+        return np.ones_like(times)
+    moving = min(times[-1], max(1.2, rng.uniform(0.2, 0.8) * times[-1]))
+    return _ease((moving - times) / 0.4 + 1)[:: _pick(rng, (1, -1))]
+
+
+def _walk_up(rng: np.random.Generator, schedule: _Schedule, start: float, angles: np.ndarray) -> np.ndarray:
+    """Add some steps before the time `start`, and return the speeds."""
+    share, seconds, stride = (
+        _ease((start - schedule.times) / 0.4),
+        rng.uniform(0.95, 1.5),
+        rng.uniform(10, 24),
+    )
+    for phase, side in zip((0, 0.5), _SIDES, strict=True):
+        turns = 2 * np.pi * (schedule.times / seconds + schedule.phase + phase)
+        angles[:, INDEX[f"{side}_thigh_forward"]] += share * stride * np.sin(turns)
+        angles[:, INDEX[f"{side}_knee"]] += share * 22 * (1 + np.sin(turns + 1.7))
+    return share * 0.06 * stride / seconds
+
+
+def _angles(routine: Routine, rng: np.random.Generator, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One performance's angles (T, ANGLES), and its speeds (T,) in metres a second."""
+
     def varied(angles: Angles) -> tuple[np.ndarray, np.ndarray]:
         values, is_given = _vector(angles)
         noise = rng.standard_normal(len(ANGLES))
@@ -323,11 +347,11 @@ def _angles(routine: Routine, rng: np.random.Generator, times: np.ndarray) -> np
     posture, _ = varied(_POSTURES["seated"] if sits else routine.posture)
     usual, _ = _vector(routine.posture)
     angles = np.tile(np.where(_IS_ARM, (posture + usual) / 2, posture), (len(times), 1))
-    vigour = rng.uniform(0.75, 1.12)
+    vigour, gait = rng.uniform(0.75, 1.12), _gait_share(rng, times) if routine.speed else np.ones_like(times)
     for move in routine.moves:
         values, is_given = varied(move.angles)
         if move.timing == "swing":
-            carrier = 1 if move.within is None else schedule.progress(routine.moves[move.within])
+            carrier = gait if move.within is None else schedule.progress(routine.moves[move.within])
             sine = carrier * np.sin(2 * np.pi * schedule.cycles(move))
             angles += vigour * sine[:, None] * _vector(move.angles)[0]
         elif "lift" in move.angles:
@@ -344,19 +368,27 @@ def _angles(routine: Routine, rng: np.random.Generator, times: np.ndarray) -> np
     _idle_arms(routine, rng, schedule, angles)
     angles += rng.uniform(0.05, 0.45) * _DEVIATION * _wander(rng, times, len(ANGLES))
     angles[:, INDEX["heading"]] += rng.uniform(0, 8) * _wander(rng, times, 1)[:, 0]
-    return angles
+    speeds = gait * routine.speed * rng.lognormal(0, 0.2)
+    goes_down = routine.posture is _POSTURES["standing"] and any(
+        move.timing == "reach" and "left_knee" in move.angles for move in routine.moves
+    )
+    if goes_down and rng.random() < 0.35:  # people walk to where they sit down, or fall
+        speeds = _walk_up(rng, schedule, times[np.argmax(schedule.progress(routine.moves[0]) > 0)], angles)
+    return angles, speeds
 
 
 def perform(routines: list[Routine], frames: int, rng: np.random.Generator) -> np.ndarray:
     """One performance of each routine, as joints (B, frames, 19, 3) over a floor at y = 0."""
     times = np.arange(frames, dtype=np.float32) / RATE
-    angles = np.array([_angles(routine, rng, times) for routine in routines], np.float32)
+    angles, speeds = (
+        np.array(part, np.float32)
+        for part in zip(*(_angles(one, rng, times) for one in routines), strict=True)
+    )
     joints = joints_of(angles, rng)
-    speeds = np.array([routine.speed for routine in routines]) * rng.lognormal(0, 0.2, len(routines))
     heading = np.radians(angles[..., INDEX["heading"]])
-    steps = np.stack([np.sin(heading), 0 * heading, np.cos(heading)], 2) * (speeds / RATE)[:, None, None]
+    steps = np.stack([np.sin(heading), 0 * heading, np.cos(heading)], 2) * (speeds / RATE)[..., None]
     supports = joints[:, :, ANKLES].mean(2) * rng.uniform(0.4, 1, (len(routines), 1, 1))
-    root = np.where(speeds[:, None, None] != 0, steps.cumsum(1), -supports)
+    root = np.where(speeds.any(1)[:, None, None], steps.cumsum(1), -supports)
     root[..., 1] = angles[..., INDEX["lift"]] / 100 - joints[..., 1].min(2)
     by_hands = np.array([routine.is_held_by_hands for routine in routines])
     root[by_hands] = -joints[by_hands][:, :, WRISTS].mean(2)

@@ -21,7 +21,7 @@ from anyview.media.tensors import write_tensors
 from anyview.nn.action.motion import EVERYDAY_MOVEMENTS, FEATURES, MotionEmbedding, MotionEncoder
 
 _ROUTINES = 128  # in a batch, each performed twice
-_FRAMES = range(14, 45, 2)
+_FRAMES = (*range(14, 45, 2), *range(48, 97, 8))
 _PROJECTED_FEATURES = 128  # on which the loss is taken
 _TEMPERATURE = 0.1
 _LEARNING_RATE = 2e-3

@@ -18,6 +18,7 @@ from anyview import action
 from anyview.action.data.figures import draw_clip
 from anyview.action.people.poses import PoseEstimator
 from anyview.action.people.weights import FOLDER_VARIABLE, people_models
+from anyview.action.training import recipe
 from anyview.cli.action.train import train
 from anyview.media.video import stream_frames, write_video
 
@@ -138,6 +139,23 @@ def test_a_fused_model_needs_both_its_parts(run, model, clips, tmp_path):
     assert "a fused one" in run(*again)[2]
     (tmp_path / "pixels/model.safetensors").unlink()
     assert run("action", "predict", tmp_path, clips / "wave-front-11.mp4")[0] == 2
+
+
+def test_auto_keeps_pixels_when_they_do_better_and_then_gives_the_pairs_accuracy(
+    model, clips, tmp_path, monkeypatch
+):
+    def logits(folder):
+        is_wave = np.arange(20) >= 10
+        return np.c_[~is_wave, is_wave] * (3.0 if folder.subfolder else -1.0)
+
+    monkeypatch.setattr(recipe, "_MIN_CLIPS_FOR_PIXELS", 20)
+    monkeypatch.setattr(recipe, "_SUFFICIENT_ACCURACY", 2)
+    monkeypatch.setattr(recipe, "stored_logits", logits)
+    trained = action.train(clips / "train.csv", tmp_path, steps=2, batch_size=2, cache=model / "cache")
+    assert (json.loads((tmp_path / "model.json").read_text())["fused"], trained.held_out_accuracy) == (
+        True,
+        1,
+    )
 
 
 def test_two_people_keep_their_numbers_through_a_pan(run, tmp_path):

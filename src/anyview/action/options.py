@@ -10,7 +10,7 @@ InputName = Literal["auto", "pose", "fused", "motion", "colour"]
 SmarthomeSplit = Literal["cv1", "cv2"]
 USUAL_FRAMES = 12
 POSE_FRAMES = 24
-FIND_THRESHOLD = 0.5  # the least cosine between the embeddings of an example and its match
+FIND_THRESHOLD = 0.6  # the least cosine between the embeddings of an example and its match
 # Training takes no more than these, and a model that declares more is refused.
 MAX_CAMERAS = 64
 MAX_FRAMES = 64
