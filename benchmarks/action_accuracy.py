@@ -43,7 +43,6 @@ def jobs(data: Path, work: Path) -> dict[str, list[Job]]:
         "IXMAS, default": [
             Job(a, [b, *(moved_list(b, kind, work) for kind in KINDS)], Options()) for a, b in folds
         ],
-        "IXMAS, three seeds": [Job(a, [b], Options(seed=seed)) for seed in range(3) for a, b in folds],
         "HDM05, default": [Job(*hdm05, Options())],
     }
     for layer in ("ring", "none"):

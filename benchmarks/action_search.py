@@ -15,6 +15,7 @@ from action_baseline import tracks_of
 from scipy.spatial.distance import cdist
 
 from anyview import action
+from anyview.action import search
 from anyview.action.data.clip_list import read_clip_list
 from anyview.action.options import FIND_THRESHOLD
 from anyview.action.tracks.samples import landmarks_of, main_track
@@ -45,6 +46,18 @@ def dtw_distances(clips: np.ndarray) -> np.ndarray:
     return costs[-1, -1]
 
 
+def remember_embeddings() -> None:
+    """Every search embeds much the same windows, so do each once."""
+    embed, known = search.embedding_of, {}
+
+    def remembered(track: np.ndarray) -> np.ndarray:
+        if (key := hash(track["pixels"].tobytes())) not in known:
+            known[key] = embed(track)
+        return known[key]
+
+    search.embedding_of = remembered
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -55,6 +68,7 @@ def main() -> None:
     is_other = np.array([[a.subject != b.subject and a.camera != b.camera for b in clips] for a in clips])
     is_same_action = np.array([[a.labels == b.labels for b in clips] for a in clips])
 
+    remember_embeddings()
     found = np.full(is_other.shape, -np.inf)
     for scores, example, columns in zip(found, tracks, map(np.flatnonzero, is_other), strict=True):
         for moment in reversed(action.find(example, [tracks[column] for column in columns])):
