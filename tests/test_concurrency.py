@@ -16,7 +16,7 @@ import anyview
 from anyview import threads
 from anyview.action.data.figures import draw_clip
 from anyview.action.people.sightings import track_people
-from anyview.media.video import stream_frames
+from anyview.media.video import stream_frames, write_video
 
 FRAMES = [data.camera()[100 + 3 * index :, 150 + 5 * index :][:160, :160] for index in range(3)]
 
@@ -24,6 +24,11 @@ FRAMES = [data.camera()[100 + 3 * index :, 150 + 5 * index :][:160, :160] for in
 def tracked(_):
     frames = track_people(stream_frames(draw_clip("wave", "front", 0), None, 12))
     return np.concatenate([frame.people for frame in frames]).tobytes()
+
+
+def decoded(out):
+    write_video(Path(f"{out}.mp4"), np.stack(FRAMES)[..., None].repeat(3, 3), 12)
+    return [frame.read().tobytes() for frame in stream_frames(f"{out}.mp4", 32)]
 
 
 CALLS = {
@@ -34,6 +39,7 @@ CALLS = {
     "mosaic": lambda out: anyview.mosaic(FRAMES, f"{out}.png").error,
     "reconstruct": lambda out: anyview.reconstruct("room", out, max_keypoints=500, workers=2).models,
     "track": tracked,
+    "video": decoded,
 }
 
 

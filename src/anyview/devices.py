@@ -87,7 +87,7 @@ def _without_tf32() -> Iterator[None]:
                 switch.fp32_precision = precision
 
 
-def _on_one_thread_if_forked() -> None:
+def use_one_thread_if_forked() -> None:
     """A forked child would wait for ever on the OpenMP threads that only its parent has."""
     import torch
 
@@ -100,7 +100,7 @@ def building_modules() -> Iterator[None]:
     """Building a module draws random weights, which must not move the caller's generator."""
     import torch
 
-    _on_one_thread_if_forked()
+    use_one_thread_if_forked()
     with _generator_lock, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
         yield
 
@@ -110,7 +110,7 @@ def full_precision_inference() -> Iterator[None]:
     """A caller's autocast must not reach pixel coordinates: half precision loses whole pixels."""
     import torch
 
-    _on_one_thread_if_forked()
+    use_one_thread_if_forked()
     with (
         torch.no_grad(),
         torch.autocast("cpu", enabled=False),

@@ -4,6 +4,8 @@ import csv
 import itertools
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import onnxruntime
@@ -218,6 +220,20 @@ def test_the_command_prints_starts_only_when_asked(run, folder, day, tmp_path):
     assert (len(both), both[0]["kind"], "kind" in ends[0]) == (2 * len(ends), "start", False)
     labels = {json.loads(line)["label"] for line in run(*arguments, "--threshold", 1)[1].splitlines()}
     assert labels == {"nobody", "unknown"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_forked_child_loads_a_model_after_its_parent_has_used_threads(folder, tmp_path):
+    script = """
+import multiprocessing, sys, torch
+from anyview import action
+torch.set_num_threads(2)
+def label(_):
+    return action.predict(*sys.argv[1:]).label
+print(label(0), multiprocessing.get_context("fork").Pool(1).map_async(label, [0]).get(60))
+"""
+    command = [sys.executable, "-c", script, folder, saved(acting("wave"), tmp_path / "wave")]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "wave ['wave']\n"
 
 
 def test_an_exported_model_gives_the_same_probabilities_at_any_length(committee, tmp_path):

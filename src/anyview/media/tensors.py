@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import safetensors
 
+from anyview.devices import use_one_thread_if_forked
 from anyview.errors import AnyviewError
 from anyview.media.arrays import Tensor
 
@@ -21,6 +22,7 @@ def write_tensors(path: Path, kind: str, version: int, tensors: Mapping[str, Ten
 
 def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict[str, str]]:
     tensors, notes = _read(path, kind, version, "pt")
+    use_one_thread_if_forked()
     return {name: tensor.clone() for name, tensor in tensors.items()}, notes  # off the mapped file
 
 

@@ -78,7 +78,8 @@ class _Painter:
         width = self.size or round(frame.width * self.aspect)
         try:
             layout = "yuv444p" if matrix == _YCGCO else "rgb24"
-            converted = frame.reformat(width, self.size, layout, interpolation="AREA")
+            # PyAV keeps its scaler, and a forked child would wait for ever on that one's threads.
+            converted = frame.reformat(width, self.size, layout, interpolation="AREA", threads=1)
             pixels = _from_ycgco(converted) if matrix == _YCGCO else converted.to_ndarray()
         except MemoryError:
             raise
