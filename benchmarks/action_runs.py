@@ -45,7 +45,7 @@ def trained(
         return load_model(out, device="cpu")
 
 
-def _run(job: Job, cache: Path) -> dict[str, Any]:
+def run_job(job: Job, cache: Path) -> dict[str, Any]:
     start, split = time.perf_counter(), find_clips(job.training)
     model = trained(split.training, split.validation, job.options, cache)
     minutes, threshold = (time.perf_counter() - start) / 60, model._card.person_threshold
@@ -68,7 +68,7 @@ def run_groups(
 ) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     with tempfile.TemporaryDirectory() as scratch, multiprocessing.get_context("spawn").Pool(cores) as pool:
         pending = {
-            name: [pool.apply_async(_run, (job, cache or Path(scratch))) for job in jobs]
+            name: [pool.apply_async(run_job, (job, cache or Path(scratch))) for job in jobs]
             for name, jobs in groups.items()
         }
         for name, results in pending.items():

@@ -1,19 +1,22 @@
-"""Train the nine published architectures on an equal budget, and give their PCK on the planar pairs.
+"""Train the nine published architectures until they stop improving, and give their PCK on the planar pairs.
 
-    python benchmarks/family.py PHOTOS PAIRS --out MODELS
+    python benchmarks/family.py PHOTOS PAIRS --out FOLDER
 
-Each gets 1,200 steps on the extractor and 400 on the head, of 512 points, on the published 5x5 grid. The
-eight that have a group share one extractor; vcnn trains its own trunk for all 1,600. Run again to resume.
+All are on the published 5x5 grid. The eight that have a group share one extractor and its group features, on
+which each head is trained with three seeds. vcnn trains its own trunk, also with three. Run it again to resume.
 """
 
 import argparse
+import hashlib
 import logging
+from collections import UserDict, defaultdict
 from pathlib import Path
 
 import numpy as np
 import torch
 from pck import Scorer
 from planar import planar_pairs
+from repeats import SEEDS, print_table
 
 import anyview
 from anyview.devices import choose_device
@@ -22,66 +25,98 @@ from anyview.runs.folders import MODEL_FILE
 from anyview.runs.hardware import Hardware
 from anyview.runs.rounds import fit
 from anyview.training.data.photos import usable_photos
-from anyview.training.dense_run import DenseRun
 from anyview.training.loop import opened_run, train
 from anyview.training.recipe import Recipe
 
-EXTRACTOR_STEPS, HEAD_STEPS, POINTS, VALIDATE_EVERY = 1200, 400, 512, 100
+EXTRACTOR_STEPS, HEAD_STEPS, VCNN_STEPS, POINTS, VALIDATE_EVERY = 9000, 2000, 4000, 512, 500
 HEADLESS = "accumulated-stability"  # its head has no weights, so its run is the extractor's
+TRAINED_HEADS = [name for name in HEADS if name not in (HEADLESS, "vcnn")]
+CHANGES = {
+    "as they are": lambda rng: (0, 1),
+    "rotated, -90° to 90°": lambda rng: (rng.uniform(-90, 90), 1),
+    "zoomed, 2.83 to 4": lambda rng: (0, rng.uniform(2.83, 4)),
+}
 
 
-def share_features(run: DenseRun, remembered: dict[float, torch.Tensor]) -> None:
-    """The heads see the same batches through the same extractor, so each batch goes through it once."""
-    compute = run.frozen_features
+class OnDisk(UserDict):
+    """Group features that all the runs share."""
 
-    def frozen_features(batch):
-        if batch.rotation not in remembered:  # a random float, which tells the batches apart
-            remembered[batch.rotation] = compute(batch)
-        return remembered[batch.rotation]
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self.data = {
+            path.stem: torch.load(path, mmap=True, weights_only=False) for path in folder.glob("*.pt")
+        }
 
-    run.frozen_features = frozen_features
+    def __contains__(self, key: object) -> bool:
+        return str(key) in self.data
+
+    def __getitem__(self, key: object) -> object:
+        return self.data[str(key)]
+
+    def __setitem__(self, key: object, features: object) -> None:
+        torch.save(features, self.folder / "unfinished")
+        (self.folder / "unfinished").replace(self.folder / f"{key}.pt")
+        self.data[str(key)] = features
+
+
+def train_head(name: str, seed: int, photos: list[Path], out: Path, hardware: Hardware) -> None:
+    extractor = str(out / HEADLESS / MODEL_FILE)
+    recipe = Recipe(HEAD_STEPS, POINTS, VALIDATE_EVERY, seed, name, extractor, extractor_steps=0)
+    with opened_run(photos, out / name / str(seed), recipe, hardware) as run:
+        for bank, folder in ((run.bank, "training"), (run.validation_bank, "validation")):
+            bank.sets.seed, bank.kept = SEEDS[0], OnDisk(out / "features" / folder)
+        fit(run, run.batches, hardware)
 
 
 def train_all(folder: Path, out: Path) -> None:
     photos, hardware = usable_photos(folder), Hardware(choose_device(None))
-    recipe = Recipe(EXTRACTOR_STEPS, POINTS, VALIDATE_EVERY, 0, HEADLESS)
-    extractor = str(train(photos, out / HEADLESS, recipe, hardware))
-    remembered: dict[float, torch.Tensor] = {}
-    for name in sorted(HEADS.keys() - {HEADLESS, "vcnn"}):
-        recipe = Recipe(HEAD_STEPS, POINTS, VALIDATE_EVERY, 2, name, extractor, extractor_steps=0)
-        with opened_run(photos, out / name, recipe, hardware) as run:
-            share_features(run, remembered)
-            fit(run, run.batches, hardware)
-    recipe = Recipe(EXTRACTOR_STEPS + HEAD_STEPS, POINTS, VALIDATE_EVERY, 0, "vcnn")
-    train(photos, out / "vcnn", recipe, hardware)
+    train(photos, out / HEADLESS, Recipe(EXTRACTOR_STEPS, POINTS, VALIDATE_EVERY, 0, HEADLESS), hardware)
+    for seed in SEEDS:
+        for name in TRAINED_HEADS:
+            train_head(name, seed, photos, out, hardware)
+        train(
+            photos,
+            out / "vcnn" / str(seed),
+            Recipe(VCNN_STEPS, POINTS, VALIDATE_EVERY, seed, "vcnn"),
+            hardware,
+        )
 
 
-def print_table(pairs: Path, models: Path) -> None:
-    networks = {name: anyview.load_model(models / name / MODEL_FILE) for name in HEADS}
-    plain, polar = networks.pop("vcnn"), anyview.load_model()
+def score_all(pairs: Path, out: Path) -> None:
+    networks = {
+        f"{name}/{seed}": anyview.load_model(path)
+        for name in [*TRAINED_HEADS, "vcnn"]
+        for seed in SEEDS
+        if (path := out / name / str(seed) / MODEL_FILE).exists()
+    }
+    networks |= {
+        HEADLESS: anyview.load_model(out / HEADLESS / MODEL_FILE),
+        "gift-polar": anyview.load_model(),
+    }
+    kept = OnDisk(out / "features" / "planar")
 
     def describe(images, points, scales):
-        groups = networks[HEADLESS].group_features(images, points)[0]  # the extractor that all share
+        if (
+            key := hashlib.sha256(images.numpy().tobytes() + points.numpy().tobytes()).hexdigest()
+        ) not in kept:
+            kept[key] = networks[HEADLESS].group_features(images, points)[0]
         return {
-            **{name: network.head(groups)[None] for name, network in networks.items()},
-            "vcnn": plain(images, points),
-            "gift-polar": polar(images, points, scales),
+            run: network(images, points, scales)
+            if run.startswith(("vcnn", "gift-polar"))
+            else network.head(kept[key])[None]
+            for run, network in networks.items()
         }
 
-    score, rng = Scorer(describe), np.random.default_rng(0)
-    changes = {
-        "As they are": lambda: (0, 1),
-        "Rotated, -90° to 90°": lambda: (rng.uniform(-90, 90), 1),
-        "Zoomed, 2.83 to 4": lambda: (0, rng.uniform(2.83, 4)),
-    }
-    columns = [[score(pair, *draw()) for pair in planar_pairs(pairs)] for draw in changes.values()]
-    print("| PCK at 5 px |", " | ".join(changes), "|\n|" + "---|" * (len(changes) + 1))
-    for name in columns[0][0]:
-        print(
-            f"| {name} |",
-            " | ".join(f"{100 * np.mean([row[name] for row in rows]):.1f}" for rows in columns),
-            "|",
-        )
+    score, rng, runs = Scorer(describe), np.random.default_rng(0), defaultdict(dict)
+    for change, draw in CHANGES.items():
+        scores = [score(pair, *draw(rng)) for pair in planar_pairs(pairs)]
+        for run in scores[0]:
+            runs[run][change] = 100 * np.mean([row[run] for row in scores])
+    rows = defaultdict(list)
+    for run, figures in runs.items():
+        rows[run.split("/")[0]].append(figures)
+    print_table("PCK at 5 px", CHANGES, rows)
 
 
 def main() -> None:
@@ -92,7 +127,7 @@ def main() -> None:
     args = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     train_all(args.photos, args.out)
-    print_table(args.pairs, args.out)
+    score_all(args.pairs, args.out)
 
 
 if __name__ == "__main__":

@@ -44,3 +44,14 @@ def test_held_out_clips_join_the_batches_only_when_told():
     truth, held_out = np.eye(2, dtype=bool).repeat(2, 0), np.array([[True, False, True, False]])
     batches = Batches(samples, truth, held_out, 3, size=40, frames=2, seed=0)
     assert [batches[number].samples.unique().tolist() for number in (2, 3)] == [[1, 3], [0, 1, 2, 3]]
+
+
+def test_paired_clips_share_a_label_across_cameras_and_none_is_held_out():
+    samples = [lambda _, index=index: np.full((4, 1), index) for index in range(6)]
+    truth, held_out = np.eye(2, dtype=bool).repeat(3, 0), np.arange(6)[None] == 2
+    batches = Batches(
+        samples, truth, held_out, 9, size=60, frames=2, seed=0, cameras=np.array(list("abcaaa"))
+    )
+    pairs = {tuple(pair) for pair in batches[0].samples[:, 0, 0].reshape(-1, 2).tolist()}
+    assert {pair for pair in pairs if min(pair) < 3} == {(0, 1), (1, 0)}
+    assert any(min(pair) >= 3 for pair in pairs)  # a label with one camera still has pairs

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from skimage import data
+from streets import GROUND, SKY, street
 
 import anyview
 from anyview.matching.dense.flow import pixel_grid
@@ -34,6 +35,27 @@ def test_a_non_rigid_rotated_pair_is_matched_pixel_by_pixel(scene, result):
 def test_hidden_and_unseen_parts_get_low_confidence(result):
     assert (result.confidence[170:220, 35:85] < 0.5).mean() > 0.9
     assert result.confidence[:, 325:].max() < 0.5
+
+
+@pytest.fixture(scope="module")
+def walked():
+    scene = street(step=4.5)
+    result = anyview.dense(*scene.images)
+    is_right = np.linalg.norm(pixel_grid(scene.surfaces.shape) + result.flow - scene.truth, axis=2) < 3
+    return scene, is_right & scene.is_seen, result.confidence > 0.5
+
+
+def test_ground_that_is_sheared_by_three_pixels_a_row_is_matched(walked):
+    scene, is_right, is_confident = walked
+    assert (is_right & is_confident)[scene.is_seen & (scene.surfaces == GROUND)].mean() > 0.7
+    assert is_right[is_confident & (scene.surfaces != SKY)].mean() > 0.93
+
+
+def test_the_sky_is_not_confident_even_beside_a_roof(walked):
+    scene, _, is_confident = walked
+    distances = cv2.distanceTransform((scene.surfaces == SKY).view(np.uint8), cv2.DIST_L2, 3)
+    assert is_confident[(distances > 3) & (distances < 15)].mean() < 0.05
+    assert is_confident[scene.is_seen & (scene.surfaces > GROUND)].mean() > 0.7
 
 
 def test_points_are_read_from_the_same_field(result):

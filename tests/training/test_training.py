@@ -13,10 +13,11 @@ from skimage import data
 import anyview
 from anyview.nn import build_descriptor
 from anyview.runs.checkpoints import SafeCheckpoints
-from anyview.training.data.homographies import ViewPairs
+from anyview.training.data.homographies import ViewSets
 from anyview.training.data.pairs import PatchPairs, _varied, patch_pairs
 from anyview.training.data.views import TrainingView
-from anyview.training.dense_run import aligned_features
+from anyview.training.dense_run import contrast, head_viewpoints
+from anyview.training.feature_bank import FeatureBank
 from anyview.training.loop import first_network
 from anyview.training.recipe import Recipe
 
@@ -192,16 +193,34 @@ def test_adapting_starts_at_the_shipped_weights():
         torch.testing.assert_close(network.state_dict(), anyview.load_model(name).state_dict())
 
 
-def test_group_features_are_shifted_the_right_way_into_line(photos):
-    network, batches = anyview.load_model("gift-dense"), ViewPairs([photos / "astronaut.JPG"], 64, 0, np.pi)
-    batch = next(
-        b for b in map(batches.__getitem__, range(99)) if 1 < b.rotation < 2 and 0.8 < b.halvings < 1.2
-    )
-    right, *wrong = (
-        aligned_features(network, labelled).detach().prod(0).sum(1).mean()
-        for labelled in (batch, batch._replace(rotation=-batch.rotation), batch._replace(halvings=0))
-    )
-    assert right > max(wrong) + 0.2
+def test_the_bank_holds_the_same_points_in_every_view(photos):
+    network = anyview.load_model("gift-1")
+    views = ViewSets([photos / "astronaut.JPG"], head_viewpoints(network.grid)._replace(side=192), 64, 0)
+    bank = FeatureBank(network, views, 1)
+    features, points = bank[0]
+    with torch.no_grad():
+        descriptors = torch.stack([network.head(view.float()) for view in features[:2]])
+    assert contrast(descriptors, points[:2])["pck"] > 0.5
+    assert contrast(torch.stack([descriptors[0], descriptors[1].roll(1, 0)]), points[:2])["pck"] < 0.2
+    for pair in bank.batch(32, np.random.default_rng(0)):
+        rows = [(points == point).all(2).nonzero()[0] for point in pair.points[:, 3]]
+        assert (rows[0][0] != rows[1][0], rows[0][1] == rows[1][1]) == (True, True)
+        torch.testing.assert_close(pair.features[:, 3], torch.stack([features[tuple(row)] for row in rows]))
+
+
+def test_points_at_one_place_are_not_taught_apart():
+    descriptors = torch.eye(3)[[0, 0, 1]].expand(2, -1, -1)
+    together, apart = (torch.tensor([[0.0, 0], [gap, 0], [90, 0]]).expand(2, -1, -1) for gap in (2, 40))
+    assert contrast(descriptors, together)["loss"] < 1e-6
+    assert contrast(descriptors, apart)["loss"] == pytest.approx(2 / 3 * np.log(2))
+
+
+def test_an_untrained_gift_6_tells_features_apart_as_well_as_gift_1():
+    torch.manual_seed(0)
+    groups = torch.nn.functional.normalize(torch.randn(64, 32, 5, 5))
+    descriptors = [build_descriptor(name).head(groups) for name in ("gift-1", "gift-6")]
+    shallow, deep = ((one @ one.T).mean() for one in descriptors)
+    assert deep < shallow + 0.05
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ class GroupConv(nn.Conv2d):
         circular: bool = True,
     ) -> None:
         super().__init__(in_channels, out_channels, kernel_size, stride, (scale_padding, 0), bias=bias)
-        self.circular = circular
+        self.scale_padding, self.circular = scale_padding, circular
 
     def forward(self, input: Tensor) -> Tensor:
         rotations = input.shape[-1]
@@ -59,7 +59,9 @@ class GroupConv(nn.Conv2d):
             )
         if self.circular:
             return super().forward(close_circle(input, overlap))
-        return super().forward(F.pad(input, (overlap // 2, overlap - overlap // 2)))
+        if overlap % 2:
+            input = F.pad(input, (0, 1))
+        return F.conv2d(input, self.weight, self.bias, self.stride, (self.scale_padding, overlap // 2))
 
 
 class BilinearPool(nn.Module):

@@ -103,6 +103,9 @@ class ActionRun(Run):
 
     def batches(self, processes: int) -> Batches:
         rows = np.flatnonzero(self.prepared.is_usable)
+        # The published layer's 3-D loss compares clips of one label, and learns most across cameras.
+        needs_pairs = self.options.view_layer == "paper"
+        cameras = np.array([self.prepared.clips[row].camera or "" for row in rows])
         return Batches(
             [self.sample_maker(row) for row in rows.tolist()],
             self.prepared.truth[rows],
@@ -111,6 +114,7 @@ class ActionRun(Run):
             size=max(2, self.options.batch_size // processes),
             frames=self.network.architecture.frames,
             seed=self.options.seed,
+            cameras=cameras if needs_pairs else None,
         )
 
     def configure_optimizers(self) -> OptimizerLRScheduler:

@@ -49,20 +49,19 @@ def interpolate(
     weights = 1 / (distances**2 + options.vote_softening_px**2)
     thresholds = options.max_residual_px + options.vote_residual_ratio * distances[..., :1]
     thresholds = thresholds * max(1, np.median(anchors.zooms))
-    differences = np.linalg.norm(votes[..., None, :] - votes[..., None, :, :], axis=4)  # (h, w, K, K)
-    agrees = differences < thresholds[..., None]
-    winners = (agrees * weights[..., None, :]).sum(3).argmax(2)
+    places = (votes @ [1, 1j]).astype(np.complex64)
+    agrees = np.abs(places[..., None] - places[..., None, :]) < thresholds[..., None]  # (h, w, K, K)
+    winners = np.einsum("hwjk,hwk->hwj", agrees, weights).argmax(2)
     weights = weights * np.take_along_axis(agrees, winners[..., None, None], 2)[:, :, 0]
     return (votes * weights[..., None]).sum(2) / weights.sum(2, keepdims=True), distances[..., 0]
 
 
 def _vote(anchors: Matches, points0: np.ndarray, num_voters: int, options: InterpolationOptions) -> _Votes:
     """Transfer (..., 2) points to image 1 by the warps of their nearest anchors."""
-    tree = KDTree(anchors.points0)
-    distances, nearest = tree.query(points0, range(1, min(num_voters, len(anchors)) + 1))
-    warps = _fit_local_warps(anchors, tree, options)
+    distances, nearest = KDTree(anchors.points0).query(points0, range(1, min(num_voters, len(anchors)) + 1))
+    warps = _fit_local_warps(anchors, options)
     terms = _quadratic_terms(points0[..., None, :] - anchors.points0[nearest], warps.radii[nearest])
-    offsets1 = np.einsum("...k,...kd->...d", terms, warps.coefficients[nearest])
+    offsets1 = (terms[..., None, :] @ warps.coefficients[nearest])[..., 0, :]
     return _Votes(anchors.points1[nearest] + offsets1, distances)
 
 
@@ -73,15 +72,15 @@ def _quadratic_terms(offsets: np.ndarray, radii: np.ndarray) -> np.ndarray:
     return np.stack([x, y, x * x / scale, x * y / scale, y * y / scale], -1)
 
 
-def _fit_local_warps(anchors: Matches, tree: KDTree, options: InterpolationOptions) -> _LocalWarps:
+def _fit_local_warps(anchors: Matches, options: InterpolationOptions) -> _LocalWarps:
     """Fit each anchor's warp to its neighbours, by iteratively reweighted (IRLS) ridge regression.
 
     A patch's own affine matrix is too noisy to extrapolate, and cannot follow perspective.
     """
-    num_samples = options.num_warp_samples
-    num_neighbours = min(len(anchors), max(num_samples, round(options.warp_support_ratio * len(anchors))))
-    ranks = range(1, num_neighbours + 1, max(1, num_neighbours // num_samples))
-    distances, neighbours = tree.query(anchors.points0, ranks)
+    stride = max(1, int(options.warp_support_ratio * len(anchors) / options.num_warp_samples))
+    ranks = range(1, min(len(anchors), options.num_warp_samples) + 1)
+    distances, neighbours = KDTree(anchors.points0[::stride]).query(anchors.points0, ranks)
+    neighbours *= stride
     radii = distances[:, -1] + 1
     terms = _quadratic_terms(anchors.points0[neighbours] - anchors.points0[:, None], radii[:, None])
     offsets1 = anchors.points1[neighbours] - anchors.points1[:, None]

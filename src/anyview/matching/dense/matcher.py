@@ -4,7 +4,8 @@ import numpy as np
 
 from anyview.devices import Device
 from anyview.matching.dense.anchors import find_anchors
-from anyview.matching.dense.flow import estimate_confidence, estimate_field, pixel_grid
+from anyview.matching.dense.confidence import estimate_confidence
+from anyview.matching.dense.flow import estimate_field, pixel_grid
 from anyview.matching.dense.options import DenseOptions
 from anyview.matching.dense.result import DenseResult
 from anyview.matching.features.lazy import LazyFeatures

@@ -10,17 +10,68 @@ from anyview.matching.options import Growth
 
 
 @dataclass(frozen=True)
+class GridOptions:
+    """Matching a regular grid. Its pixels are those of the shrunk images."""
+
+    # The images are shrunk at least so many times, and to about this many pixels at most.
+    min_shrink: float = 2.5
+    num_pixels: int = 80_000
+    # The image with less detail is described on a grid of about this many points.
+    num_coarse_points: int = 2000
+    # The other image's grid is finer, so that each of those points has a partner.
+    num_fine_points: int = 8000
+    # In a small image the grid's points stay this far apart.
+    min_spacing_px: float = 2.0
+    # A grid point has no detected scale, and is described at this one.
+    scale_px: float = 1.0
+
+
+@dataclass(frozen=True)
+class StripSearch:
+    """What is tried about a guess, along its epipolar line. The unit is the step between a patch's columns."""
+
+    reach: int  # to either side
+    shears: tuple[float, ...]  # how far each row slides past the one before
+    stretches: tuple[float, ...]  # along the rows
+
+
+@dataclass(frozen=True)
+class GrazingOptions:
+    """Finding a plane that is seen at a grazing angle."""
+
+    # In an image with more pixels than this, every length below grows in proportion.
+    num_pixels: int = 600_000
+    # The scene is rigid if this share of its anchors lie so near their epipolar lines.
+    min_rigid_ratio: float = 0.7
+    epipolar_error_px: float = 0.7
+    # The ground's texture is fine and faint, so it is normalised more closely than for optical flow.
+    antialiasing_sigma_px: float = 0.6
+    contrast_sigma_px: float = 3.0
+    min_contrast: float = 0.002
+    # A point is tried in each cell of this side whose normalised variance is at least this.
+    cell_px: float = 10.0
+    min_variance: float = 0.25
+    # First, this many of the points are sought blindly.
+    num_probes: int = 500
+    blind: StripSearch = StripSearch(
+        200, tuple(step / 4 for step in range(-16, 17)), (0.82, 0.91, 1, 1.1, 1.22)
+    )
+    # Chance seldom reaches this NCC, in a patch of 500 samples.
+    min_ncc: float = 0.3
+    # Those whose affine matrix has singular values in at least this ratio vote for a plane.
+    min_tilt: float = 2.0
+    # It needs this many votes that agree so well with its places, and with its affine matrices.
+    min_votes: int = 6
+    plane_error_px: float = 8.0
+    max_map_error_ratio: float = 0.25
+    # Then all points are sought near the plane, since the ground is not quite flat.
+    guided: StripSearch = StripSearch(14, (-0.4, -0.2, 0, 0.2, 0.4), (1,))
+
+
+@dataclass(frozen=True)
 class AnchorOptions:
     """Finding the anchors: subpixel matches that cover the overlap."""
 
-    # The image with less detail is described on a grid of about this many points.
-    num_coarse_grid_points: int = 4000
-    # The other image's grid is finer, so that each of those points has a partner.
-    num_fine_grid_points: int = 16000
-    # In a small image the grid's points stay this far apart.
-    min_grid_spacing_px: float = 2.0
-    # A grid point has no detected scale, and is described at this one.
-    grid_scale_px: float = 1.5
     # No global geometry verifies an anchor, so its patch must reach this NCC.
     min_ncc: float = 0.75
     # The anchors grow for enough rounds to reach the edges of the overlap.
@@ -71,6 +122,8 @@ class OpticalFlowOptions:
     min_contrast: float = 0.012
     # NCC is computed in a Gaussian window of this sigma.
     ncc_sigma_px: float = 3.5
+    # The detail that the images share is measured in a window of this sigma.
+    detail_sigma_px: float = 1.5
     # This is added to each normalised image's variance, so that NCC fades to 0 where there is no texture.
     ncc_variance_floor: float = 0.02
     # Optical flow overrules the anchors where it lifts NCC over this threshold, and by at least this much.
@@ -84,9 +137,12 @@ class OpticalFlowOptions:
 class ConfidenceOptions:
     """Rating each correspondence from 0 to 1."""
 
-    # Photometric confidence rises from 0 at this NCC, to 1 over this range.
-    min_ncc: float = 0.25
-    ncc_range: float = 0.45
+    # Photometric confidence rises from 0 to 1 over this range of NCC.
+    ncc_range: tuple[float, float] = (0.25, 0.7)
+    # On grass and gravel, NCC is low even where the flow is right. Amid anchors, this range is enough, if the
+    # NCC is alike all over a window of this sigma.
+    faint_ncc_range: tuple[float, float] = (0.15, 0.4)
+    faint_sigma_px: float = 6.0
     # Far from every anchor, this share of it remains.
     unanchored_weight: float = 0.4
     # An anchor's support fades over this many cells, of a grid with this many cells over the image.
@@ -94,6 +150,13 @@ class ConfidenceOptions:
     num_cells: int = 4000
     # Where both normalised images together have less variance than this, only the anchors' support counts.
     textureless_variance: float = 0.3
+    # A pixel is plain where the detail that the images share has less contrast than this.
+    plain_contrast: float = 0.003
+    # Its confidence rises from 0 to 1 over this range of the anchors' mean support for the plain pixels around.
+    enclosure_range: tuple[float, float] = (0.45, 0.7)
+    enclosure_sigma_cells: float = 4.0
+    # An edge lends detail to the plain pixels within this distance.
+    edge_reach_px: int = 5
     # Confidence is halved where the flow there and back ends this far from its start.
     forward_backward_error_px: float = 2.25
 
@@ -102,7 +165,9 @@ class ConfidenceOptions:
 class DenseOptions:
     """The thresholds of every stage."""
 
+    grid: GridOptions = GridOptions()
     anchors: AnchorOptions = AnchorOptions()
+    grazing: GrazingOptions = GrazingOptions()
     interpolation: InterpolationOptions = InterpolationOptions()
     optical_flow: OpticalFlowOptions = OpticalFlowOptions()
     confidence: ConfidenceOptions = ConfidenceOptions()

@@ -52,23 +52,33 @@ class CameraProjection(ViewLayer):
     def forward_with_world(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The output, and the points in the world frame (B, T, H, W, 3), for `consistency_loss`."""
         frames = self._as_frames(features)
-        batch, time, height, width, _ = frames.shape
-        pictures = frames.flatten(0, 1).movedim(-1, 1)
-        hidden = F.relu(self.head_conv(pictures)).mean((2, 3)).unflatten(0, (batch, time)).mean(1)
-        hidden = F.relu(self.head_hidden(hidden))
-        angles, translation = self.head_angles(hidden), self.head_translation(hidden)
-
+        hidden = self.camera_features(frames)
+        pose = self.head_angles(hidden), self.head_translation(hidden)
         # Half precision would move the sampling positions by whole cells.
-        exact = torch.promote_types(features.dtype, torch.float32)
         with torch.autocast(features.device.type, enabled=False):
-            points = frames[..., -3:].flatten(1, 3).to(exact)
-            world = points @ euler_rotation(angles.to(exact)).mT + translation[:, None]
-            seen = world[:, None] @ euler_rotation(self.angles.to(exact))[:, :2].mT
-            grid = torch.tanh(seen * self.scales[:, None] + self.offsets[:, None])  # (B, N, THW, 2)
-            grid = grid.unflatten(2, (time, -1)).transpose(1, 2).flatten(0, 1)
-            views = F.grid_sample(pictures[:, :-3].to(exact), grid, align_corners=True)  # (BT, C, N, HW)
-        views = views.permute(0, 3, 2, 1).reshape(batch, time, height, width, -1).to(features.dtype)
-        return self._as_output(views, features), world.view(batch, time, height, width, 3)
+            frames = frames.to(torch.promote_types(features.dtype, torch.float32))
+            angles, translation = (part.to(frames.dtype) for part in pose)
+            world = frames[..., -3:].flatten(1, 3) @ euler_rotation(angles).mT + translation[:, None]
+            world = world.unflatten(1, frames.shape[1:4])
+            views = self.gather(frames[..., :-3], self.project(world))
+        return self._as_output(views.to(features.dtype), features), world
+
+    def camera_features(self, frames: Tensor) -> Tensor:
+        """Internal: from (B, T, H, W, C), the (B, 32) numbers from which the real camera is predicted."""
+        hidden = F.relu(self.head_conv(frames.flatten(0, 1).movedim(-1, 1))).mean((2, 3))
+        return F.relu(self.head_hidden(hidden.unflatten(0, frames.shape[:2]).mean(1)))
+
+    def project(self, world: Tensor) -> Tensor:
+        """Internal: where each camera sees points (B, T, H, W, 3), as (B * T, N, H * W, 2) from -1 to 1."""
+        points = world.flatten(2, 3).flatten(0, 1)[:, None]
+        seen = points @ euler_rotation(self.angles.to(world.dtype))[:, :2].mT
+        return torch.tanh(seen * self.scales[:, None] + self.offsets[:, None])
+
+    @staticmethod
+    def gather(frames: Tensor, places: Tensor) -> Tensor:
+        """Internal: sample (B, T, H, W, C) at the places of `project`, which gives (B, T, H, W, N * C)."""
+        views = F.grid_sample(frames.flatten(0, 1).movedim(-1, 1), places, align_corners=True)
+        return views.permute(0, 3, 2, 1).reshape(*frames.shape[:4], -1)
 
     def spread_loss(self) -> Tensor:
         """The mean squared cosine between the cameras' viewing directions: 0 when all are square on."""

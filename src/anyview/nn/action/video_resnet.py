@@ -101,18 +101,27 @@ class VideoResNet(nn.Module):
 
     def forward(self, clips: Tensor) -> tuple[Tensor, Tensor | None]:
         """The logits and, from the published layer, its world points."""
-        x, world = clips.contiguous(memory_format=torch.channels_last_3d), None
-        for block in range(self.first_block, 6):
+        x, world = self.through_block(clips, 5 if self.view is None else self.after_block), None
+        if self.view is not None:
+            x = _per_frame(self.narrow, x)
+            if isinstance(self.view, CameraProjection):
+                x, world = self.view.forward_with_world(x)
+            else:
+                x = self.view(x)
+            x = self._blocks(x, range(self.after_block + 1, 6))
+        return self.classifier(x.mean((2, 3, 4))), world
+
+    def through_block(self, clips: Tensor, last: int) -> Tensor:
+        """The features after a block that comes no later than the view layer."""
+        clips = clips.contiguous(memory_format=torch.channels_last_3d)
+        return self._blocks(clips, range(self.first_block, last + 1))
+
+    def _blocks(self, x: Tensor, blocks: range) -> Tensor:
+        for block in blocks:
             if block in (3, 5) and block > self.first_block and x.shape[2] > 1:
                 x = _halve_time(x)
             x = _per_frame(self._stem, x) if block == 1 else self.get_submodule(f"layer{block - 1}")(x)
-            if self.view is not None and block == self.after_block:
-                x = _per_frame(self.narrow, x)
-                if isinstance(self.view, CameraProjection):
-                    x, world = self.view.forward_with_world(x)
-                else:
-                    x = self.view(x)
-        return self.classifier(x.mean((2, 3, 4))), world
+        return x
 
     def _stem(self, frames: Tensor) -> Tensor:
         frames = F.relu(self.bn1(self.conv1(frames)), inplace=True)

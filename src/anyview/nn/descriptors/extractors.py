@@ -7,11 +7,15 @@ CHANNELS = 32
 
 
 class _InstanceNorm(nn.Module):
-    """torch's own loses the fourth digit on a large channels-last picture; means of rows' means do not."""
+    """torch's own is twice as quick, but loses the fourth digit on a large image, so it serves training only."""
 
     def forward(self, maps: Tensor) -> Tensor:
-        centred = maps - maps.mean(3, keepdim=True).mean(2, keepdim=True)
-        return centred * (centred.square().mean(3, keepdim=True).mean(2, keepdim=True) + 1e-5).rsqrt()
+        if self.training and len(maps) == 1:  # for one image, batch norm is the same thing and the quickest
+            return F.batch_norm(maps, None, None, training=True)
+        pixels = maps.permute(0, 2, 3, 1)  # as they lie in memory, which makes this nine times as quick
+        centred = pixels - pixels.mean(2, keepdim=True).mean(1, keepdim=True)
+        variances = centred.square().mean(2, keepdim=True).mean(1, keepdim=True)
+        return (centred * (variances + 1e-5).rsqrt()).permute(0, 3, 1, 2)
 
 
 def _convolve(inputs: int, outputs: int, kernel: int = 5, stride: int = 1) -> list[nn.Module]:

@@ -37,7 +37,23 @@ class _Residual(nn.Module):
 
 
 def _six_layers(grid: Grid, outputs: int) -> nn.Sequential:
-    return nn.Sequential(_Residual(grid, CHANNELS), _Residual(grid, 64), _pair(grid, 64, outputs))
+    """It starts as one linear convolution, like a branch of gift-1, and learns the rest as a correction.
+
+    Each feature x passes the ReLUs as the pair (x, -x), of which one is kept. From torch's usual start the
+    biases drown the signal, so that every point gets nearly the same descriptor.
+    """
+    first, second, last = _Residual(grid, CHANNELS), _Residual(grid, 64), _pair(grid, 64, outputs)
+    layers = nn.Sequential(first, second, last)
+    with torch.no_grad():
+        for name, parameter in layers.named_parameters():
+            if name.endswith(("bias", "main.2.weight")):
+                parameter.zero_()
+        first.shortcut.weight[..., 0, 0] = torch.cat([torch.eye(CHANNELS), -torch.eye(CHANNELS)])
+        nn.init.dirac_(second.shortcut.weight)
+        nn.init.dirac_(last.get_parameter("0.weight"))
+        linear = _conv(grid, CHANNELS, outputs).weight
+        last.get_parameter("2.weight").copy_(torch.cat([linear, -linear], 1))
+    return layers
 
 
 class Bilinear(nn.Module):

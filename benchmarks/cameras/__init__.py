@@ -1,0 +1,1 @@
+"""The trial of the published camera layer, on figures whose depth and camera are known."""

@@ -1,0 +1,134 @@
+"""The classifier on trial: the product's ResNet and camera layer, with ways to see and to replace its geometry."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from anyview.action.options import Options
+from anyview.nn import CameraProjection
+from anyview.nn.action.camera_projection import euler_rotation
+from anyview.nn.action.video_resnet import VideoResNet
+
+CUES = 4  # the grey image, and the three motion cues
+_RING_SCALE = 1.6  # of cameras whose points are in true units: tanh then spreads a figure over the frame
+
+
+@dataclass(frozen=True)
+class Variant:
+    # "gather" is the published layer. "splat" puts each feature where its point projects, as a camera would.
+    layer: Literal["none", "gather", "splat"] = "gather"
+    cameras: int = 4
+    after_block: int = 3
+    # Where the points and the real camera come from: the labels alone, the truth, or a lesson on drawn figures.
+    geometry: Literal["labels", "true points", "true", "taught"] = "labels"
+
+
+class Geometry(NamedTuple):
+    points: Tensor  # (B, T, H, W, 3) in the real camera's frame
+    presence: Tensor  # (B, T, H, W): the share of each location that the figure covers
+    rotation: Tensor  # (B, 3, 3) from that camera to the world
+
+    def pooled(self, like: Tensor) -> "Geometry":
+        """Average over the cells of features (B, T, H, W, C)."""
+        weighted = (
+            torch.cat([self.points, torch.ones_like(self.points[..., :1])], 4) * self.presence[..., None]
+        )
+        cells = F.adaptive_avg_pool3d(weighted.movedim(-1, 1), like.shape[1:4]).movedim(1, -1)
+        return Geometry(cells[..., :3] / (cells[..., 3:] + 1e-4), cells[..., 3], self.rotation)
+
+
+class TrialLayer(CameraProjection):
+    """With the default `Variant`, this computes exactly what `CameraProjection` does."""
+
+    def __init__(self, channels: int, variant: Variant) -> None:
+        super().__init__(channels, variant.cameras)
+        self.variant = variant
+        self.truth: Geometry | None = None  # of the batch that comes next
+        self.estimate: Geometry | None = None  # of the batch that came last
+        if variant.layer == "none":
+            self.out_channels = channels
+        if variant.geometry == "taught":
+            channels = self.head_conv.out_channels
+            self.head_matrix = nn.Sequential(
+                nn.BatchNorm1d(channels), nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, 9)
+            )
+        if (
+            variant.geometry != "labels"
+        ):  # the world has an up and a size, so the cameras start as a level ring
+            bearings = torch.arange(variant.cameras) * math.pi / variant.cameras
+            self.angles.data = bearings[:, None] * torch.tensor([0, 1, 0])
+            nn.init.constant_(self.scales, _RING_SCALE)
+            nn.init.zeros_(self.offsets)
+
+    def estimate_geometry(self, frames: Tensor) -> tuple[Geometry, Tensor]:
+        """Return what the layer makes of features (B, T, H, W, C), and the camera's translation."""
+        if self.variant.geometry != "taught":
+            hidden = self.camera_features(frames)
+            rotation = euler_rotation(self.head_angles(hidden))
+            return Geometry(
+                frames[..., -3:], torch.ones_like(frames[..., 0]), rotation
+            ), self.head_translation(hidden)
+        # Unlike the published head, this one averages over the figure alone, and regresses the matrix itself,
+        # since Euler angles jump behind the figure.
+        presence = frames[..., -4]
+        local = F.relu(self.head_conv(frames.flatten(0, 1).movedim(-1, 1))).movedim(1, -1)
+        weights = presence.detach().flatten(1)[:, None] + 1e-3
+        pooled = (weights @ local.reshape(len(frames), weights.shape[2], -1))[:, 0] / weights.sum(2)
+        # The features have passed a ReLU, so the points are offset.
+        estimate = Geometry(frames[..., -3:] - 1, presence, self.head_matrix(pooled).view(-1, 3, 3))
+        return estimate, frames.new_zeros(len(frames), 3)
+
+    def forward_with_world(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        frames = self._as_frames(features)
+        self.estimate, translation = self.estimate_geometry(frames)
+        used = self.estimate
+        if self.variant.geometry == "true":
+            used, translation = self.truth.pooled(frames), 0 * translation
+        elif self.variant.geometry == "true points":
+            used = self.truth.pooled(frames)._replace(rotation=used.rotation)
+        elif self.variant.geometry == "taught":  # only the lesson may change it
+            used = Geometry(
+                used.points.detach(), used.presence.detach(), nearest_rotation(used.rotation.detach())
+            )
+        world = used.points.flatten(1, 3) @ used.rotation.mT + translation[:, None]
+        world = world.unflatten(1, frames.shape[1:4])
+        if self.variant.layer == "none":
+            return features, world
+        if self.variant.layer == "gather":
+            return self._as_output(self.gather(frames[..., :-3], self.project(world)), features), world
+        weights = 1 if self.variant.geometry == "labels" else (4 * used.presence[..., None]).clamp(max=1)
+        return self._as_output(_splat(frames[..., :-3] * weights, self.project(world)), features), world
+
+
+def nearest_rotation(matrices: Tensor) -> Tensor:
+    left, _, right = torch.linalg.svd(matrices)
+    left[..., 2] *= torch.linalg.det(left @ right)[:, None]
+    return left @ right
+
+
+def _splat(frames: Tensor, places: Tensor) -> Tensor:
+    """The transpose of `gather`: add each location's features bilinearly to the cells about its place."""
+    side = frames.shape[2]
+    across, down = F.relu(1 - ((places[..., None] + 1) * (side - 1) / 2 - torch.arange(side)).abs()).unbind(3)
+    shares = (down[..., None] * across[..., None, :]).flatten(3)  # (B T, N, locations, cells)
+    views = shares.mT @ frames.flatten(2, 3).flatten(0, 1)[:, None]
+    return views.transpose(1, 2).reshape(*frames.shape[:4], -1)
+
+
+def build(variant: Variant, classes: int) -> VideoResNet:
+    """The network that `anyview action train --whole-frames` builds by default."""
+    has_layer = variant.layer != "none" or variant.geometry == "taught"
+    return VideoResNet(
+        classes=classes,
+        in_channels=CUES,
+        depth=Options.depth,
+        width=Options.width,
+        compact=True,
+        view_layer=partial(TrialLayer, variant=variant) if has_layer else None,
+        after_block=variant.after_block,
+    )
