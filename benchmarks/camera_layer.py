@@ -2,9 +2,9 @@
 
     python benchmarks/camera_layer.py DATA --out FOLDER
 
-DATA holds nucla_skeletons.npz and ixmas/. It trains on seven people from three cameras, and tests on the other
-three people from those cameras and from three unseen ones. IXMAS's real video serves as a check. Each row is
-trained with three seeds. Run it again to resume.
+DATA holds nucla_skeletons.npz and ixmas/. It trains on seven people from three cameras, and tests on the
+other three people from those cameras and from three unseen ones. IXMAS's real video serves as a check. Each
+row is trained with three seeds. Run it again to resume.
 """
 
 import argparse

@@ -3,7 +3,8 @@
     python benchmarks/family.py PHOTOS PAIRS --out FOLDER
 
 All are on the published 5x5 grid. The eight that have a group share one extractor and its group features, on
-which each head is trained with three seeds. vcnn trains its own trunk, also with three. Run it again to resume.
+which each head is trained with three seeds. vcnn trains its own trunk, also with three.
+Run it again to resume.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""A street as someone on foot photographs it: gravel, two house fronts, a sign before them, and a plain sky."""
+"""A street photographed on foot: gravel, two house fronts, a sign before them, and a plain sky."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class Street(NamedTuple):
 
 
 def _surfaces(rng, fronts):
-    """Each one's texture, a corner and two edges, in metres. y is down, and the first camera looks along z."""
+    """Each one's texture, a corner and two edges, in metres. y is down, and the cameras look along z."""
     grains = sum(cv2.GaussianBlur(rng.normal(0, 1, (900, 1200)), (0, 0), sigma) * sigma for sigma in (1, 3))
     return {
         GROUND: (0.3 + 0.08 * grains, (-15, 0, 24), (30, 0, 0), (0, 0, -21)),

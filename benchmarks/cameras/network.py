@@ -1,4 +1,4 @@
-"""The classifier on trial: the product's ResNet and camera layer, with ways to see and to replace its geometry."""
+"""The classifier on trial: our ResNet and camera layer, with ways to see and to replace its geometry."""
 
 import math
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Variant:
     layer: Literal["none", "gather", "splat"] = "gather"
     cameras: int = 4
     after_block: int = 3
-    # Where the points and the real camera come from: the labels alone, the truth, or a lesson on drawn figures.
+    # Where the points and the real camera come from: the labels, the truth, or a lesson on drawn figures.
     geometry: Literal["labels", "true points", "true", "taught"] = "labels"
 
 

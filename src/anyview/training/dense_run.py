@@ -55,7 +55,7 @@ def contrast(descriptors: Tensor, points: Tensor) -> dict[str, Tensor]:
 
 
 def head_viewpoints(grid: Grid) -> Viewpoints:
-    """Five views, as far apart as the grid can bear. They are large, so that its coarse scales hold detail."""
+    """Five views, as far apart as the grid can bear. They are large, so its coarse scales hold detail."""
     reach = min(1, grid.scales / Grid().scales)
     halvings = (0, 0), (0, 0.4), (0.3, 1.5), (1.2, 2.4), (1.2, 2.4)
     return Viewpoints(

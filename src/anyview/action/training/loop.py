@@ -105,7 +105,7 @@ class ActionRun(Run):
         rows = np.flatnonzero(self.prepared.is_usable)
         # The published layer's 3-D loss compares clips of one label, and learns most across cameras.
         needs_pairs = self.options.view_layer == "paper"
-        cameras = np.array([self.prepared.clips[row].camera or "" for row in rows])
+        cameras = np.array([self.prepared.clips[row].camera or "" for row in rows.tolist()])
         return Batches(
             [self.sample_maker(row) for row in rows.tolist()],
             self.prepared.truth[rows],

@@ -1,7 +1,7 @@
 """Anchors on planes that are seen at a grazing angle, such as the ground in a photo taken on foot.
 
-A step of a few metres shears such a plane by several pixels a row, which no descriptor bears. But if the scene
-is rigid, its other anchors give the epipolar lines, and along those every shear can be tried.
+A step of a few metres shears such a plane by several pixels a row, which no descriptor bears. But if the
+scene is rigid, its other anchors give the epipolar lines, and along those every shear can be tried.
 """
 
 import math
@@ -24,7 +24,7 @@ _RANSAC_ITERATIONS = 5000
 def grazing_anchors(
     anchors: Matches, coarse: GreyImage, fine: GreyImage, seed: int, options: GrazingOptions
 ) -> Matches:
-    """Find more anchors where there are none yet. `coarse` is the image with less detail, and their image 0."""
+    """Find more anchors where there are none yet. Their image 0 is `coarse`, which shows less detail."""
     unit = max(1, math.sqrt(coarse.pixels.size / options.num_pixels))
     fit = fit_geometry(anchors, options.epipolar_error_px * unit, seed)
     if fit is None or fit.model != "fundamental" or len(fit.inliers) < options.min_rigid_ratio * len(anchors):

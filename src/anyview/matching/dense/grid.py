@@ -32,7 +32,7 @@ def match_grids(
 def _describe(
     shrunk: GreyImage, turns: int, describer: Describer, num_points: int, options: GridOptions
 ) -> Described:
-    """Describe a grid in the image turned anticlockwise. Its points and frames come back in working pixels."""
+    """Describe a grid in the image turned anticlockwise. Points and frames come back in working pixels."""
     height, width = shrunk.pixels.shape
     spacing = max(options.min_spacing_px, (height * width / num_points) ** 0.5)
     x, y = np.meshgrid(np.arange(0, width, spacing), np.arange(0, height, spacing))

@@ -28,7 +28,7 @@ class GridOptions:
 
 @dataclass(frozen=True)
 class StripSearch:
-    """What is tried about a guess, along its epipolar line. The unit is the step between a patch's columns."""
+    """What is tried about a guess, along its epipolar line. The unit is one of a patch's columns."""
 
     reach: int  # to either side
     shears: tuple[float, ...]  # how far each row slides past the one before
@@ -152,7 +152,8 @@ class ConfidenceOptions:
     textureless_variance: float = 0.3
     # A pixel is plain where the detail that the images share has less contrast than this.
     plain_contrast: float = 0.003
-    # Its confidence rises from 0 to 1 over this range of the anchors' mean support for the plain pixels around.
+    # Its confidence rises from 0 to 1 as the anchors' mean support for the plain pixels around it crosses
+    # this range. That mean is taken in a window of this sigma.
     enclosure_range: tuple[float, float] = (0.45, 0.7)
     enclosure_sigma_cells: float = 4.0
     # An edge lends detail to the plain pixels within this distance.

@@ -46,7 +46,7 @@ class EpipolarPair:
     row_step: float  # pixels of image 0
 
     def search(self, guesses: Matches, options: StripSearch) -> Matches:
-        """Move each guess along its line, and shear and stretch it, to where it correlates best: its score."""
+        """Move each guess along its line, and shear and stretch it, to its best NCC, which is its score."""
         parts = in_parallel(lambda part: self._search(guesses[part], options), chunks(len(guesses), _CHUNK))
         return sum(parts, Matches.none())
 
@@ -81,7 +81,9 @@ class EpipolarPair:
             fft.rfft(np.stack(strips, 1), size) * fft.rfft(patches, size)[:, None].conj(), size
         )
         windows = np.lib.stride_tricks.sliding_window_view(by_row, places, axis=3)
-        scores = sum(windows[:, :, row, spare + slides[:, row]] for row in range(len(_ROWS)))
+        scores = windows[:, :, 0, spare + slides[:, 0]]  # (patches, stretches, shears, places)
+        for row in range(1, len(_ROWS)):
+            scores += windows[:, :, row, spare + slides[:, row]]
 
         stretch, shear, place = np.unravel_index(scores.reshape(len(each), -1).argmax(1), scores.shape[1:])
         before, best, after = (scores[each, stretch, shear, (place + step) % places] for step in (-1, 0, 1))

@@ -7,7 +7,7 @@ CHANNELS = 32
 
 
 class _InstanceNorm(nn.Module):
-    """torch's own is twice as quick, but loses the fourth digit on a large image, so it serves training only."""
+    """torch's own is quicker, but loses the fourth digit on a large image, so it serves training only."""
 
     def forward(self, maps: Tensor) -> Tensor:
         if self.training and len(maps) == 1:  # for one image, batch norm is the same thing and the quickest

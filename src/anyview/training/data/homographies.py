@@ -70,7 +70,9 @@ class ViewSets:
         return ViewSet(relit, torch.from_numpy(points))
 
     def _crop(self, rng: np.random.Generator) -> _Crop:
-        photo = cv2.cvtColor(cached_photo(self.photos[rng.integers(len(self.photos))]), cv2.COLOR_RGB2GRAY)
+        photo = cv2.cvtColor(
+            cached_photo(self.photos[int(rng.integers(len(self.photos)))]), cv2.COLOR_RGB2GRAY
+        )
         size, side = np.array(photo.shape[::-1]), self.viewpoints.side
         # A view that reached far past the photo would show mostly its mirror images.
         fewest, most = _PHOTO_PIXELS_RANGE
