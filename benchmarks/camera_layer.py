@@ -16,6 +16,7 @@ from statistics import mean
 import torch
 from action_runs import Job, run_job
 from cameras.clips import UNSEEN, Sets, load_sets
+from cameras.geometer import Geometer
 from cameras.network import Variant
 from cameras.scoring import score
 from cameras.training import teach, train
@@ -37,7 +38,6 @@ TABLES = {
         "Splatting, true points and camera": Variant("splat", geometry="true"),
     },
     "Taught": {
-        "No layer": Variant("none", geometry="taught"),
         "Published layer": Variant(geometry="taught"),
         "Splatting": Variant("splat", geometry="taught"),
     },
@@ -46,13 +46,17 @@ TABLES = {
 }
 
 
+def taught_geometer(sets: Sets, path: Path) -> Geometer:
+    if not path.exists():
+        torch.save(teach(sets.generated, LESSON_STEPS).state_dict(), path)
+    geometer = Geometer()
+    geometer.load_state_dict(torch.load(path))
+    return geometer.eval()
+
+
 def measure(variant: Variant, seed: int, sets: Sets, out: Path) -> Figures:
-    lesson = {}
-    if variant.geometry == "taught":
-        if not (path := out / "lesson.pt").exists():
-            torch.save(teach(variant.after_block, sets.generated, LESSON_STEPS), path)
-        lesson = torch.load(path)
-    return score(train(variant, sets, STEPS, seed, lesson), sets.test)
+    geometer = taught_geometer(sets, out / "geometer.pt") if variant.geometry == "taught" else None
+    return score(train(variant, sets.training, STEPS, seed, geometer), sets.test, geometer)
 
 
 def repeated(variant: Variant, sets: Sets, out: Path) -> list[Figures]:

@@ -62,8 +62,13 @@ class OnDisk(UserDict):
 
 
 def train_head(name: str, seed: int, photos: list[Path], out: Path, hardware: Hardware) -> None:
-    extractor = str(out / HEADLESS / MODEL_FILE)
-    recipe = Recipe(HEAD_STEPS, POINTS, VALIDATE_EVERY, seed, name, extractor, extractor_steps=0)
+    # gift-6 goes on from where gift-1 stopped improving. Its steps are dear, so they hold half the points.
+    start, points = (
+        (out / "gift-1" / str(seed), POINTS // 2) if name == "gift-6" else (out / HEADLESS, POINTS)
+    )
+    recipe = Recipe(
+        HEAD_STEPS, points, VALIDATE_EVERY, seed, name, str(start / MODEL_FILE), extractor_steps=0
+    )
     with opened_run(photos, out / name / str(seed), recipe, hardware) as run:
         for bank, folder in ((run.bank, "training"), (run.validation_bank, "validation")):
             bank.sets.seed, bank.kept = SEEDS[0], OnDisk(out / "features" / folder)

@@ -18,6 +18,7 @@ _LAST_TRAINING_SUBJECT = 7
 _GENERATED_CLIPS = 6000
 _MAX_ELEVATION = 65
 _NECK, _ANKLES, _LEFT, _RIGHT = 2, [14, 18], [4, 12], [8, 16]
+_SHOULDERS, _HIPS = [4, 8], [12, 16]
 # Each of Kinect's joints is the mean of these joints of the generated body.
 _AS_KINECT = [[11, 12], [11, 12, 11, 12, 3, 4], [3, 4], [1, 2]]
 _AS_KINECT += [[joint] for first in (3, 4, 11, 12) for joint in range(first, first + 8, 2)]
@@ -65,7 +66,11 @@ def _generated() -> Iterator[Shot]:
     for _ in range(_GENERATED_CLIPS):
         body = perform([random_routine(rng)], round(rng.uniform(2, 4) * RATE), rng)[0]
         joints = np.stack([body[:, members].mean(1) for members in _AS_KINECT], 1)
-        joints += rng.normal(0, rng.uniform(0, 0.03), joints.shape[1:]) + rng.normal(0, 0.01, joints.shape)
+        # Trackers differ in where they put shoulders and hips, and all of them jitter.
+        joints[:, _SHOULDERS] += rng.uniform(0, 0.3) * (joints[:, _HIPS] - joints[:, _SHOULDERS])
+        joints[:, _HIPS] += rng.uniform(0, 0.5) * (joints[:, :1] - joints[:, _HIPS])
+        for shape in (joints.shape[1:], joints.shape):
+            joints += rng.normal(0, rng.uniform(0, 0.03), shape)
         angles = rng.uniform(-180, 180), rng.uniform(0, _MAX_ELEVATION)
         yield _facing_front(joints, np.array([0, 1, 0])), angles, 0, "any"
 

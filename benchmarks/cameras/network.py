@@ -48,67 +48,35 @@ class TrialLayer(CameraProjection):
     def __init__(self, channels: int, variant: Variant) -> None:
         super().__init__(channels, variant.cameras)
         self.variant = variant
-        self.truth: Geometry | None = None  # of the batch that comes next
-        self.estimate: Geometry | None = None  # of the batch that came last
-        if variant.layer == "none":
-            self.out_channels = channels
-        if variant.geometry == "taught":
-            channels = self.head_conv.out_channels
-            self.head_matrix = nn.Sequential(
-                nn.BatchNorm1d(channels), nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, 9)
-            )
-        if (
-            variant.geometry != "labels"
-        ):  # the world has an up and a size, so the cameras start as a level ring
+        self.given: Geometry | None = None  # for the next batch: the truth, or a geometer's estimate
+        self.estimate: Geometry | None = None  # of the last batch
+        if variant.geometry != "labels":
+            # The world has an up and a size, so the cameras start as a level ring.
             bearings = torch.arange(variant.cameras) * math.pi / variant.cameras
             self.angles.data = bearings[:, None] * torch.tensor([0, 1, 0])
             nn.init.constant_(self.scales, _RING_SCALE)
             nn.init.zeros_(self.offsets)
 
-    def estimate_geometry(self, frames: Tensor) -> tuple[Geometry, Tensor]:
-        """Return what the layer makes of features (B, T, H, W, C), and the camera's translation."""
-        if self.variant.geometry != "taught":
-            hidden = self.camera_features(frames)
-            rotation = euler_rotation(self.head_angles(hidden))
-            return Geometry(
-                frames[..., -3:], torch.ones_like(frames[..., 0]), rotation
-            ), self.head_translation(hidden)
-        # Unlike the published head, this one averages over the figure alone, and regresses the matrix itself,
-        # since Euler angles jump behind the figure.
-        presence = frames[..., -4]
-        local = F.relu(self.head_conv(frames.flatten(0, 1).movedim(-1, 1))).movedim(1, -1)
-        weights = presence.detach().flatten(1)[:, None] + 1e-3
-        pooled = (weights @ local.reshape(len(frames), weights.shape[2], -1))[:, 0] / weights.sum(2)
-        # The features have passed a ReLU, so the points are offset.
-        estimate = Geometry(frames[..., -3:] - 1, presence, self.head_matrix(pooled).view(-1, 3, 3))
-        return estimate, frames.new_zeros(len(frames), 3)
-
     def forward_with_world(self, features: Tensor) -> tuple[Tensor, Tensor]:
         frames = self._as_frames(features)
-        self.estimate, translation = self.estimate_geometry(frames)
-        used = self.estimate
-        if self.variant.geometry == "true":
-            used, translation = self.truth.pooled(frames), 0 * translation
-        elif self.variant.geometry == "true points":
-            used = self.truth.pooled(frames)._replace(rotation=used.rotation)
-        elif self.variant.geometry == "taught":  # only the lesson may change it
-            used = Geometry(
-                used.points.detach(), used.presence.detach(), nearest_rotation(used.rotation.detach())
-            )
+        hidden = self.camera_features(frames)
+        rotation, translation = euler_rotation(self.head_angles(hidden)), self.head_translation(hidden)
+        used = own = Geometry(frames[..., -3:], torch.ones_like(frames[..., 0]), rotation)
+        if self.variant.geometry == "true points":
+            used = self.given.pooled(frames)._replace(rotation=rotation)
+        elif self.variant.geometry != "labels":
+            used, translation = self.given.pooled(frames), 0 * translation
+        self.estimate = self.given if self.variant.geometry == "taught" else own
+
         world = used.points.flatten(1, 3) @ used.rotation.mT + translation[:, None]
         world = world.unflatten(1, frames.shape[1:4])
-        if self.variant.layer == "none":
-            return features, world
         if self.variant.layer == "gather":
-            return self._as_output(self.gather(frames[..., :-3], self.project(world)), features), world
-        weights = 1 if self.variant.geometry == "labels" else (4 * used.presence[..., None]).clamp(max=1)
-        return self._as_output(_splat(frames[..., :-3] * weights, self.project(world)), features), world
-
-
-def nearest_rotation(matrices: Tensor) -> Tensor:
-    left, _, right = torch.linalg.svd(matrices)
-    left[..., 2] *= torch.linalg.det(left @ right)[:, None]
-    return left @ right
+            views = self.gather(frames[..., :-3], self.project(world))
+        else:
+            views = _splat(
+                frames[..., :-3] * (4 * used.presence[..., None]).clamp(max=1), self.project(world)
+            )
+        return self._as_output(views, features), world
 
 
 def _splat(frames: Tensor, places: Tensor) -> Tensor:
@@ -122,13 +90,12 @@ def _splat(frames: Tensor, places: Tensor) -> Tensor:
 
 def build(variant: Variant, classes: int) -> VideoResNet:
     """The network that `anyview action train --whole-frames` builds by default."""
-    has_layer = variant.layer != "none" or variant.geometry == "taught"
     return VideoResNet(
         classes=classes,
         in_channels=CUES,
         depth=Options.depth,
         width=Options.width,
         compact=True,
-        view_layer=partial(TrialLayer, variant=variant) if has_layer else None,
+        view_layer=None if variant.layer == "none" else partial(TrialLayer, variant=variant),
         after_block=variant.after_block,
     )

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from anyview.nn.action.video_resnet import VideoResNet
 from cameras.clips import CAMERAS, SEEN, Clips
 from cameras.figures import HALF_SIDE
-from cameras.network import nearest_rotation
+from cameras.geometer import Geometer, nearest_rotation
 from cameras.training import batch_of, run
 
 _BATCH_SIZE = 32
@@ -29,7 +29,7 @@ def _degrees_apart(matrices: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 
 @torch.no_grad()
-def score(network: VideoResNet, clips: Clips) -> dict[str, float]:
+def score(network: VideoResNet, clips: Clips, geometer: Geometer | None) -> dict[str, float]:
     """Accuracies are in per cent. A camera's error is a mean in degrees, and depth's an RMS in centimetres.
 
     Each error has its "guess": that of one constant answer, the mean over the seen cameras.
@@ -37,7 +37,7 @@ def score(network: VideoResNet, clips: Clips) -> dict[str, float]:
     is_right, rotations, cells = [], [], []
     for rows in np.array_split(np.arange(len(clips.labels)), len(clips.labels) // _BATCH_SIZE):
         batch = batch_of(clips, rows, None, with_truth=network.view is not None)
-        is_right.append(run(network, batch)[0].argmax(1).numpy() == clips.labels[rows])
+        is_right.append(run(network, batch, geometer)[0].argmax(1).numpy() == clips.labels[rows])
         if network.view is not None:
             estimate = network.view.estimate
             truth = batch.truth.pooled(estimate.points)
@@ -53,11 +53,10 @@ def score(network: VideoResNet, clips: Clips) -> dict[str, float]:
 
     rotations, cells = np.concatenate(rotations), np.concatenate(cells)
     is_cell_seen, depths, points = is_seen[cells[:, 0].astype(int)], cells[:, 1], cells[:, 2:]
-    is_taught = network.view.variant.geometry == "taught"
     for suffix, share in {"": 1, " guess": 0}.items():
         cameras = _linear_readout(share * rotations, clips.rotations.reshape(-1, 9), is_seen)
         found_depths = _linear_readout(share * points, depths, is_cell_seen)
-        if is_taught and share:  # these are in the true frame already
+        if geometer is not None and share:  # these are in the true frame already
             cameras, found_depths = rotations, points[:, 2]
         degrees = _degrees_apart(cameras, clips.rotations)
         squares = (100 * HALF_SIDE * (found_depths - depths)) ** 2

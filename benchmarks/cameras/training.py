@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from anyview.action.inputs.augment import move_camera, retime
@@ -13,8 +13,9 @@ from anyview.action.inputs.cues import motion_cues
 from anyview.action.options import Options
 from anyview.action.training.batches import partners
 from anyview.nn.action.video_resnet import VideoResNet
-from cameras.clips import Clips, Sets
+from cameras.clips import Clips
 from cameras.figures import FRAMES, SIZE
+from cameras.geometer import Geometer
 from cameras.network import CUES, Geometry, Variant, build
 
 _LEARNING_RATE = 4e-3
@@ -22,7 +23,6 @@ _WARM_UP_SHARE = 0.05
 _WEIGHT_DECAY = 0.05
 _LABEL_SMOOTHING = 0.1
 _MAX_GRADIENT_NORM = 5.0
-_POINT_WEIGHT = 4.0
 
 
 class Batch(NamedTuple):
@@ -47,13 +47,13 @@ def batch_of(clips: Clips, rows: np.ndarray, rng: np.random.Generator | None, *,
     return Batch(maps[:, :CUES], Geometry(points, maps[:, -1], torch.from_numpy(clips.rotations[rows])))
 
 
-def run(network: VideoResNet, batch: Batch) -> tuple[Tensor, Tensor | None]:
+def run(network: VideoResNet, batch: Batch, geometer: Geometer | None) -> tuple[Tensor, Tensor | None]:
     if network.view is not None:
-        network.view.truth = batch.truth
+        network.view.given = batch.truth if geometer is None else geometer.estimate(batch.cues)
     return network(batch.cues)
 
 
-def _optimise(network: VideoResNet, loss: Callable[[], Tensor], steps: int) -> None:
+def _optimise(network: nn.Module, loss: Callable[[], Tensor], steps: int) -> None:
     optimizer = torch.optim.AdamW(
         network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
     )
@@ -68,47 +68,34 @@ def _optimise(network: VideoResNet, loss: Callable[[], Tensor], steps: int) -> N
         schedule.step()
 
 
-def _lesson_loss(network: VideoResNet, clips: Clips, size: int, rng: np.random.Generator) -> Tensor:
-    """How far the layer's points, presence and camera lie from the truth, on random generated clips."""
-    batch = batch_of(clips, rng.integers(len(clips.labels), size=size), rng, with_truth=True)
-    frames = network.through_block(batch.cues, network.after_block).movedim(1, -1)
-    estimate, truth = network.view.estimate_geometry(frames)[0], batch.truth.pooled(frames)
-    distances = (estimate.points - truth.points).norm(dim=4)
-    return (
-        _POINT_WEIGHT * (distances * truth.presence).sum() / truth.presence.sum()
-        + _POINT_WEIGHT * (estimate.presence - truth.presence).abs().mean()
-        + (estimate.rotation - truth.rotation).square().sum((1, 2)).mean()
-    )
-
-
-def teach(after_block: int, clips: Clips, steps: int) -> dict[str, Tensor]:
-    """Pretrain the blocks before the layer, and its camera head. Returns their weights."""
+def teach(clips: Clips, steps: int) -> Geometer:
     torch.manual_seed(0)
-    network, rng = build(Variant(after_block=after_block, geometry="taught"), 1), np.random.default_rng(0)
-    _optimise(network, lambda: _lesson_loss(network, clips, Options.batch_size, rng), steps)
-    taught = "conv1", "bn1", "view.head", *(f"layer{block}" for block in range(1, after_block))
-    return {name: weight for name, weight in network.state_dict().items() if name.startswith(taught)}
+    geometer, rng = Geometer(), np.random.default_rng(0)
+
+    def loss() -> Tensor:
+        rows = rng.integers(len(clips.labels), size=Options.batch_size)
+        return geometer.loss(*batch_of(clips, rows, rng, with_truth=True))
+
+    _optimise(geometer, loss, steps)
+    return geometer.eval()
 
 
-def train(variant: Variant, sets: Sets, steps: int, seed: int, lesson: dict[str, Tensor]) -> VideoResNet:
-    """A taught variant starts from the `lesson`, which goes on beside the labels lest it be forgotten."""
+def train(variant: Variant, clips: Clips, steps: int, seed: int, geometer: Geometer | None) -> VideoResNet:
     torch.manual_seed(seed)
-    clips, rng = sets.training, np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     network = build(variant, clips.labels.max() + 1)
-    network.load_state_dict(lesson, strict=False)
     is_label = clips.labels[:, None] == np.unique(clips.labels)
 
     def loss() -> Tensor:
         rows = rng.integers(len(clips.labels), size=Options.batch_size // 2)
         rows = np.concatenate([rows, partners(rows, is_label, clips.cameras, rng)])
-        logits, world = run(network, batch_of(clips, rows, rng, with_truth="true" in variant.geometry))
+        batch = batch_of(clips, rows, rng, with_truth="true" in variant.geometry)
+        logits, world = run(network, batch, geometer)
         labels = torch.from_numpy(clips.labels[rows])
         total = F.cross_entropy(logits, labels, label_smoothing=_LABEL_SMOOTHING)
         if variant.layer != "none":
             total = total + Options.consistency_weight * network.view.consistency_loss(world, labels)
             total = total + Options.spread_weight * network.view.spread_loss()
-        if variant.geometry == "taught":
-            total = total + _lesson_loss(network, sets.generated, Options.batch_size // 2, rng)
         return total
 
     _optimise(network, loss, steps)

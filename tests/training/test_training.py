@@ -202,10 +202,10 @@ def test_the_bank_holds_the_same_points_in_every_view(photos):
         descriptors = torch.stack([network.head(view.float()) for view in features[:2]])
     assert contrast(descriptors, points[:2])["pck"] > 0.5
     assert contrast(torch.stack([descriptors[0], descriptors[1].roll(1, 0)]), points[:2])["pck"] < 0.2
-    for pair in bank.batch(32, np.random.default_rng(0)):
-        rows = [(points == point).all(2).nonzero()[0] for point in pair.points[:, 3]]
-        assert (rows[0][0] != rows[1][0], rows[0][1] == rows[1][1]) == (True, True)
-        torch.testing.assert_close(pair.features[:, 3], torch.stack([features[tuple(row)] for row in rows]))
+    pair = bank.batch(32, np.random.default_rng(0))
+    (view0, point0), (view1, point1) = ((points == point).all(2).nonzero()[0] for point in pair.points[:, 3])
+    assert (view0 != view1, point0 == point1) == (True, True)
+    torch.testing.assert_close(pair.features[:, 3], features[[view0, view1], point0])
 
 
 def test_points_at_one_place_are_not_taught_apart():
@@ -215,12 +215,11 @@ def test_points_at_one_place_are_not_taught_apart():
     assert contrast(descriptors, apart)["loss"] == pytest.approx(2 / 3 * np.log(2))
 
 
-def test_an_untrained_gift_6_tells_features_apart_as_well_as_gift_1():
-    torch.manual_seed(0)
-    groups = torch.nn.functional.normalize(torch.randn(64, 32, 5, 5))
-    descriptors = [build_descriptor(name).head(groups) for name in ("gift-1", "gift-6")]
-    shallow, deep = ((one @ one.T).mean() for one in descriptors)
-    assert deep < shallow + 0.05
+def test_gift_6_starts_as_the_gift_1_that_it_is_given():
+    deep, shallow = first_network(Recipe(1, 16, 1, 0, "gift-6", "gift-1")), anyview.load_model("gift-1")
+    groups = torch.nn.functional.normalize(torch.randn(8, 32, 5, 5))
+    assert deep.architecture == "gift-6"
+    torch.testing.assert_close(deep.head(groups), shallow.head(groups))
 
 
 @pytest.mark.parametrize(

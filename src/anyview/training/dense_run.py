@@ -27,7 +27,8 @@ from anyview.training.recipe import Recipe
 _SHARPNESS = 20.0
 _CORRECT_WITHIN = 5.0  # pixels
 _EXTRACTOR_LEARNING_RATE = 3e-3
-_HEAD_LEARNING_RATE = 4e-3
+_HEAD_LEARNING_RATE = 5e-3
+_WIDE_HEADS_LEARNING_RATES = {"gift-6": 7e-4, "gfc": 2e-3, "gas": 2e-3}
 _EXTRACTOR_SHARE = 0.75
 _EXTRACTOR_SCALES = 3  # coarser copies of its small views would be mostly border
 _OPEN_GRID_ROTATION = math.radians(55)
@@ -121,7 +122,8 @@ class DenseRun(Run):
             warm_up = 1 + 0.02 * (end - first)
             return lambda step: max(0, min((step - first + 1) / warm_up, (end - step) / max(end - first, 1)))
 
-        parts = (self.network.extractor, _EXTRACTOR_LEARNING_RATE), (self.network.head, _HEAD_LEARNING_RATE)
+        head_rate = _WIDE_HEADS_LEARNING_RATES.get(self.network.architecture, _HEAD_LEARNING_RATE)
+        parts = (self.network.extractor, _EXTRACTOR_LEARNING_RATE), (self.network.head, head_rate)
         optimizer = torch.optim.Adam(
             [{"params": list(part.parameters()), "lr": rate} for part, rate in parts]
         )
@@ -144,14 +146,11 @@ class DenseRun(Run):
         groups = kept.features.flatten(0, 1).to(self.device, torch.float32, memory_format=torch.channels_last)
         return self.network.head(groups).unflatten(0, kept.features.shape[:2])
 
-    def head_loss(self, pair: GroupFeatures) -> Tensor:
-        return contrast(self.describe(pair), pair.points.to(self.device))["loss"]
-
     def training_step(self, batch: ViewSet | int) -> Tensor:
         if isinstance(batch, ViewSet):
             return self.measure_extractor(batch)["loss"]
-        pairs = self.bank.batch(self.recipe.batch_size, np.random.default_rng([self.recipe.seed, batch, 1]))
-        return torch.stack([self.head_loss(pair) for pair in pairs]).mean()
+        pair = self.bank.batch(self.recipe.batch_size, np.random.default_rng([self.recipe.seed, batch, 1]))
+        return contrast(self.describe(pair), pair.points.to(self.device))["loss"]
 
     @cached_property
     def _held_out_views(self) -> list[ViewSet]:

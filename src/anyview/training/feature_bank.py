@@ -10,8 +10,6 @@ from torch import Tensor
 from anyview.nn.descriptors.dense import DenseGIFT
 from anyview.training.data.homographies import ViewSets
 
-_SETS_A_BATCH = 2
-
 
 class GroupFeatures(NamedTuple):
     """The same N points in several views."""
@@ -39,12 +37,9 @@ class FeatureBank:
             self.kept[number] = GroupFeatures(torch.cat(features).to("cpu", torch.float16), points)
         return self.kept[number]
 
-    def batch(self, size: int, rng: np.random.Generator) -> list[GroupFeatures]:
-        """Draw `size` pairs of points, from a few random pairs of views."""
-        pairs = []
-        for number in rng.integers(self.size, size=_SETS_A_BATCH).tolist():
-            features, points = self[number]
-            views = torch.from_numpy(rng.choice(len(points), (2, 1), replace=False))
-            chosen = torch.from_numpy(rng.permutation(points.shape[1])[: size // _SETS_A_BATCH])
-            pairs.append(GroupFeatures(features[views, chosen], points[views, chosen]))
-        return pairs
+    def batch(self, size: int, rng: np.random.Generator) -> GroupFeatures:
+        """Draw `size` points in two views of one set."""
+        features, points = self[int(rng.integers(self.size))]
+        views = torch.from_numpy(rng.choice(len(points), (2, 1), replace=False))
+        chosen = torch.from_numpy(rng.permutation(points.shape[1])[:size])
+        return GroupFeatures(features[views, chosen], points[views, chosen])

@@ -14,6 +14,7 @@ from anyview.matching.network.modules import load_model
 from anyview.nn import GIFT
 from anyview.nn.descriptors.build import build_descriptor
 from anyview.nn.descriptors.dense import DenseGIFT
+from anyview.nn.descriptors.heads import deepened
 from anyview.nn.descriptors.protocol import Descriptor
 from anyview.output import digest, file_hash
 from anyview.progress import Listener, metered
@@ -32,7 +33,10 @@ _RUNS: dict[type, Callable[..., PolarRun | DenseRun]] = {GIFT: PolarRun, DenseGI
 
 
 def first_network(recipe: Recipe) -> Descriptor:
-    """The network at step 0. From a model of another dense architecture it takes the extractor alone."""
+    """The network at step 0.
+
+    From a model of another dense architecture it takes the extractor. A gift-6 takes a gift-1's head too.
+    """
     trained = None if recipe.start_from is None else load_model(recipe.start_from)
     grid: dict[str, Any] = {}
     if trained and (stored := trained.grid):
@@ -56,6 +60,8 @@ def first_network(recipe: Recipe) -> Descriptor:
     if type(getattr(trained, "extractor", None)) is not type(getattr(network, "extractor", None)):
         raise AnyviewError(f"{recipe.start_from}: a {trained.architecture} model has no weights for {name}")
     network.extractor = trained.extractor
+    if isinstance(network, DenseGIFT) and (trained.architecture, name) == ("gift-1", "gift-6"):
+        network.head = deepened(trained.get_submodule("head"), network.grid)
     return network.train()
 
 

@@ -36,13 +36,13 @@ class _Residual(nn.Module):
         return F.relu(self.main(group) + self.shortcut(group))
 
 
-def _six_layers(grid: Grid, outputs: int) -> nn.Sequential:
-    """It starts as one linear convolution, like a branch of gift-1, and learns the rest as a correction.
+def _six_layers(linear: GroupConv, grid: Grid) -> nn.Sequential:
+    """Return a branch of gift-6 that computes just what a branch of gift-1 does, and can learn to correct it.
 
-    Each feature x passes the ReLUs as the pair (x, -x), of which one is kept. From torch's usual start the
-    biases drown the signal, so that every point gets nearly the same descriptor.
+    Each feature x passes the ReLUs as the pair (x, -x), of which one is kept. From torch's usual start, the
+    biases drown the signal, and every point gets nearly the same descriptor.
     """
-    first, second, last = _Residual(grid, CHANNELS), _Residual(grid, 64), _pair(grid, 64, outputs)
+    first, second, last = _Residual(grid, CHANNELS), _Residual(grid, 64), _pair(grid, 64, linear.out_channels)
     layers = nn.Sequential(first, second, last)
     with torch.no_grad():
         for name, parameter in layers.named_parameters():
@@ -51,8 +51,7 @@ def _six_layers(grid: Grid, outputs: int) -> nn.Sequential:
         first.shortcut.weight[..., 0, 0] = torch.cat([torch.eye(CHANNELS), -torch.eye(CHANNELS)])
         nn.init.dirac_(second.shortcut.weight)
         nn.init.dirac_(last.get_parameter("0.weight"))
-        linear = _conv(grid, CHANNELS, outputs).weight
-        last.get_parameter("2.weight").copy_(torch.cat([linear, -linear], 1))
+    last[2].load_state_dict({"weight": torch.cat([linear.weight, -linear.weight], 1), "bias": linear.bias})
     return layers
 
 
@@ -63,6 +62,11 @@ class Bilinear(nn.Module):
 
     def forward(self, group: Tensor) -> Tensor:
         return self.pool(self.alpha(group), self.beta(group))
+
+
+def deepened(shallow: nn.Module, grid: Grid) -> Bilinear:
+    """Return a gift-6 head that gives the same descriptors as this gift-1 head."""
+    return Bilinear(*(_six_layers(branch, grid) for branch in shallow.modules() if isinstance(branch, GroupConv)))
 
 
 class _One(nn.Module):
@@ -117,7 +121,7 @@ class _Attention(nn.Module):
 
 HEADS: dict[str, Callable[[Grid], nn.Module]] = {
     "gift-1": lambda grid: Bilinear(_conv(grid, CHANNELS, 8), _conv(grid, CHANNELS, 16)),
-    "gift-6": lambda grid: Bilinear(_six_layers(grid, 8), _six_layers(grid, 16)),
+    "gift-6": lambda grid: deepened(HEADS["gift-1"](grid), grid),
     "max-pool": lambda grid: nn.Sequential(_conv(grid, CHANNELS, 128), _Maximum(), _Unit()),
     "avg-pool": lambda grid: Bilinear(_conv(grid, CHANNELS, 128), _One()),
     "subspace-pool": lambda grid: nn.Sequential(_conv(grid, CHANNELS, 16), Subspace(), _Unit()),
