@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-SHIPPED, SHIPPED_DENSE = "gift-polar", "gift-dense"
-SHIPPED_NAMES = SHIPPED, SHIPPED_DENSE, "gift-polar-v1"  # the last is kept for descriptors stored with it
+SHIPPED, SHIPPED_DENSE = "gift-polar", "gift-1"
+SHIPPED_NAMES = SHIPPED, SHIPPED_DENSE, "gift-6", "gift-dense", "gift-polar-v1"
 FOLDER = Path(__file__).parent

@@ -8,7 +8,7 @@ from anyview.errors import AnyviewError, require
 
 
 def export(
-    model: Annotated[str, typer.Argument(help="gift-polar, gift-dense, or a file from `anyview train`.")],
+    model: Annotated[str, typer.Argument(help="gift-polar, gift-1, gift-6, or a file from `anyview train`.")],
     out: Annotated[Path, typer.Option(help="The .onnx file to write.")],
 ) -> None:
     """Export a descriptor to ONNX, for any size of image and any number of points."""

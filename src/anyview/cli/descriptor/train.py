@@ -23,7 +23,7 @@ def train(
     ] = None,
     start_from: Annotated[
         str | None,
-        typer.Option(help="Adapt gift-polar, gift-dense or a model file.", show_default="random weights"),
+        typer.Option(help="Adapt gift-polar, gift-1, gift-6 or a model file.", show_default="random weights"),
     ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, show_default="13000 for gift-polar from random weights, else 2000")

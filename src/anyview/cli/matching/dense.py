@@ -17,7 +17,7 @@ def dense(
     model: Annotated[
         str | None,
         typer.Option(
-            help="One model for keypoints and grid alike.", show_default="gift-polar and gift-dense"
+            help="One model for keypoints and grid alike.", show_default="gift-polar and gift-1"
         ),
     ] = None,
     device: Device = None,

@@ -27,13 +27,13 @@ def dense(
     """Find where every pixel of image 0 lies in image 1, across any rotation, a mirror and strong zoom.
 
     Matches of keypoints and of a regular grid are propagated over the overlap, interpolated, and corrected
-    by DIS optical flow. No global geometry is fitted, so the scene may have depth, or bend.
+    by DIS optical flow. No global geometry constrains them, so the scene may have depth, or bend.
 
     Args:
         image0: A path, PIL image, array or tensor.
         image1: The same for the second image.
         model: A shipped model's name, a file from `anyview train`, or a module, which describes both the
-            keypoints and the grid. By default "gift-polar" describes the keypoints and "gift-dense" the grid.
+            keypoints and the grid. By default "gift-polar" describes the keypoints and "gift-1" the grid.
         device: "cpu", "cuda" or "cuda:N". By default a GPU, when there is one.
         seed: The seed of the robust fit that tells whether the images overlap.
 

@@ -59,8 +59,8 @@ def load_model(model: str | os.PathLike[str] | None = SHIPPED) -> "Descriptor":
     """Load a trained descriptor as a torch module. It needs the torch extra.
 
     Args:
-        model: A shipped model's name ("gift-polar", "gift-polar-v1" or "gift-dense"), or a file from
-            `anyview train`.
+        model: A shipped model's name ("gift-polar", "gift-1", "gift-6", "gift-dense" or "gift-polar-v1"),
+            or a file from `anyview train`.
 
     Returns:
         The module, on the CPU and in evaluation mode. It takes (B, 3 or 1, H, W) images from 0 to 1 and
