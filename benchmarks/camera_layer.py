@@ -38,8 +38,9 @@ TABLES = {
         "Splatting, true points and camera": Variant("splat", geometry="true"),
     },
     "Taught": {
-        "Published layer": Variant(geometry="taught"),
+        "Splatting, tilt alone": Variant("splat", geometry="taught tilt"),
         "Splatting": Variant("splat", geometry="taught"),
+        "Published layer": Variant(geometry="taught"),
     },
     "Cameras": {str(count): Variant(cameras=count) for count in (1, 2, 4, 8)},
     "After block": {str(block): Variant(after_block=block) for block in range(1, 6)},
@@ -55,7 +56,7 @@ def taught_geometer(sets: Sets, path: Path) -> Geometer:
 
 
 def measure(variant: Variant, seed: int, sets: Sets, out: Path) -> Figures:
-    geometer = taught_geometer(sets, out / "geometer.pt") if variant.geometry == "taught" else None
+    geometer = taught_geometer(sets, out / "geometer.pt") if "taught" in variant.geometry else None
     return score(train(variant, sets.training, STEPS, seed, geometer), sets.test, geometer)
 
 

@@ -25,7 +25,7 @@ class Variant:
     cameras: int = 4
     after_block: int = 3
     # Where the points and the real camera come from: the labels, the truth, or a lesson on drawn figures.
-    geometry: Literal["labels", "true points", "true", "taught"] = "labels"
+    geometry: Literal["labels", "true points", "true", "taught", "taught tilt"] = "labels"
 
 
 class Geometry(NamedTuple):
@@ -66,7 +66,9 @@ class TrialLayer(CameraProjection):
             used = self.given.pooled(frames)._replace(rotation=rotation)
         elif self.variant.geometry != "labels":
             used, translation = self.given.pooled(frames), 0 * translation
-        self.estimate = self.given if self.variant.geometry == "taught" else own
+        if self.variant.geometry == "taught tilt":
+            used = used._replace(rotation=_without_bearing(used.rotation))
+        self.estimate = self.given if "taught" in self.variant.geometry else own
 
         world = used.points.flatten(1, 3) @ used.rotation.mT + translation[:, None]
         world = world.unflatten(1, frames.shape[1:4])
@@ -77,6 +79,12 @@ class TrialLayer(CameraProjection):
                 frames[..., :-3] * (4 * used.presence[..., None]).clamp(max=1), self.project(world)
             )
         return self._as_output(views, features), world
+
+
+def _without_bearing(rotations: Tensor) -> Tensor:
+    """Turn each camera about the vertical until it stands in front, so that only its tilt is undone."""
+    bearings = torch.atan2(rotations[:, 2, 0], rotations[:, 0, 0])
+    return euler_rotation(bearings[:, None] * torch.tensor([0, 1, 0])) @ rotations
 
 
 def _splat(frames: Tensor, places: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ _HEAD_LEARNING_RATE = 5e-3
 _WIDE_HEADS_LEARNING_RATES = {"gift-6": 7e-4, "gfc": 2e-3, "gas": 2e-3}
 _EXTRACTOR_SHARE = 0.75
 _EXTRACTOR_SCALES = 3  # coarser copies of its small views would be mostly border
-_OPEN_GRID_ROTATION = math.radians(55)
+_OPEN_GRID_ROTATION = math.radians(65)
 _STEPS_A_SET = 5  # of the head, for each set of views in the bank
 _MAX_BANK_BYTES = 3e9
 _POINTS_A_SET = 768
@@ -71,7 +71,7 @@ def extractor_viewpoints(network: DenseGIFT) -> Viewpoints:
     if network.architecture == "vcnn":  # it has no group, and must bear the whole change by itself
         return Viewpoints(256, _OPEN_GRID_ROTATION, ((0, 0.4), (0, 2)))
     max_rotation = min(0.3 * network.grid.rotation_step, _OPEN_GRID_ROTATION)
-    return Viewpoints(160, max_rotation, ((-0.3, 0.3), (-0.3, 0.3)))
+    return Viewpoints(160, max_rotation, ((-0.3, 0.3), (-0.3, 0.3)), max_shift=0.07, min_cropping=0.6)
 
 
 class _Batches(Dataset[ViewSet | int]):

@@ -16,9 +16,7 @@ def dense(
     out: Annotated[Path, typer.Option(help=f"Folder for {', '.join(_FILES)}.")],
     model: Annotated[
         str | None,
-        typer.Option(
-            help="One model for keypoints and grid alike.", show_default="gift-polar and gift-1"
-        ),
+        typer.Option(help="One model for keypoints and grid alike.", show_default="gift-polar and gift-1"),
     ] = None,
     device: Device = None,
     seed: Seed = 0,

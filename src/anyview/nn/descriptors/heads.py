@@ -66,7 +66,9 @@ class Bilinear(nn.Module):
 
 def deepened(shallow: nn.Module, grid: Grid) -> Bilinear:
     """Return a gift-6 head that gives the same descriptors as this gift-1 head."""
-    return Bilinear(*(_six_layers(branch, grid) for branch in shallow.modules() if isinstance(branch, GroupConv)))
+    return Bilinear(
+        *(_six_layers(branch, grid) for branch in shallow.modules() if isinstance(branch, GroupConv))
+    )
 
 
 class _One(nn.Module):

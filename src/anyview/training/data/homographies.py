@@ -28,6 +28,11 @@ class Viewpoints(NamedTuple):
     side: int  # of a view that is not shrunk, in pixels
     max_rotation: float  # radians to either side, so two views differ by up to twice this
     halvings: tuple[tuple[float, float], ...]  # for each view, the range of the log2 of its shrinking
+    # How far off centre a view may lie, as a share of its side.
+    max_shift: float = 0.2
+    # At 1, a shrunk view shows no more of the photo than the others. At 0, it may keep their size in pixels.
+    # Views that are all framed alike teach a deep head to tell points by their distance from the border.
+    min_cropping: float = 0.0
 
 
 class ViewSet(NamedTuple):
@@ -52,7 +57,7 @@ class ViewSets:
 
     def __getitem__(self, number: int) -> ViewSet:
         rng = np.random.default_rng([self.seed, number])
-        side, max_rotation, halvings = self.viewpoints
+        side, max_rotation, halvings, max_shift, min_cropping = self.viewpoints
         crops = [self._crop(rng) for _ in range(_CROPS_TRIED)]
         photo, centre, photo_pixels = max(crops, key=_Crop.detail)
         upright = rotation(rng.uniform(0, 2 * np.pi)) * photo_pixels
@@ -61,9 +66,8 @@ class ViewSets:
         for low, high in halvings:
             zoom = 2 ** rng.uniform(low, high)
             linear = upright @ _tilt(rng) @ rotation(rng.uniform(-max_rotation, max_rotation)) * zoom
-            # A shrunk view may show the same part of the photo, or more around it.
-            own_side = round(side / zoom ** rng.uniform(0.6, 1))
-            to_photo.append(_homography(centre, linear, own_side, rng))
+            own_side = round(side / zoom ** rng.uniform(min_cropping, 1))
+            to_photo.append(_homography(centre, linear, own_side, max_shift, rng))
             images.append(_view(photo, to_photo[-1], own_side))
         points = _shared_points(images, to_photo, self.points, rng)
         relit = [torch.from_numpy(_photographed(image, rng))[None, None] for image in images]
@@ -93,12 +97,14 @@ def _tilt(rng: np.random.Generator) -> np.ndarray:
     return axis @ np.diag(np.exp([log_tilt / 2, -log_tilt / 2])) @ axis.T
 
 
-def _homography(centre: np.ndarray, linear: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
+def _homography(
+    centre: np.ndarray, linear: np.ndarray, side: int, max_shift: float, rng: np.random.Generator
+) -> np.ndarray:
     """Draw the homography from a view to the photo."""
     place, perspective, centring = np.eye(3), np.eye(3), np.eye(3)
     place[:2] = np.column_stack([linear, centre])
     perspective[2, :2] = rng.uniform(-_MAX_PERSPECTIVE, _MAX_PERSPECTIVE, 2) / side
-    centring[:2, 2] = -side * rng.uniform(0.43, 0.57, 2)
+    centring[:2, 2] = -side * rng.uniform(0.5 - max_shift, 0.5 + max_shift, 2)
     return place @ perspective @ centring
 
 
