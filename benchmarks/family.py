@@ -30,6 +30,7 @@ from anyview.training.loop import opened_run, train
 from anyview.training.recipe import Recipe
 
 EXTRACTOR_STEPS, HEAD_STEPS, VCNN_STEPS, POINTS, VALIDATE_EVERY = 9000, 2000, 4000, 512, 500
+DEEP_HEAD_STEPS, DEEP_HEAD_POINTS = 5000, 256
 HEADLESS = "accumulated-stability"  # its head has no weights, so its run is the extractor's
 TRAINED_HEADS = [name for name in HEADS if name not in (HEADLESS, "vcnn")]
 CHANGES = {
@@ -62,13 +63,10 @@ class OnDisk(UserDict):
 
 
 def train_head(name: str, seed: int, photos: list[Path], out: Path, hardware: Hardware) -> None:
-    # gift-6 goes on from where gift-1 stopped improving. Its steps are dear, so they hold half the points.
-    start, points = (
-        (out / "gift-1" / str(seed), POINTS // 2) if name == "gift-6" else (out / HEADLESS, POINTS)
-    )
-    recipe = Recipe(
-        HEAD_STEPS, points, VALIDATE_EVERY, seed, name, str(start / MODEL_FILE), extractor_steps=0
-    )
+    start, steps, points = out / HEADLESS, HEAD_STEPS, POINTS
+    if name == "gift-6":  # it goes on from where gift-1 stopped improving
+        start, steps, points = out / "gift-1" / str(seed), DEEP_HEAD_STEPS, DEEP_HEAD_POINTS
+    recipe = Recipe(steps, points, VALIDATE_EVERY, seed, name, str(start / MODEL_FILE), extractor_steps=0)
     with opened_run(photos, out / name / str(seed), recipe, hardware) as run:
         for bank, folder in ((run.bank, "training"), (run.validation_bank, "validation")):
             bank.sets.seed, bank.kept = SEEDS[0], OnDisk(out / "features" / folder)

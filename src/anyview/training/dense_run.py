@@ -33,7 +33,7 @@ _EXTRACTOR_SHARE = 0.75
 _EXTRACTOR_SCALES = 3  # coarser copies of its small views would be mostly border
 _OPEN_GRID_ROTATION = math.radians(65)
 _STEPS_A_SET = 5  # of the head, for each set of views in the bank
-_MAX_BANK_BYTES = 3e9
+_MAX_SETS, _MAX_BANK_BYTES = 400, 3e9
 _POINTS_A_SET = 768
 _STEPS_A_VALIDATION_SET = 10
 _MAX_VALIDATION_SETS = 24
@@ -107,7 +107,7 @@ class DenseRun(Run):
 
         wide, points = head_viewpoints(network.grid), max(_POINTS_A_SET, recipe.batch_size)
         set_bytes = 2 * len(wide.halvings) * points * 32 * network.grid.scales * network.grid.turns
-        sets = min((self.steps - self.extractor_steps) / _STEPS_A_SET, _MAX_BANK_BYTES / set_bytes)
+        sets = min((self.steps - self.extractor_steps) / _STEPS_A_SET, _MAX_SETS, _MAX_BANK_BYTES / set_bytes)
         self.bank = FeatureBank(
             network, ViewSets(images.training, wide, points, recipe.seed), math.ceil(sets)
         )
