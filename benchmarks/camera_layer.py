@@ -4,7 +4,7 @@
 
 DATA holds nucla_skeletons.npz and ixmas/. It trains on seven people from three cameras, and tests on the
 other three people from those cameras and from three unseen ones. IXMAS's real video serves as a check. Each
-row is trained with three seeds. Run it again to resume.
+row is trained with three seeds. Run it again to resume; after a change to the code, use a new folder.
 """
 
 import argparse
@@ -18,14 +18,14 @@ from action_runs import Job, run_job
 from cameras.clips import UNSEEN, Sets, load_sets
 from cameras.geometer import Geometer
 from cameras.network import Variant
-from cameras.scoring import score
+from cameras.scoring import readout_errors, score
 from cameras.training import teach, train
 from repeats import SEEDS, Figures, kept, print_table
 
 from anyview.action.options import Options
 
 STEPS = 1300  # 20 passes over the training clips
-LESSON_STEPS = 5000
+TEACHING_STEPS = 5000
 ACCURACIES = ["seen", "unseen", *UNSEEN]
 ERRORS = [f"{quantity} {cameras}" for quantity in ("camera", "depth") for cameras in ("seen", "unseen")]
 TABLES = {
@@ -49,7 +49,7 @@ TABLES = {
 
 def taught_geometer(sets: Sets, path: Path) -> Geometer:
     if not path.exists():
-        torch.save(teach(sets.generated, LESSON_STEPS).state_dict(), path)
+        torch.save(teach(sets.generated, TEACHING_STEPS).state_dict(), path)
     geometer = Geometer()
     geometer.load_state_dict(torch.load(path))
     return geometer.eval()
@@ -100,6 +100,7 @@ def main() -> None:
         guess = {name: published[0][f"{name} guess"] for name in ERRORS}
         taught = runs(Variant("splat", geometry="taught"))
         print_table("Error", ERRORS, {"A constant guess": [guess], "Published": published, "Taught": taught})
+        print_table("Readout", ERRORS[:2], {"The true rotations": [readout_errors(sets.test)]})
     if "IXMAS" in args.tables:
         print_ixmas(args.data / "ixmas", args.out)
 

@@ -4,7 +4,8 @@
 
 PAIRS is the scorer's data folder. The non-planar pair is Middlebury's motorcycle, from scikit-image, with
 its measured disparity; its hidden pixels count too. The non-rigid pair is scikit-image's astronaut, rippled.
-The streets are rendered, with ground and sky. Each pair is matched with three seeds.
+The streets are rendered: their hidden pixels count as overlap, and their sky as unseen.
+Each pair is matched with three seeds.
 """
 
 import argparse

@@ -1,10 +1,11 @@
-"""Train the nine published architectures until they stop improving, and give their PCK on the planar pairs.
+"""Train the nine published architectures and give their PCK on the planar pairs.
 
     python benchmarks/family.py PHOTOS PAIRS --out FOLDER
 
 All are on the published 5x5 grid. The eight that have a group share one extractor and its group features, on
 which each head is trained with three seeds. vcnn trains its own trunk, also with three.
-Run it again to resume.
+The numbers of steps are those at which validation levels off. Run it again to resume; after a change to the
+code, use a new folder.
 """
 
 import argparse
@@ -32,7 +33,8 @@ from anyview.training.recipe import Recipe
 EXTRACTOR_STEPS, HEAD_STEPS, VCNN_STEPS, POINTS, VALIDATE_EVERY = 9000, 2000, 4000, 512, 500
 DEEP_HEAD_STEPS, DEEP_HEAD_POINTS = 5000, 256
 HEADLESS = "accumulated-stability"  # its head has no weights, so its run is the extractor's
-TRAINED_HEADS = [name for name in HEADS if name not in (HEADLESS, "vcnn")]
+CONTROL = "gift-1-longer"  # gift-1 with gift-6's further steps, which tells depth from length of training
+TRAINED_HEADS = [*(name for name in HEADS if name not in (HEADLESS, "vcnn")), CONTROL]
 CHANGES = {
     "as they are": lambda rng: (0, 1),
     "rotated, -90° to 90°": lambda rng: (rng.uniform(-90, 90), 1),
@@ -64,9 +66,10 @@ class OnDisk(UserDict):
 
 def train_head(name: str, seed: int, photos: list[Path], out: Path, hardware: Hardware) -> None:
     start, steps, points = out / HEADLESS, HEAD_STEPS, POINTS
-    if name == "gift-6":  # it goes on from where gift-1 stopped improving
+    if name in ("gift-6", CONTROL):  # each goes on from where gift-1 stopped improving
         start, steps, points = out / "gift-1" / str(seed), DEEP_HEAD_STEPS, DEEP_HEAD_POINTS
-    recipe = Recipe(steps, points, VALIDATE_EVERY, seed, name, str(start / MODEL_FILE), extractor_steps=0)
+    head = "gift-1" if name == CONTROL else name
+    recipe = Recipe(steps, points, VALIDATE_EVERY, seed, head, str(start / MODEL_FILE), extractor_steps=0)
     with opened_run(photos, out / name / str(seed), recipe, hardware) as run:
         for bank, folder in ((run.bank, "training"), (run.validation_bank, "validation")):
             bank.sets.seed, bank.kept = SEEDS[0], OnDisk(out / "features" / folder)
@@ -92,7 +95,7 @@ def score_all(pairs: Path, out: Path) -> None:
         f"{name}/{seed}": anyview.load_model(path)
         for name in [*TRAINED_HEADS, "vcnn"]
         for seed in SEEDS
-        if (path := out / name / str(seed) / MODEL_FILE).exists()
+        if (path := out / name / str(seed) / MODEL_FILE).exists()  # so that a part can be scored early
     }
     networks |= {
         HEADLESS: anyview.load_model(out / HEADLESS / MODEL_FILE),

@@ -20,22 +20,23 @@ class Street(NamedTuple):
     is_seen: np.ndarray  # whether image 1 shows it there
 
 
-def _surfaces(rng, fronts):
+def _surfaces(rng, fronts, slab, grain):
     """Each one's texture, a corner and two edges, in metres. y is down, and the cameras look along z."""
     grains = sum(cv2.GaussianBlur(rng.normal(0, 1, (900, 1200)), (0, 0), sigma) * sigma for sigma in (1, 3))
+    joints = (np.indices(grains.shape) % slab < 3).any(0) if slab else 0
     return {
-        GROUND: (0.3 + 0.08 * grains, (-15, 0, 24), (30, 0, 0), (0, 0, -21)),
+        GROUND: (0.3 + grain * grains - 0.15 * joints, (-15, 0, 24), (30, 0, 0), (0, 0, -21)),
         FAR_HOUSE: (fronts[0] / 300, (-2, -8, 20), (16, 0, 2), (0, 8, 0)),
         NEAR_HOUSE: (fronts[1] / 300, (-10, -6, 14), (8, 0, 6), (0, 6, 0)),
         SIGN: (fronts[2] / 300, (2, -3.5, 14), (2.5, 0, 0), (0, 2.5, 0)),
     }
 
 
-def street(step, width=480, seed=0, fronts=None, noise=0.004):
-    """Photograph it twice, `step` metres apart sideways."""
+def street(step, width=480, seed=0, fronts=None, noise=0.004, slab=0, grain=0.08):
+    """Photograph it twice, `step` metres apart sideways. A `slab` of 20 paves it in half-metre squares."""
     rng = np.random.default_rng(seed)
     fronts = fronts or [data.camera(), data.astronaut().mean(2), data.coins()]
-    surfaces, size = _surfaces(rng, fronts), (width, 2 * width // 3)
+    surfaces, size = _surfaces(rng, fronts, slab, grain), (width, 2 * width // 3)
     lens = np.array([[0.9 * width, 0, size[0] / 2], [0, 0.9 * width, size[1] / 2], [0, 0, 1]])
     finer = np.diag([_SUPERSAMPLING, _SUPERSAMPLING, 1.0])
     finer[:2, 2] = (_SUPERSAMPLING - 1) / 2

@@ -1,4 +1,4 @@
-"""Ours: a small network that is taught on drawn figures to give the layer its points and the real camera."""
+"""Ours: a supervised regressor of 3-D points and camera rotation, frozen while the classifier trains."""
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ _POINT_WEIGHT = 4.0
 
 
 class Geometer(nn.Module):
-    """It has its own copy of the blocks before the layer, so that labels cannot undo the lesson.
+    """It has its own copy of the blocks before the layer, so that labels cannot undo what it was taught.
 
     Unlike the published head, it averages over the figure alone, and regresses the camera's matrix itself,
     since Euler angles jump behind the figure.

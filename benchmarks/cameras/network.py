@@ -24,7 +24,7 @@ class Variant:
     layer: Literal["none", "gather", "splat"] = "gather"
     cameras: int = 4
     after_block: int = 3
-    # Where the points and the real camera come from: the labels, the truth, or a lesson on drawn figures.
+    # Where the points and the real camera come from: the labels, the truth, or a `Geometer`.
     geometry: Literal["labels", "true points", "true", "taught", "taught tilt"] = "labels"
 
 
@@ -97,7 +97,7 @@ def _splat(frames: Tensor, places: Tensor) -> Tensor:
 
 
 def build(variant: Variant, classes: int) -> VideoResNet:
-    """The network that `anyview action train --whole-frames` builds by default."""
+    """The network that `anyview action train --whole-frames` builds by default, with a grey channel too."""
     return VideoResNet(
         classes=classes,
         in_channels=CUES,

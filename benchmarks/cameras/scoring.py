@@ -23,6 +23,13 @@ def _linear_readout(inputs: np.ndarray, truth: np.ndarray, is_fitted: np.ndarray
     return mean + inputs @ np.linalg.solve(gram, known.T @ (truth[is_fitted] - mean))
 
 
+def readout_errors(clips: Clips) -> dict[str, float]:
+    """The camera errors of a layer that knew the truth, which the readout from three cameras may distort."""
+    is_seen, truth = np.isin(clips.cameras, list(SEEN)), np.array(clips.rotations)
+    degrees = _degrees_apart(_linear_readout(truth.reshape(-1, 9), truth.reshape(-1, 9), is_seen), truth)
+    return {"camera seen": degrees[is_seen].mean(), "camera unseen": degrees[~is_seen].mean()}
+
+
 def _degrees_apart(matrices: np.ndarray, truth: np.ndarray) -> np.ndarray:
     rotations = nearest_rotation(torch.from_numpy(matrices.reshape(-1, 3, 3))).numpy()
     return np.degrees(Rotation.from_matrix(rotations @ truth.mT).magnitude())

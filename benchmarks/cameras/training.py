@@ -1,4 +1,4 @@
-"""Training a variant with the product's batches, augmentation, losses and schedule, and teaching geometry."""
+"""Training a variant with the product's paired batches, losses and schedule, and teaching geometry."""
 
 from collections.abc import Callable
 from typing import NamedTuple

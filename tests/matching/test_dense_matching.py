@@ -3,10 +3,13 @@ import numpy as np
 import pytest
 from PIL import Image
 from skimage import data
-from streets import GROUND, SKY, street
+from streets import GROUND, NEAR_HOUSE, SKY, street
 
 import anyview
 from anyview.matching.dense.flow import pixel_grid
+from anyview.matching.dense.options import GrazingOptions
+from anyview.matching.dense.strips import EpipolarPair
+from anyview.matching.matches import Matches
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +52,20 @@ def test_ground_that_is_sheared_by_three_pixels_a_row_is_matched(walked):
     scene, is_right, is_confident = walked
     assert (is_right & is_confident)[scene.is_seen & (scene.surfaces == GROUND)].mean() > 0.7
     assert is_right[is_confident & (scene.surfaces != SKY)].mean() > 0.93
+
+
+def test_paving_that_fits_a_slab_further_on_is_not_confident():
+    scene = street(step=3, slab=20, grain=0.004)
+    result = anyview.dense(*scene.images)
+    is_wrong = np.linalg.norm(pixel_grid(scene.surfaces.shape) + result.flow - scene.truth, axis=2) > 3
+    is_confident = result.confidence > 0.5
+    assert (is_wrong & is_confident)[scene.surfaces == GROUND].mean() < 0.1
+    assert is_confident[scene.is_seen & (scene.surfaces == NEAR_HOUSE)].mean() > 0.8
+
+
+def test_a_rigid_scene_with_no_bare_place_needs_no_search():
+    blank = np.zeros((50, 50), np.float32)
+    assert not len(EpipolarPair(blank, blank, np.eye(3), 1).search(Matches.none(), GrazingOptions().blind))
 
 
 def test_the_sky_is_not_confident_even_beside_a_roof(walked):

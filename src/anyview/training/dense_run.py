@@ -132,7 +132,7 @@ class DenseRun(Run):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def measure_extractor(self, views: ViewSet) -> dict[str, Tensor]:
-        """Views lie at any angle, so one rotation of the grid teaches what all would, for much less."""
+        """The views are rotated at random, so only the grid's unrotated copies need to be trained on."""
         features = []
         for image, points in zip(*self.transfer_batch_to_device(views, self.device, 0), strict=True):
             copies = islice(self.network.copies(image, [0.0]), _EXTRACTOR_SCALES)

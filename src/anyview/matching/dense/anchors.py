@@ -1,4 +1,4 @@
-"""Quasi-dense matching: subpixel matches all over the overlap, which no global geometry constrains."""
+"""Quasi-dense matching: subpixel matches all over the overlap. Only grazing ground assumes rigidity."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from anyview.matching.dense.grazing import grazing_anchors
 from anyview.matching.dense.grid import match_grids
 from anyview.matching.dense.interpolate import remove_outliers
 from anyview.matching.dense.options import DenseOptions
+from anyview.matching.dense.repetition import mark_repetition
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.matches import Matches
 from anyview.matching.network.describer import Describer
@@ -62,9 +63,10 @@ def _propagate(
     anchors = _without_outliers(anchors, options)
     if len(anchors) < len(inliers):  # between day and night, descriptors match where patches do not correlate
         return inliers
-    return anchors + _without_outliers(
+    anchors += _without_outliers(
         grazing_anchors(anchors, coarse.image, fine.image, seed, options.grazing), options
     )
+    return mark_repetition(anchors, coarse.view, fine.view, options.repetition)
 
 
 def _without_outliers(anchors: Matches, options: DenseOptions) -> Matches:

@@ -7,6 +7,8 @@ from anyview.matching.dense.flow import CorrespondenceField, blur, pixel_grid, s
 from anyview.matching.dense.options import ConfidenceOptions
 from anyview.media.images import GreyImage
 
+_MIN_PLAIN_SHARE = 0.6  # around a pixel; with less, it lies in a mere gap of a faint texture
+
 
 def estimate_confidence(
     forward: CorrespondenceField,
@@ -43,7 +45,7 @@ def _support(field: CorrespondenceField, options: ConfidenceOptions) -> np.ndarr
     proximity = np.exp(-((field.anchor_distances / (options.anchor_radius_cells * cell)) ** 2))
     anchoring = options.unanchored_weight + (1 - options.unanchored_weight) * proximity
     photometric = _ramp(field.ncc, *options.ncc_range) * anchoring
-    # At the rim of a hidden part, the NCC is middling too, but falls from high to nothing.
+    # The NCC's local mean less its standard deviation accepts faint texture, but not an occlusion's rim.
     mean = blur(field.ncc, options.faint_sigma_px)
     spread = np.sqrt(blur((field.ncc - mean) ** 2, options.faint_sigma_px))
     faint = _ramp(mean - spread, *options.faint_ncc_range)
@@ -66,7 +68,5 @@ def _enclosure(
     sums = blur(cells, options.enclosure_sigma_cells)
     enclosure = _ramp(cv2.resize(sums[..., 0] / (sums[..., 1] + 1e-6), shape), *options.enclosure_range)
     reach = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, [2 * options.edge_reach_px + 1] * 2)
-    is_wide = (
-        blur(is_plain.astype(np.float32), options.edge_reach_px / 2) > 0.6
-    )  # not a gap in a faint texture
+    is_wide = blur(is_plain.astype(np.float32), options.edge_reach_px / 2) > _MIN_PLAIN_SHARE
     return cv2.erode(np.where(is_wide, enclosure, np.float32(1)), reach)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from anyview.matching.dense.options import InterpolationOptions
+from anyview.matching.dense.repetition import AMBIGUOUS
 from anyview.matching.matches import Matches
 
 
@@ -43,7 +44,8 @@ def interpolate(
     of predictions that agree is averaged, so that two surfaces are never blended.
 
     Returns:
-        The (h, w, 2) positions in image 1, and each node's (h, w) distance to its nearest anchor.
+        The (h, w, 2) positions in image 1, and each node's (h, w) distance to its nearest anchor, which
+        is far if that anchor is ambiguous.
     """
     votes, distances = _vote(anchors, nodes, options.num_voters, options)
     weights = 1 / (distances**2 + options.vote_softening_px**2)
@@ -53,7 +55,11 @@ def interpolate(
     agrees = np.abs(places[..., None] - places[..., None, :]) < thresholds[..., None]  # (h, w, K, K)
     winners = np.einsum("hwjk,hwk->hwj", agrees, weights).argmax(2)
     weights = weights * np.take_along_axis(agrees, winners[..., None, None], 2)[:, :, 0]
-    return (votes * weights[..., None]).sum(2) / weights.sum(2, keepdims=True), distances[..., 0]
+    nearest = distances[..., 0]
+    if (anchors.scores == AMBIGUOUS).any():
+        is_ambiguous = anchors.scores[KDTree(anchors.points0).query(nodes)[1]] == AMBIGUOUS
+        nearest = np.where(is_ambiguous, np.ptp(nodes), nearest)
+    return (votes * weights[..., None]).sum(2) / weights.sum(2, keepdims=True), nearest
 
 
 def _vote(anchors: Matches, points0: np.ndarray, num_voters: int, options: InterpolationOptions) -> _Votes:

@@ -27,7 +27,7 @@ def dense(
     """Find where every pixel of image 0 lies in image 1, across any rotation, a mirror and strong zoom.
 
     Matches of keypoints and of a regular grid are propagated over the overlap, interpolated, and corrected
-    by DIS optical flow. No global geometry constrains them, so the scene may have depth, or bend.
+    by DIS optical flow. The scene may have depth, or bend.
 
     Args:
         image0: A path, PIL image, array or tensor.

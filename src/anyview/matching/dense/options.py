@@ -60,7 +60,7 @@ class GrazingOptions:
     min_ncc: float = 0.3
     # Those whose affine matrix has singular values in at least this ratio vote for a plane.
     min_tilt: float = 2.0
-    # It needs this many votes that agree so well with its places, and with its affine matrices.
+    # Its homography needs this many inliers, in both transfer error and local affine matrix.
     min_votes: int = 6
     plane_error_px: float = 8.0
     max_map_error_ratio: float = 0.25
@@ -78,6 +78,26 @@ class AnchorOptions:
     growth: Growth = Growth(rounds=14, cells=9000)  # noqa: RUF009 (frozen)
     # Outliers are removed this many times, since at first they support each other.
     num_outlier_passes: int = 2
+
+
+@dataclass(frozen=True)
+class RepetitionOptions:
+    """Telling a repeated pattern from texture that has one match only."""
+
+    # About this many anchors are probed, each by a patch of this radius.
+    num_probes: int = 600
+    patch_radius_px: int = 7
+    # The patch repeats where its NCC with its own image peaks above this, after a dip of this depth.
+    min_period_px: float = 3.0
+    max_period_px: int = 60
+    min_ncc: float = 0.6
+    min_dip: float = 0.3
+    # The best of those periods give rival matches. One is as good if its 1 - NCC is within this ratio.
+    num_rivals: int = 4
+    max_error_ratio: float = 1.5
+    # An anchor is ambiguous if, of this many nearest probes, more than this share have such a rival.
+    num_voters: int = 32
+    min_rival_share: float = 0.45
 
 
 @dataclass(frozen=True)
@@ -143,7 +163,7 @@ class ConfidenceOptions:
     # NCC is alike all over a window of this sigma.
     faint_ncc_range: tuple[float, float] = (0.15, 0.4)
     faint_sigma_px: float = 6.0
-    # Far from every anchor, this share of it remains.
+    # Far from every anchor, and on a repeated pattern, this share of it remains.
     unanchored_weight: float = 0.4
     # An anchor's support fades over this many cells, of a grid with this many cells over the image.
     anchor_radius_cells: float = 2.0
@@ -169,6 +189,7 @@ class DenseOptions:
     grid: GridOptions = GridOptions()
     anchors: AnchorOptions = AnchorOptions()
     grazing: GrazingOptions = GrazingOptions()
+    repetition: RepetitionOptions = RepetitionOptions()
     interpolation: InterpolationOptions = InterpolationOptions()
     optical_flow: OpticalFlowOptions = OpticalFlowOptions()
     confidence: ConfidenceOptions = ConfidenceOptions()

@@ -46,45 +46,68 @@ class EpipolarPair:
     row_step: float  # pixels of image 0
 
     def search(self, guesses: Matches, options: StripSearch) -> Matches:
-        """Move each guess along its line, and shear and stretch it, to its best NCC, which is its score."""
+        """Move each guess along its line, and shear and stretch it, to where it correlates best.
+
+        The score is near an NCC, since both images are normalised locally, but it can pass 1.
+        """
+        if not len(guesses):
+            return guesses
         parts = in_parallel(lambda part: self._search(guesses[part], options), chunks(len(guesses), _CHUNK))
         return sum(parts, Matches.none())
 
-    def _search(self, guesses: Matches, options: StripSearch) -> Matches:
-        each, middle = np.arange(len(guesses)), len(_ROWS) // 2
-        epipole = np.linalg.svd(self.fundamental)[2][2]
-        along = _directions(np.cross(epipole, _homogeneous(guesses.points0)))
-        axes0 = self.row_step * np.stack([_COLUMN_STEP * along, along[:, ::-1] * [-1, 1]], 2)
-        centres0 = guesses.points0[:, None] + _ROWS[:, None] * axes0[:, None, :, 1]
-        steps0 = self.row_step * _COLUMN_STEP * _directions(np.cross(epipole, _homogeneous(centres0)))
-        patches = _read_rows(self.image0, centres0, steps0, _COLUMNS)
-        lengths = np.sqrt(np.square(patches).mean((1, 2), keepdims=True) + 1e-6) * patches[0].size
-        # An edge along the rows would match anywhere, so it counts towards the length alone.
-        patches = (patches - patches.mean(2, keepdims=True)) / lengths
+    def _patches(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Sample image 0 about (N, 2) points.
 
+        Returns:
+            The (N, rows, columns) patches, their rows' (N, rows, 2) centres, and (N, 2, 2) matrices whose
+            columns are one step along a row and one step across the rows.
+        """
+        epipole = np.linalg.svd(self.fundamental)[2][2]
+        along = _directions(np.cross(epipole, _homogeneous(points)))
+        axes = self.row_step * np.stack([_COLUMN_STEP * along, along[:, ::-1] * [-1, 1]], 2)
+        centres = points[:, None] + _ROWS[:, None] * axes[:, None, :, 1]
+        steps = self.row_step * _COLUMN_STEP * _directions(np.cross(epipole, _homogeneous(centres)))
+        patches = _read_rows(self.image0, centres, steps, _COLUMNS)
+        norms = np.sqrt(np.square(patches).mean((1, 2), keepdims=True) + 1e-6) * patches[0].size
+        # An edge along the rows would match anywhere. Taking off each row's mean only now lowers its score.
+        return (patches - patches.mean(2, keepdims=True)) / norms, centres, axes
+
+    def _strips(
+        self, guesses: Matches, centres0: np.ndarray, axes0: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the centre of each row's strip on its line in image 1, and its step: (N, rows, 2) each."""
         axes1 = guesses.maps @ axes0
         lines = _homogeneous(centres0) @ self.fundamental.T
         lines /= np.linalg.norm(lines[..., :2], axis=2, keepdims=True)
-        centres1 = guesses.points1[:, None] + _ROWS[:, None] * axes1[:, None, :, 1]
-        centres1 -= lines[..., :2] * (lines * _homogeneous(centres1)).sum(2, keepdims=True)
-        steps1 = _directions(lines) * (_directions(lines) @ axes1[..., :1])
+        centres = guesses.points1[:, None] + _ROWS[:, None] * axes1[:, None, :, 1]
+        centres -= lines[..., :2] * (lines * _homogeneous(centres)).sum(2, keepdims=True)
+        return centres, _directions(lines) * (_directions(lines) @ axes1[..., :1])
 
+    def _scores(
+        self, patches: np.ndarray, centres: np.ndarray, steps: np.ndarray, options: StripSearch
+    ) -> np.ndarray:
+        """Correlate the patches with their strips, giving (N, stretches, shears, places)."""
         slides = np.rint(np.outer(options.shears, _ROWS)).astype(int)
-        spare, places = np.abs(slides).max(), 2 * options.reach + 1
-        columns = np.arange(places + 2 * spare + len(_COLUMNS) - 1, dtype=np.float32)
+        max_slide, places = np.abs(slides).max(), 2 * options.reach + 1
+        columns = np.arange(places + 2 * max_slide + len(_COLUMNS) - 1, dtype=np.float32)
         columns -= columns[-1] / 2
-        strips = [
-            _read_rows(self.image1, centres1, stretch * steps1, columns) for stretch in options.stretches
-        ]
+        strips = [_read_rows(self.image1, centres, stretch * steps, columns) for stretch in options.stretches]
         size = fft.next_fast_len(len(columns), real=True)
         by_row = fft.irfft(
             fft.rfft(np.stack(strips, 1), size) * fft.rfft(patches, size)[:, None].conj(), size
         )
         windows = np.lib.stride_tricks.sliding_window_view(by_row, places, axis=3)
-        scores = windows[:, :, 0, spare + slides[:, 0]]  # (patches, stretches, shears, places)
+        scores = windows[:, :, 0, max_slide + slides[:, 0]]
         for row in range(1, len(_ROWS)):
-            scores += windows[:, :, row, spare + slides[:, row]]
+            scores += windows[:, :, row, max_slide + slides[:, row]]
+        return scores
 
+    def _search(self, guesses: Matches, options: StripSearch) -> Matches:
+        patches, centres0, axes0 = self._patches(guesses.points0)
+        centres1, steps1 = self._strips(guesses, centres0, axes0)
+        scores = self._scores(patches, centres1, steps1, options)
+
+        each, middle, places = np.arange(len(guesses)), len(_ROWS) // 2, scores.shape[3]
         stretch, shear, place = np.unravel_index(scores.reshape(len(each), -1).argmax(1), scores.shape[1:])
         before, best, after = (scores[each, stretch, shear, (place + step) % places] for step in (-1, 0, 1))
         subpixel = (after - before) / (4 * best - 2 * (before + after) + 1e-9)

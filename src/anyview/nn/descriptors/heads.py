@@ -39,8 +39,8 @@ class _Residual(nn.Module):
 def _six_layers(linear: GroupConv, grid: Grid) -> nn.Sequential:
     """Return a branch of gift-6 that computes just what a branch of gift-1 does, and can learn to correct it.
 
-    Each feature x passes the ReLUs as the pair (x, -x), of which one is kept. From torch's usual start, the
-    biases drown the signal, and every point gets nearly the same descriptor.
+    Since x = relu(x) - relu(-x), carrying both signs makes the first five layers an identity. With torch's
+    default initialisation the biases drown the signal, and every point gets nearly the same descriptor.
     """
     first, second, last = _Residual(grid, CHANNELS), _Residual(grid, 64), _pair(grid, 64, linear.out_channels)
     layers = nn.Sequential(first, second, last)

@@ -30,7 +30,7 @@ class Viewpoints(NamedTuple):
     halvings: tuple[tuple[float, float], ...]  # for each view, the range of the log2 of its shrinking
     # How far off centre a view may lie, as a share of its side.
     max_shift: float = 0.2
-    # At 1, a shrunk view shows no more of the photo than the others. At 0, it may keep their size in pixels.
+    # A view that is shrunk by z is side / z**u long, with u uniform between this and 1.
     # Views that are all framed alike teach a deep head to tell points by their distance from the border.
     min_cropping: float = 0.0
 
