@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 
 from anyview.action.metrics import accuracy, mean_average_precision
 
 
 @pytest.mark.parametrize(("right", "count"), [(0, 5), (7, 10), (200, 200)])
 def test_intervals_are_wilsons(right, count):
-    expected = binomtest(right, count).proportion_ci(method="wilson")
+    # Wilson's ends are the shares p from which the observed one lies 1.96 standard errors.
+    share, widening = right / count, 1.959964**2 / count
+    expected = sorted(np.roots([1 + widening, -2 * share - widening, share**2]))
     assert accuracy(np.arange(count) < right)["interval"] == pytest.approx(list(expected), abs=1e-6)
 
 

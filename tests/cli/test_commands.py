@@ -9,6 +9,7 @@ from PIL import Image
 from scenes import similarity, warped
 from skimage import data
 
+import anyview
 from anyview.media.images import read_pixels, write_pixels
 
 NEWER_KEYS = "confidence", "reason", "mirrored"
@@ -35,6 +36,13 @@ def test_demo(run, tmp_path):
     assert status == 0
     assert "fit a homography" in out
     assert read_pixels(tmp_path / "new/matches.jpg").std() > 30
+
+
+def test_the_mosaic_demo_places_a_rotated_piece_that_correlates_only_roughly(run, photo, tmp_path):
+    status, out, err = run("demo", "mosaic", "--out", tmp_path)
+    assert (status, "9 of 9 pictures fit together by rigid" in out, "warning" in err) == (0, True, False)
+    fit = anyview.align(tmp_path / "mosaic.png", photo)
+    assert (fit.transform in ("translation", "rigid"), fit.error < 0.3) == (True, True)
 
 
 def test_match_as_json_with_a_plot(run, pair, tmp_path):

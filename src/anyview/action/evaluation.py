@@ -19,11 +19,12 @@ from anyview.action.timelines import NOBODY, UNKNOWN
 from anyview.action.tracks.cache import ClipTracker, read_crops
 from anyview.action.verdict import Verdict
 from anyview.errors import AnyviewError
+from anyview.notebooks import ShownInNotebooks
 from anyview.progress import Listener
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(ShownInNotebooks):
     """What a model made of labelled clips. `summary()` gives all the figures.
 
     Attributes:

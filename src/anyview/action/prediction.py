@@ -15,12 +15,13 @@ from anyview.action.tracks.results import NO_PIXELS_IN_TRACKS, PeopleSource, Tra
 from anyview.action.windows import frame_spans, person_spans
 from anyview.errors import AnyviewError, NobodyError
 from anyview.media.video import Frame, stream_frames
+from anyview.notebooks import ShownInNotebooks
 
 _MAX_CLIP_RATIO = 1.25  # times the longest training clip; anything longer is a video of several actions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prediction:
+class Prediction(ShownInNotebooks):
     """What `predict` says of one video.
 
     Attributes:

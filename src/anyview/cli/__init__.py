@@ -17,10 +17,10 @@ from typing import NoReturn
 import typer
 
 from anyview.cli import action
+from anyview.cli.demo import demo
 from anyview.cli.descriptor.evaluate import evaluate
 from anyview.cli.descriptor.export import export
 from anyview.cli.descriptor.train import train
-from anyview.cli.matching.demo import demo
 from anyview.cli.matching.dense import dense
 from anyview.cli.matching.match import match
 from anyview.cli.reconstruction import collect, densify, locate, orthophoto, reconstruct

@@ -23,6 +23,7 @@ from anyview.matching.network.describer import Describer, ModelSource, get_descr
 from anyview.matching.options import DEFAULT_KEYPOINTS, WORKING_PIXELS
 from anyview.media.arrays import Tensor, as_array
 from anyview.media.images import ImageSource, read_grey
+from anyview.notebooks import ShownInNotebooks
 from anyview.output import output
 from anyview.weights import SHIPPED
 
@@ -31,7 +32,7 @@ _MAX_SCALE = 1e12  # pixels; a larger patch shows the same border, and its area 
 register_old_modules()
 
 
-class Features:
+class Features(ShownInNotebooks):
     """What `extract` returns. Pass it to `match` in place of an image, to describe that image only once.
 
     It keeps a grey copy of the image (8 MB at most), on which `match` refines its matches.

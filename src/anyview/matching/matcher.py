@@ -1,8 +1,9 @@
 """Matching two images: the public call."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
-from typing import get_args
+from typing import cast, get_args
 
 from anyview.devices import Device
 from anyview.errors import AnyviewError
@@ -10,9 +11,10 @@ from anyview.matching.extraction import Features, open_features
 from anyview.matching.features.lazy import LazyFeatures
 from anyview.matching.network.describer import Describer, ModelSource, get_describer
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS, Effort, MatchOptions
-from anyview.matching.result import MatchResult, full_size_result
+from anyview.matching.result import UnverifiedMatch, VerifiedMatch, full_size_result
 from anyview.matching.search import search
 from anyview.media.images import ImageSource, masked
+from anyview.media.thumbnails import Thumbnail
 from anyview.threads import for_both
 from anyview.weights import SHIPPED
 
@@ -47,7 +49,7 @@ def match(
     model: ModelSource | None = None,
     device: Device | None = None,
     seed: int = 0,
-) -> MatchResult:
+) -> VerifiedMatch | UnverifiedMatch:
     """Match two images across any rotation, zoom or mirror, and verify their geometry.
 
     Args:
@@ -62,7 +64,7 @@ def match(
         seed: Of the robust fit. The same input and seed give the same matches.
 
     Returns:
-        The matches and their geometry. Images that do not overlap give a result that is not `verified`.
+        A `MatchResult` with the matches and their geometry, not `verified` if the images do not overlap.
 
     Raises:
         AnyviewError: An image cannot be read, or an argument is not valid.
@@ -85,4 +87,7 @@ def match(
     features0, features1 = for_both(opened)
     limit0, limit1 = (image._limit if isinstance(image, Features) else DEFAULT_KEYPOINTS for image in images)
     outcome = search(features0, features1, (limit0, limit1), options, seed)
-    return full_size_result(outcome, features0.image, features1.image)
+    greys = features0.image, features1.image
+    thumbnails = for_both(lambda side: Thumbnail.of(greys[side].pixels, greys[side].size))
+    result = replace(full_size_result(outcome, *greys), thumbnails=thumbnails)
+    return cast("VerifiedMatch | UnverifiedMatch", result)

@@ -1,6 +1,7 @@
 """What `match` returns."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,8 @@ from anyview.matching.decision import Outcome
 from anyview.matching.geometry.fit import ModelName
 from anyview.matching.geometry.pose import relative_pose
 from anyview.media.images import GreyImage
+from anyview.media.thumbnails import Thumbnail
+from anyview.notebooks import ShownInNotebooks
 
 
 def _no_points() -> np.ndarray:
@@ -18,7 +21,7 @@ def _no_points() -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class MatchResult:
+class MatchResult(ShownInNotebooks):
     """What `match` returns. Pixels are (x, y) at full size, with the centre of the top-left one at (0, 0).
 
     When not `verified`, there are no points, and the fields from `model` to `zoom` are None.
@@ -53,6 +56,7 @@ class MatchResult:
     confidence: float = float("nan")
     reason: str | None = None
     mirrored: bool = False
+    thumbnails: tuple[Thumbnail, Thumbnail] | None = field(default=None, repr=False)  # for a notebook
 
     def pose(self, K0: ArrayLike, K1: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Estimate the relative pose of the two cameras from the matches.
@@ -73,6 +77,23 @@ class MatchResult:
         if not self.verified or self.mirrored:
             raise AnyviewError(f"there is no pose: {self.reason or 'one picture is a mirror image'}")
         return relative_pose(self.points0, self.points1, K0, K1)
+
+
+class VerifiedMatch(MatchResult):
+    """For type checkers: what a `MatchResult` holds once `if result.verified` has passed."""
+
+    verified: Literal[True]
+    model: ModelName
+    matrix: np.ndarray
+    rotation: float
+    zoom: float
+
+
+class UnverifiedMatch(MatchResult):
+    """For type checkers: what it holds otherwise."""
+
+    verified: Literal[False]
+    reason: str
 
 
 def full_size_result(outcome: Outcome, image0: GreyImage, image1: GreyImage) -> MatchResult:

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+
+from anyview.notebooks import ShownInNotebooks
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class Accuracy:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Collection:
+class Collection(ShownInNotebooks):
     """What `collect` and `reconstruct` found. Photos are named by their POSIX paths in their folder.
 
     Example:
@@ -124,8 +127,22 @@ class Location:
     """How many of the model's points the pose rests on."""
 
 
+class FoundLocation(Location):
+    """For type checkers: what a `Location` holds once `if location.located` has passed."""
+
+    located: Literal[True]
+    rotation: np.ndarray
+    centre: np.ndarray
+
+
+class MissingLocation(Location):
+    """For type checkers: what it holds otherwise."""
+
+    located: Literal[False]
+
+
 @dataclass(frozen=True, kw_only=True)
-class DenseCloud:
+class DenseCloud(ShownInNotebooks):
     """What `densify` made. If no depth could be confirmed, it has no points, and no file was written.
 
     Example:

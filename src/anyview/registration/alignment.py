@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +25,8 @@ from anyview.media.images import (
     write_image,
 )
 from anyview.media.tables import move_points
+from anyview.media.thumbnails import Thumbnail
+from anyview.notebooks import ShownInNotebooks
 from anyview.output import output
 from anyview.progress import Listener, Meter
 from anyview.registration.alignment_file import read_alignment_fields, write_alignment_fields
@@ -39,7 +42,7 @@ PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Alignment:
+class Alignment(ShownInNotebooks):
     """A transform from a moving image to a fixed one, as `align` and `load_alignment` return it.
 
     Points are (x, y) in pixels, with the centre of the top-left pixel at (0, 0). When the alignment is not
@@ -77,6 +80,7 @@ class Alignment:
     scale: float = field(default=1.0, repr=False)  # fixed pixels to one moving pixel, at the matches
     displacements: DisplacementField | None = field(default=None, repr=False)
     support_mask: np.ndarray | None = field(default=None, repr=False)  # coarse cells over the fixed image
+    thumbnails: tuple[Thumbnail, Thumbnail] | None = field(default=None, repr=False)  # moving, and fixed
 
     def map(self, points: ArrayLike) -> np.ndarray:
         """Take points from the moving image to the fixed one.
@@ -209,7 +213,24 @@ class Alignment:
             write_alignment(self, files.named(Path(path)))
 
 
-def load_alignment(path: PathLike) -> Alignment:
+class VerifiedAlignment(Alignment):
+    """For type checkers: what an `Alignment` holds once `if fit.verified` has passed."""
+
+    verified: Literal[True]
+    transform: str
+    matrix: np.ndarray
+    error: float
+    support: float
+
+
+class UnverifiedAlignment(Alignment):
+    """For type checkers: what it holds otherwise."""
+
+    verified: Literal[False]
+    reason: str
+
+
+def load_alignment(path: PathLike) -> VerifiedAlignment:
     """Open what `Alignment.save` or `anyview align --save` wrote, in this release or an earlier one.
 
     Args:
@@ -224,7 +245,7 @@ def load_alignment(path: PathLike) -> Alignment:
     Example:
         >>> anyview.load_alignment("fit.json").warp_file("labels.png", "labels-aligned.png")
     """
-    return Alignment(verified=True, **read_alignment_fields(Path(path)))
+    return cast(VerifiedAlignment, Alignment(verified=True, **read_alignment_fields(Path(path))))
 
 
 def verified_matrix(alignment: Alignment) -> np.ndarray:

@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -13,8 +14,9 @@ from anyview.matching.network.describer import ModelSource
 from anyview.matching.options import Effort
 from anyview.media.images import ImageSource, open_image
 from anyview.media.maps import shift_in_metres
+from anyview.media.thumbnails import Thumbnail
 from anyview.progress import Listener, Meter
-from anyview.registration.alignment import Alignment
+from anyview.registration.alignment import Alignment, UnverifiedAlignment, VerifiedAlignment
 from anyview.registration.direct.elastic import fit_displacement_field
 from anyview.registration.direct.refinement import refine_transform
 from anyview.registration.geometry.model_selection import (
@@ -213,7 +215,7 @@ def align(
     device: Device | None = None,
     seed: int = 0,
     progress: Listener | None = None,
-) -> Alignment:
+) -> VerifiedAlignment | UnverifiedAlignment:
     """Register one image to another, with no initial guess.
 
     A transform is fitted to matched keypoints or stars by IRLS, and refined on the pixels by Lucas-Kanade.
@@ -232,7 +234,7 @@ def align(
         progress: A function that is called with a `Progress` as the work goes on.
 
     Returns:
-        The alignment. If the images do not fit together, it is not `verified` and its `reason` says why.
+        An `Alignment`. If the images do not fit together, it is not `verified` and its `reason` says why.
 
     Raises:
         AnyviewError: An image cannot be read, or an argument is not valid.
@@ -242,4 +244,8 @@ def align(
         >>> fit.warp_file("section-2.tif", "aligned.tif")
     """
     settings = RegistrationSettings.checked(band, effort, model, device, seed, given=(moving, fixed))
-    return align_working_images(*open_pair(moving, fixed, settings), transform, settings, progress)
+    pair = open_pair(moving, fixed, settings)
+    alignment = align_working_images(*pair, transform, settings, progress)
+    small_moving, small_fixed = (Thumbnail.of(one.overview.pixels, one.size) for one in pair)
+    alignment = replace(alignment, thumbnails=(small_moving, small_fixed))
+    return cast("VerifiedAlignment | UnverifiedAlignment", alignment)

@@ -28,7 +28,7 @@ def _spread(count: int, limit: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, limit)).astype(int)
 
 
-def _upright(summary: ModelSummary, model: SparseModel) -> np.ndarray:
+def upright_axes(summary: ModelSummary, model: SparseModel) -> np.ndarray:
     """Rows: the right, ahead and up of the view, in the model. On the map they are east, north and up."""
     if summary.crs:
         return np.eye(3)
@@ -46,14 +46,14 @@ def _upright(summary: ModelSummary, model: SparseModel) -> np.ndarray:
     return np.array([right, np.cross(up, right), up])
 
 
-def _model(folder: Path, summary: ModelSummary) -> dict[str, Any]:
+def drawn_model(folder: Path, summary: ModelSummary) -> dict[str, Any]:
     """Upright, about its middle, in units of its size."""
     stored = read_sparse_model(folder)
     model, ids = SparseModel.from_colmap(stored), sorted(stored.point3D_ids())
     drawn, centres, errors = _spread(len(ids), _POINTS_DRAWN), model.centres(), model.reprojection_errors()
     bounds = np.vstack([np.percentile(model.xyz, [3, 97], axis=0), centres])
     middle, size = (bounds.min(0) + bounds.max(0)) / 2, np.linalg.norm(np.ptp(bounds, axis=0)) / 2
-    view, cameras = _upright(summary, model).T / size, []
+    view, cameras = upright_axes(summary, model).T / size, []
     for image, rows in group_rows(model.observations["image"]):
         camera, pose = model.cameras[image], model.poses[image]
         half = np.minimum(np.array([camera.width, camera.height]) / 2 / pixels_per_radian(camera), 1)
@@ -127,7 +127,7 @@ def overview(run: FinishedRun) -> dict[str, Any]:
         "warnings": result.warnings,
         "falseLinks": run.record.false_links,
         "models": [
-            _model(run.models_folder / f"sparse/{index}", summary)
+            drawn_model(run.models_folder / f"sparse/{index}", summary)
             for index, summary in enumerate(run.record.models)
         ],
     }

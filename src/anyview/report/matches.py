@@ -1,5 +1,6 @@
 """Two pictures side by side, with their matches."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from matplotlib.figure import Figure
 from anyview.errors import AnyviewError
 from anyview.matching.result import MatchResult
 from anyview.media.images import ImageSource, read_preview
+from anyview.media.images.grey import Preview
+from anyview.report.summaries import match_summary
 
 _FORMATS = ("png", "jpg", "jpeg", "webp", "pdf", "svg")
 _LINES = 40
@@ -22,13 +25,15 @@ def check_plot_name(path: Path) -> None:
         raise AnyviewError(f"{path}: a plot's name must end in one of .{', .'.join(_FORMATS)}")
 
 
-def plot_matches(
-    image0: ImageSource, image1: ImageSource, result: MatchResult, title: str, path: Path
-) -> None:
-    """Every match as a dot of the same colour in both pictures, and a few as lines."""
+def plot_matches(image0: ImageSource, image1: ImageSource, result: MatchResult, path: Path) -> None:
+    previews = [read_preview(image, 1200) for image in (image0, image1)]
+    draw_matches(previews, result).savefig(path, dpi=120)
+
+
+def draw_matches(previews: Sequence[Preview], result: MatchResult) -> Figure:
+    """Draw every match as a dot of the same colour in both pictures, and a few as lines."""
     figure = Figure()
     axes = figure.add_axes((0, 0, 1, 1))
-    previews = [read_preview(image, 1200) for image in (image0, image1)]
     spans = [np.array(preview.size) / max(preview.size) for preview in previews]
     height, left, placed = max(span[1] for span in spans), 0.0, []
     for preview, span, points in zip(previews, spans, (result.points0, result.points1), strict=True):
@@ -50,5 +55,5 @@ def plot_matches(
     inches = min(_WIDTH_INCHES * height / (left - _GAP), _WIDTH_INCHES)
     figure.set_size_inches(_WIDTH_INCHES, inches + _TITLE_INCHES)
     axes.set_position((0, 0, 1, inches / (inches + _TITLE_INCHES)))
-    axes.set_title(title, fontsize=11, parse_math=False)
-    figure.savefig(path, dpi=120)
+    axes.set_title(match_summary(result), fontsize=11, parse_math=False)
+    return figure

@@ -22,7 +22,7 @@ _MIN_NAME_SIZE = 12  # pixels
 _NAME_LINES = 90  # a name is so many times smaller than the layout's longer side
 
 
-class _GreyPair(NamedTuple):
+class GreyPair(NamedTuple):
     warped: np.ndarray  # NaN where the moving image does not reach
     fixed: np.ndarray
 
@@ -31,18 +31,21 @@ def _eight_bit(pixels: np.ndarray) -> np.ndarray:
     return read_preview(pixels, max(pixels.shape)).pixels[..., 0]
 
 
-def _on_one_grid(moving: WorkingImage, alignment: Alignment, fixed: WorkingImage, side: int) -> _GreyPair:
+def _on_one_grid(moving: WorkingImage, alignment: Alignment, fixed: WorkingImage, side: int) -> GreyPair:
     matrix = verified_matrix(alignment)
     step = max(fixed.step, max(fixed.size) / side)
     pair = read_patch_pair(moving, fixed, matrix, fixed.original.whole, step)
     if pair is None:
-        return _GreyPair(np.full_like(fixed.overview.pixels, np.nan), fixed.overview.pixels)
-    return _GreyPair(pair.warped(matrix, alignment.displacements), pair.fixed.pixels)
+        return GreyPair(np.full_like(fixed.overview.pixels, np.nan), fixed.overview.pixels)
+    return GreyPair(pair.warped(matrix, alignment.displacements), pair.fixed.pixels)
 
 
 def draw_overlay(moving: WorkingImage, alignment: Alignment, fixed: WorkingImage) -> np.ndarray:
+    return overlaid(_on_one_grid(moving, alignment, fixed, _MAX_SIDE), alignment.support_mask)
+
+
+def overlaid(pair: GreyPair, support_mask: np.ndarray | None) -> np.ndarray:
     """Draw the fixed image in magenta and the warped one in green, which is grey where they agree."""
-    pair = _on_one_grid(moving, alignment, fixed, _MAX_SIDE)
     is_shared, fixed_grey = np.isfinite(pair.warped), _eight_bit(pair.fixed)
     overlay = np.dstack([fixed_grey // 2] * 3)
     if is_shared.any():
@@ -50,8 +53,8 @@ def draw_overlay(moving: WorkingImage, alignment: Alignment, fixed: WorkingImage
         green, magenta = _eight_bit(pair.warped)[is_shared].astype(np.float32), fixed_grey[is_shared]
         green = (green - green.mean()) * (magenta.std() / max(green.std(), 1)) + magenta.mean()
         overlay[is_shared] = np.column_stack([magenta, np.clip(green, 0, 255), magenta])
-    if alignment.support_mask is not None:
-        is_supported = cv2.resize(alignment.support_mask.astype(np.float32), is_shared.shape[::-1]) > 0.5
+    if support_mask is not None:
+        is_supported = cv2.resize(support_mask.astype(np.float32), is_shared.shape[::-1]) > 0.5
         is_hatch = np.indices(is_shared.shape).sum(0) % _HATCH_SPACING == 0
         overlay[is_shared & ~is_supported & is_hatch] = _HATCH_COLOUR
     return overlay

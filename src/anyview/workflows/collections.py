@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import TypedDict, Unpack, cast
 
 from anyview.errors import AnyviewError, require
 from anyview.matching.options import Effort
 from anyview.output import without_results
 from anyview.progress import Listener, in_steps, metered
-from anyview.reconstruction.result import Collection, Location
+from anyview.reconstruction.result import Collection, FoundLocation, MissingLocation
 from anyview.viewgraph.executors import local_executor
 
 PathLike = str | os.PathLike[str]
@@ -155,7 +155,7 @@ def locate(
     device: str | None = None,
     seed: int = 0,
     progress: Listener | None = None,
-) -> list[Location]:
+) -> list[FoundLocation | MissingLocation]:
     """Find new photos' poses in a finished model, by retrieval, matching and absolute pose estimation.
 
     Args:
@@ -186,4 +186,5 @@ def locate(
             raise AnyviewError(f"{source}: holds no pictures but anyview's own results")
         paths += listed
     locator = Locator(Path(run), device, seed)
-    return [locator.locate(path) for path in metered(paths, progress, "locating")]
+    locations = [locator.locate(path) for path in metered(paths, progress, "locating")]
+    return cast("list[FoundLocation | MissingLocation]", locations)

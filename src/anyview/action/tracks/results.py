@@ -15,6 +15,7 @@ from anyview.action.tracks.files import read_tracks, replayed
 from anyview.action.tracks.samples import landmarks_of
 from anyview.errors import AnyviewError
 from anyview.media.video import Live, VideoSource, is_live_address, stream_frames
+from anyview.notebooks import ShownInNotebooks
 
 NO_PIXELS_IN_TRACKS = "saved tracks hold only boxes and joints, so they need a model of --input pose"
 
@@ -51,7 +52,7 @@ class Track:
     landmarks: np.ndarray | None
 
 
-class Tracks:
+class Tracks(ShownInNotebooks):
     """Everyone in one video. Whatever takes a video of people takes this too, and need not follow them again.
 
     Attributes:

@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 import anyview
-from anyview.cli.matching.summary import summary
 from anyview.cli.options import Device, Effort, Json, Model, Seed
 from anyview.cli.terminal import NO_OVERLAP, say, say_json
 
@@ -27,6 +26,7 @@ def match(
 ) -> None:
     """Match two pictures. Exits with 1 when they do not overlap."""
     from anyview.output import output
+    from anyview.report.summaries import match_summary
 
     with output(None, [a, b, mask0, mask1, model], job="match") as out:
         if plot:
@@ -38,12 +38,12 @@ def match(
             a, b, mask0=mask0, mask1=mask1, effort=effort, model=model, device=device, seed=seed
         )
         if plot:
-            plot_matches(a, b, result, summary(result), staged)
+            plot_matches(a, b, result, staged)
     if as_json:
         figures = {key: getattr(result, key) for key in _JSON_KEYS}
         say_json({"verified": result.verified, "matches": len(result.points0), **figures})
     else:
-        say(summary(result))
+        say(match_summary(result))
         if result.matrix is not None:
             say(*("".join(f"{value:14.6g}" for value in row) for row in result.matrix))
     if not result.verified:

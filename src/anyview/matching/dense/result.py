@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import map_coordinates
 
 from anyview.matching.extraction import checked_points
+from anyview.notebooks import ShownInNotebooks
 
 _STRIP_PIXELS = 1 << 20
 
 
-class DenseResult:
+class DenseResult(ShownInNotebooks):
     """A correspondence and a confidence for every pixel of image 0, as `dense` returns them.
 
     Pixels are (x, y) at full size, with the centre of the top-left one at (0, 0). The values are held at
@@ -49,7 +50,7 @@ class DenseResult:
 
     @cached_property
     def confidence(self) -> np.ndarray:
-        """(H, W) float32 from 0 to 1. Under 0.5, the pixel is occluded, outside image 1, or textureless."""
+        """(H, W) float32 from 0 to 1. Under 0.5, it is occluded, outside image 1, plain or ambiguous."""
         return self._enlarge(slice(2, 3))[..., 0]
 
     def at(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

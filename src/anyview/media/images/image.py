@@ -14,6 +14,7 @@ from anyview.media.arrays import Tensor, as_array
 from anyview.media.images.limits import LARGE_SAMPLES, check_samples, check_size, check_type
 from anyview.media.images.metadata import BAND_AXES, Axis, Metadata, PixelGrid, TiffStyle
 from anyview.media.images.windows import Window, block_means, interpolated
+from anyview.notebooks import ShownInNotebooks
 
 _STRIP_SAMPLES = 1 << 24  # of a large image, held at once
 _MAX_VALID_FLOAT = 1e38  # rasters mark missing data with NaN, or with the most negative float32
@@ -52,7 +53,7 @@ class _ArraySource(PixelSource):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Image:
+class Image(ShownInNotebooks):
     """An image with named axes, whose values are read a window at a time. `open_image` makes one.
 
     Its frame is the one that a viewer shows, with any EXIF orientation applied. A *band* is one (y, x) plane

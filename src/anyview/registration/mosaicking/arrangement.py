@@ -84,17 +84,22 @@ class Arranger:
         ):
             return self._by_claims(claims, "the grid of the others")
         is_apart = layout is None or not layout.placed.matrices.keys() >= set(textured)
-        if is_apart and self._link_by_keypoints():
+        if is_apart and self._link_by_keypoints(() if layout is None else layout.rejected):
             layout = self._completed_layout()
         return Arrangement(layout, self._reasons({} if layout is None else layout.placed.matrices))
 
-    def _link_by_keypoints(self) -> bool:
-        """Try the matcher between the groups that are still apart, and tell whether any link is new."""
+    def _link_by_keypoints(self, rejected: Sequence[Link] = ()) -> bool:
+        """Try the matcher between the groups that are still apart, and tell whether any link is new.
+
+        Rejected links join no groups. A rotated image may correlate roughly, and yet need its keypoints.
+        """
         sources = self._sources
         if len(sources) - len(self._blank) < 2 or len(sources) > by_keypoints.MAX_IMAGES:
             return False
+        rejected_pairs = {link.ends for link in rejected}
+        known = [link for link in self._links if link.ends not in rejected_pairs]
         more = by_keypoints.link_by_keypoints(
-            sources, self._correlator, self._blank, self._settings, self._listener
+            sources, self._correlator, known, self._blank, self._settings, self._listener
         )
         self._correlator.links.update(more)
         return bool(more)

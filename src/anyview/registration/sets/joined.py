@@ -10,6 +10,7 @@ import numpy as np
 from anyview.errors import AnyviewError
 from anyview.media.image_sets import ImageSetSource
 from anyview.media.images import open_image
+from anyview.notebooks import ShownInNotebooks
 
 MIN_JOINED_IMAGES = 2  # a stack or mosaic that places fewer has found no answer
 
@@ -21,7 +22,7 @@ class Placement(Protocol):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Joined:
+class Joined(ShownInNotebooks):
     """The result of a stack or a mosaic, and where each image lies in it.
 
     Images are named by their paths in the folder. Pages, arrays and video frames are named by their numbers,

@@ -120,11 +120,12 @@ class _AcrossGroups:
 def link_by_keypoints(
     sources: Sources,
     correlator: Correlator,
+    known: Collection[Link],
     blank: Collection[int],
     settings: RegistrationSettings,
     listener: Listener | None,
 ) -> Mapping[Pair, Link]:
-    """Find links between the groups that the correlator's links make."""
+    """Find links between the groups that the known links make."""
     options = settings.match_options
     if not options.exhaustive:  # neighbours in a mosaic are seen from much the same side
         options = replace(options, tilts=())
@@ -138,7 +139,7 @@ def link_by_keypoints(
 
     graph = build_view_graph(
         [OpenedImage(str(index), image.features) for index, image in enumerate(images)],
-        _AcrossGroups(list(correlator.links.values()), blank),
+        _AcrossGroups(known, blank),
         verifier=_PlanarVerifier(images, options),
         max_keypoints=_SCREENING_KEYPOINTS,
         model=settings.describer,

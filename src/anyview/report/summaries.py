@@ -1,13 +1,10 @@
-"""What `match` and `demo` say about a pair."""
+"""A match in words, for the terminal and for the title of its plot."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from anyview.matching.result import MatchResult
+from anyview.matching.result import MatchResult
 
 
-def summary(result: "MatchResult") -> str:
-    """The result in a sentence or two."""
+def match_summary(result: MatchResult) -> str:
+    """Say what was found, in a sentence or two."""
     if result.rotation is None:
         return f"No overlap found: {result.reason}."
     model = "a homography" if result.model == "homography" else "a fundamental matrix"

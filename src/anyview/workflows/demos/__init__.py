@@ -1,0 +1,1 @@
+"""The input of `anyview demo`, whose truth is known: views of a sample photo, and a flight over a village."""
