@@ -1,14 +1,12 @@
 """The default effort's median time beside RootSIFT's, and the time of the whole `anyview match` command.
 
-    python benchmarks/speed.py BENCH
+    python benchmarks/speed.py PAIRS
 
-BENCH is the folder that holds baselines.py. The two matchers take turns pair by pair, so that a change in the
-machine's speed falls on both alike.
+The two matchers take turns pair by pair, so that a change in the machine's speed falls on both alike.
 """
 
 import argparse
 import json
-import runpy
 import subprocess
 import sys
 import time
@@ -17,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scorers.baselines import rootsift
 
 import anyview
 
@@ -34,12 +33,8 @@ def seconds(work: Callable[[], object]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("bench", type=Path)
-    bench = parser.parse_args().bench.resolve()
-    folder, matchers = (
-        bench.parent / "data/pairs",
-        (anyview.match, runpy.run_path(bench / "baselines.py")["rootsift"]),
-    )
+    parser.add_argument("pairs", type=Path)
+    folder, matchers = parser.parse_args().pairs, (anyview.match, rootsift)
     times, paths = {}, {}
     for suite in ("planar", "turned", "unrelated"):
         pairs = map(json.loads, (folder / f"{suite}.jsonl").read_text().splitlines())

@@ -84,7 +84,7 @@ def test_the_onnx_example_needs_no_torch_and_agrees_with_describe(photo, run, tm
         np.testing.assert_allclose(out["arr_0"], expected, atol=1e-3, rtol=0)  # each reads its own patches
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("docs/guides/*.md"))], ids=lambda page: page.name)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []

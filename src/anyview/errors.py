@@ -6,7 +6,7 @@ from importlib.util import find_spec
 class AnyviewError(Exception):
     """The base of every error that input can cause. Its message names the file and the cause.
 
-    Example:
+    Examples:
         >>> try:
         ...     anyview.match("a.jpg", "missing.jpg")
         ... except anyview.AnyviewError as error:

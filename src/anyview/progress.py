@@ -23,7 +23,7 @@ class Progress:
         steps: How many there are.
         attempt: How many times the stage has begun, as mapping does again for another scene or lens.
 
-    Example:
+    Examples:
         >>> anyview.stack("frames", "stacked", progress=print)
     """
 

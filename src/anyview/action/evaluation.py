@@ -36,7 +36,7 @@ class Evaluation(ShownInNotebooks):
         events: The figures for the uncut videos, if some clips are timed stretches.
         accuracy: The share of clips whose likeliest label is right. One with no probabilities is wrong.
 
-    Example:
+    Examples:
         >>> evaluation = action.evaluate("model", "test.csv")
         >>> evaluation.accuracy, evaluation.summary()["unseen"]
         (0.94, 0.92)

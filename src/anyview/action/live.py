@@ -24,7 +24,7 @@ class Event(Segment):
         pixels: (33, 2) Their joints in the frame, or NaN if their pose is unsure.
         joints: (33, 3) The same in metres from the hips.
 
-    Example:
+    Examples:
         >>> [(event.kind, event.label) for event in action.follow("model", "clip.mp4")]
         [('start', 'wave'), ('end', 'wave')]
     """
@@ -101,7 +101,7 @@ def follow(
     Raises:
         AnyviewError: The model or the stream cannot be read, or an argument is not valid.
 
-    Example:
+    Examples:
         >>> for event in action.follow("model", frames, fps=25):
         ...     print(event.kind, event.label, event.person, event.box)
     """

@@ -31,7 +31,7 @@ class Prediction(ShownInNotebooks):
             several labels a clip, they need not sum to 1.
         timeline: The segments, in order of start. With several people or labels, they may overlap.
 
-    Example:
+    Examples:
         >>> prediction = action.predict("model", "clip.mp4")
         >>> prediction.label, [segment.end for segment in prediction.timeline]
         ('wave', [2.0])

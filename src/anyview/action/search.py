@@ -38,7 +38,7 @@ class Moment:
         score: The cosine between the embeddings, at most 1. Unrelated movements score about 0.
         box: The person's left, top, right and bottom in the middle of the stretch, in pixels.
 
-    Example:
+    Examples:
         >>> best = action.find("example.mp4", ["day.mp4"])[0]
         >>> best.video, best.start, best.end
         ('day.mp4', 4.2, 6.2)
@@ -90,7 +90,7 @@ def embed(
     Raises:
         AnyviewError: The clip cannot be read, or shows nobody whose pose is sure.
 
-    Example:
+    Examples:
         >>> float(action.embed("a.mp4") @ action.embed("b.mp4"))
         0.83
     """
@@ -216,7 +216,7 @@ def find(
     Raises:
         AnyviewError: A video cannot be read, or the example shows nobody whose pose is sure.
 
-    Example:
+    Examples:
         >>> for moment in action.find("fall.mp4", ["monday.mp4", "tuesday.mp4"]):
         ...     print(moment.video, moment.start, moment.score)
     """

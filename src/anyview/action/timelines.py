@@ -22,7 +22,7 @@ class Segment:
         probability: The mean over the stretch. For `unknown`, it is that of the likeliest taught label.
         person: The person's number, from 1. None for `nobody`, and from a model that follows no people.
 
-    Example:
+    Examples:
         >>> [(one.start, one.end, one.label) for one in action.predict("model", "day.mp4").timeline]
         [(0.0, 4.0, 'nobody'), (4.0, 9.5, 'wave')]
     """

@@ -45,7 +45,7 @@ class Features(ShownInNotebooks):
         image_size: (width, height).
         weights: A fingerprint of the weights that made the descriptors.
 
-    Example:
+    Examples:
         >>> features = anyview.extract("a.jpg")
         >>> result = anyview.match(features, "b.jpg")
     """
@@ -63,7 +63,7 @@ class Features(ShownInNotebooks):
         Raises:
             AnyviewError: The file cannot be written. An earlier one is then left whole.
 
-        Example:
+        Examples:
             >>> anyview.extract("a.jpg").save("a.features")
         """
         content = encode_features(SavedFeatures(self._features, self._limit, self._exact_descriptors))
@@ -146,7 +146,7 @@ def load_features(path: str | os.PathLike[str], *, device: Device | None = None)
     Raises:
         AnyviewError: The file is missing, damaged, or of another kind.
 
-    Example:
+    Examples:
         >>> anyview.extract("a.jpg").save("a.features")
         >>> result = anyview.match(anyview.load_features("a.features"), "b.jpg")
     """
@@ -193,7 +193,7 @@ def extract(
     Raises:
         AnyviewError: The image cannot be read, or an argument is not valid.
 
-    Example:
+    Examples:
         >>> features = anyview.extract("a.jpg", max_keypoints=1000)
         >>> print(features.keypoints.shape, features.descriptors.shape)
     """
@@ -250,7 +250,7 @@ def describe(
     Raises:
         AnyviewError: The image cannot be read, or a point lies outside it.
 
-    Example:
+    Examples:
         >>> descriptors = anyview.describe("a.jpg", [[120.0, 80.5], [300.2, 210.0]], scales=[2.0, 5.5])
     """
     describer = get_describer(model, device)

@@ -69,7 +69,7 @@ def match(
     Raises:
         AnyviewError: An image cannot be read, or an argument is not valid.
 
-    Example:
+    Examples:
         >>> result = anyview.match("a.jpg", "b.jpg")
         >>> if result.verified:
         ...     print(len(result.points0), result.model, result.rotation)

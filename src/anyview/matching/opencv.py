@@ -18,7 +18,7 @@ def to_opencv(features: Features) -> list[cv2.KeyPoint]:
     Returns:
         The keypoints, in the order of `features.descriptors`. They have no angle, which OpenCV writes as -1.
 
-    Example:
+    Examples:
         >>> keypoints = anyview.to_opencv(anyview.extract("a.jpg"))
     """
     rows = zip(features.keypoints.tolist(), features.scales.tolist(), features.scores.tolist(), strict=True)
@@ -34,7 +34,7 @@ def from_opencv(keypoints: Iterable[cv2.KeyPoint]) -> tuple[np.ndarray, np.ndarr
     Returns:
         Points (N, 2) and blob scales (N,), both float32.
 
-    Example:
+    Examples:
         >>> grey = cv2.imread("a.jpg", cv2.IMREAD_GRAYSCALE)
         >>> points, scales = anyview.from_opencv(cv2.SIFT_create(500).detect(grey))
     """

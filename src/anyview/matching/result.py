@@ -40,7 +40,7 @@ class MatchResult(ShownInNotebooks):
         reason: Why the pair is not verified, in plain words.
         mirrored: Whether image 1 is a mirror image. The points and matrix are of the images as given.
 
-    Example:
+    Examples:
         >>> result = anyview.match("a.jpg", "b.jpg")
         >>> print(result.matrix if result.verified else result.reason)
     """
@@ -71,7 +71,7 @@ class MatchResult(ShownInNotebooks):
         Raises:
             AnyviewError: There is no pose: the pair is not verified, is mirrored, or has no baseline.
 
-        Example:
+        Examples:
             >>> R, t = result.pose(K0, K1)
         """
         if not self.verified or self.mirrored:

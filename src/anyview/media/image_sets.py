@@ -71,7 +71,7 @@ class ImageSet:
     Raises:
         AnyviewError: If a single file cannot be read, or has planes but none of the axes.
 
-    Example:
+    Examples:
         >>> for member in ImageSet("cells.ome.tif", axes=("time", "z")):
         ...     print(member.name, member.open().sizes)
     """

@@ -32,7 +32,7 @@ class GroupConv(nn.Conv2d):
         bias: Whether to add a learned bias.
         circular: Whether the rotations close into a circle. If not, they are padded with zeros.
 
-    Example:
+    Examples:
         >>> features = anyview.nn.GroupConv(32, 8)(torch.rand(10, 32, 5, 8))
     """
 
@@ -70,7 +70,7 @@ class BilinearPool(nn.Module):
     It has no weights. It takes alpha (N, A, scales, rotations) and beta (N, B, scales, rotations), and gives
     (N, A * B) descriptors of unit length.
 
-    Example:
+    Examples:
         >>> descriptors = anyview.nn.BilinearPool()(torch.rand(10, 8, 3, 8), torch.rand(10, 16, 3, 8))
     """
 

@@ -303,7 +303,7 @@ def output(place: Path | None, inputs: Iterable[object], *, job: str) -> Iterato
         inputs: What the run reads, which it never replaces. Anything that is not a path is passed over.
         job: The kind of run. A job replaces only its own files.
 
-    Example:
+    Examples:
         >>> with output(Path("stacked"), frames, job="stack") as out:
         ...     out.claim("mean.tif")
         ...     write_pixels(out.stage("mean.tif"), mean)

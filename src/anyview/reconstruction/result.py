@@ -13,7 +13,7 @@ from anyview.notebooks import ShownInNotebooks
 class ControlPoint:
     """One ground control point. Residuals are metres, and None where too little is known to compute them.
 
-    Example:
+    Examples:
         >>> for point in anyview.reconstruct("photos", "run", gcp="gcp_list.txt").control_points:
         ...     print(point.name, point.used, point.left_out_residual)
     """
@@ -36,7 +36,7 @@ class ControlPoint:
 class Accuracy:
     """How well a model lies on the map. Errors are root mean squares in metres, or None if unmeasured.
 
-    Example:
+    Examples:
         >>> accuracy = anyview.reconstruct("photos", "run", gcp="gcp_list.txt").accuracy
         >>> print(accuracy.check_horizontal, accuracy.check_vertical)
     """
@@ -77,7 +77,7 @@ class Accuracy:
 class Collection(ShownInNotebooks):
     """What `collect` and `reconstruct` found. Photos are named by their POSIX paths in their folder.
 
-    Example:
+    Examples:
         >>> collection = anyview.reconstruct("photos", "run")
         >>> print(len(collection.models[0]), collection.points, collection.left_out)
     """
@@ -112,7 +112,7 @@ class Collection(ShownInNotebooks):
 class Location:
     """A photo's pose in the frame of sparse/0, for the image as a viewer shows it.
 
-    Example:
+    Examples:
         >>> (location,) = anyview.locate("run", "new.jpg")
         >>> if location.located:
         ...     print(location.centre, location.rotation[2])  # where the camera was, and the way it looked
@@ -145,7 +145,7 @@ class MissingLocation(Location):
 class DenseCloud(ShownInNotebooks):
     """What `densify` made. If no depth could be confirmed, it has no points, and no file was written.
 
-    Example:
+    Examples:
         >>> cloud = anyview.densify("run")
         >>> print(cloud.ply, cloud.points)
     """
@@ -165,7 +165,7 @@ class DenseCloud(ShownInNotebooks):
 class Orthophoto:
     """What `orthophoto` made. Its two rasters have the same grid.
 
-    Example:
+    Examples:
         >>> result = anyview.orthophoto("run")
         >>> print(result.orthophoto, result.resolution, result.area)
     """

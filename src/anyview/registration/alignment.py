@@ -59,7 +59,7 @@ class Alignment(ShownInNotebooks):
         reason: Why the alignment is not verified.
         warnings: What the user should know about it.
 
-    Example:
+    Examples:
         >>> fit = anyview.align("b.jpg", "a.jpg")
         >>> if fit.verified:
         ...     print(fit.transform, fit.error)
@@ -94,7 +94,7 @@ class Alignment(ShownInNotebooks):
         Raises:
             AnyviewError: The points are not (N, 2) numbers.
 
-        Example:
+        Examples:
             >>> fit.map([[120.0, 80.5]])
         """
         mapped = transform_points(verified_matrix(self), _checked_points(points))
@@ -112,7 +112,7 @@ class Alignment(ShownInNotebooks):
         Raises:
             AnyviewError: The points are not (N, 2) numbers.
 
-        Example:
+        Examples:
             >>> fit.unmap([[131.2, 77.0]])
         """
         points = _checked_points(points)
@@ -134,7 +134,7 @@ class Alignment(ShownInNotebooks):
         Raises:
             AnyviewError: The image cannot be read, or has another size.
 
-        Example:
+        Examples:
             >>> labels = fit.warp("labels.png", nearest=True)
         """
         verified_matrix(self)
@@ -169,7 +169,7 @@ class Alignment(ShownInNotebooks):
         Raises:
             AnyviewError: The image cannot be read or has another size, or `out` cannot be written.
 
-        Example:
+        Examples:
             >>> fit.warp_file("infrared.tif", "infrared-aligned.tif")
         """
         with output(None, source_files(picture), job="warp") as files:
@@ -191,7 +191,7 @@ class Alignment(ShownInNotebooks):
         Raises:
             AnyviewError: The table cannot be read or is ambiguous, or `out` cannot be written.
 
-        Example:
+        Examples:
             >>> fit.warp_table("cells.csv", "cells-aligned.csv")
         """
         with output(None, [table], job="warp") as files:
@@ -206,7 +206,7 @@ class Alignment(ShownInNotebooks):
         Raises:
             AnyviewError: The file cannot be written.
 
-        Example:
+        Examples:
             >>> fit.save("fit.json")
         """
         with output(None, [], job="align") as files:
@@ -242,7 +242,7 @@ def load_alignment(path: PathLike) -> VerifiedAlignment:
     Raises:
         AnyviewError: The file is missing, damaged, past a limit, or from a later release.
 
-    Example:
+    Examples:
         >>> anyview.load_alignment("fit.json").warp_file("labels.png", "labels-aligned.png")
     """
     return cast(VerifiedAlignment, Alignment(verified=True, **read_alignment_fields(Path(path))))

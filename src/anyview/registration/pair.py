@@ -239,7 +239,7 @@ def align(
     Raises:
         AnyviewError: An image cannot be read, or an argument is not valid.
 
-    Example:
+    Examples:
         >>> fit = anyview.align("section-2.tif", "section-1.tif", "elastic")
         >>> fit.warp_file("section-2.tif", "aligned.tif")
     """

@@ -70,7 +70,7 @@ def build_view_graph(
     Raises:
         AnyviewError: The model cannot be loaded, the store cannot be written, or the workers were lost.
 
-    Example:
+    Examples:
         >>> graph = build_view_graph("photos", pairs=Retrieval(10), store=MemoryStore(), executor=Serial())
         >>> print([[graph.images[index].name for index in group] for group in graph.groups()])
     """

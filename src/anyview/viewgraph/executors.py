@@ -38,7 +38,7 @@ class Executor(Protocol):
 class Serial:
     """Runs every task in this process, which shares each among its threads.
 
-    Example:
+    Examples:
         >>> graph = build_view_graph("photos", executor=Serial())
     """
 
@@ -52,7 +52,7 @@ class Processes:
     Args:
         count: How many. The default is one a core.
 
-    Example:
+    Examples:
         >>> graph = build_view_graph("photos", executor=Processes(4))
     """
 
@@ -87,7 +87,7 @@ class Dask:
     Raises:
         AnyviewError: No scheduler answers there.
 
-    Example:
+    Examples:
         >>> with Dask("tcp://localhost:8786") as cluster, FolderStore("/data/cache") as store:
         ...     groups = build_view_graph("/data/photos", store=store, executor=cluster).groups()
     """

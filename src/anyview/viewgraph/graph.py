@@ -23,7 +23,7 @@ class ViewGraph:
         skipped: For the name of each other image, why it could not be used.
         counts: The number of matches of every pair that was tried; 0 when its images do not overlap.
 
-    Example:
+    Examples:
         >>> graph = build_view_graph("photos")
         >>> for a, b in graph.links():
         ...     print(graph.images[a].name, graph.images[b].name, graph.link((a, b)).matrix)

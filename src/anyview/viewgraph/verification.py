@@ -77,7 +77,7 @@ class TwoViewVerifier:
         pixels_per_first_keypoint: In a larger image fewer of the strongest keypoints repeat, so the first
             attempt takes at least one keypoint for so many working pixels.
 
-    Example:
+    Examples:
         >>> graph = build_view_graph("photos", verifier=TwoViewVerifier(effort="thorough"))
     """
 

@@ -88,7 +88,7 @@ def collect(photos: PathLike, out: PathLike, **options: Unpack[CollectOptions]) 
         AnyviewError: The input cannot be read, or `out` cannot be written, is in use, holds somebody else's
             files, or holds a model that would be left stale.
 
-    Example:
+    Examples:
         >>> collection = anyview.collect("photos", "run", pairs="sequential")
         >>> print(collection.groups)
     """
@@ -122,7 +122,7 @@ def reconstruct(photos: PathLike, out: PathLike, **options: Unpack[ReconstructOp
             their GPS; or the model must be made again, and this call
             lacks the `gcp` or `undistort` that the results in `out` were made with.
 
-    Example:
+    Examples:
         >>> collection = anyview.reconstruct("photos", "run", progress=print)
         >>> print(collection.points, collection.reprojection_error)
     """
@@ -171,7 +171,7 @@ def locate(
     Raises:
         AnyviewError: A photo cannot be read, or the folder's model or cache is missing or damaged.
 
-    Example:
+    Examples:
         >>> for location in anyview.locate("run", ["new.jpg"]):
         ...     print(location.name, location.located, location.centre)
     """

@@ -167,7 +167,7 @@ def stack(
         AnyviewError: The input is not valid, another run is using the folder, or the run would replace a
             user's file there or leave an earlier result's file stale.
 
-    Example:
+    Examples:
         >>> joined = anyview.stack("night", "stacked", combine="median")
         >>> print(joined.left_out)
     """
@@ -232,7 +232,7 @@ def mosaic(
     Raises:
         AnyviewError: The input is not valid, or `out` is one of the images or cannot be written.
 
-    Example:
+    Examples:
         >>> joined = anyview.mosaic("tiles", "mosaic.tif")
         >>> print(joined.error)
     """

@@ -40,7 +40,7 @@ def densify(
     Raises:
         AnyviewError: The model or its photos are missing or damaged, or `run` cannot be written or is in use.
 
-    Example:
+    Examples:
         >>> cloud = anyview.densify("run", progress=print)
         >>> print(cloud.ply, cloud.points)
     """
@@ -83,7 +83,7 @@ def orthophoto(
     Raises:
         AnyviewError: As for `densify`; or the model is not on the map, or its photos do not look down.
 
-    Example:
+    Examples:
         >>> result = anyview.orthophoto("run", resolution=0.05)
         >>> print(result.orthophoto, result.dsm, result.area)
     """

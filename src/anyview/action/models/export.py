@@ -39,7 +39,7 @@ def export(model: ModelSource, out: str | Path) -> None:
     Raises:
         AnyviewError: The model reads pixels or files of joints, or the file cannot be written.
 
-    Example:
+    Examples:
         >>> action.export("model", "model.onnx")
     """
     require("export", "onnx", "onnxscript")

@@ -50,7 +50,7 @@ class ActionModel:
         held_out_accuracy: From 0 to 1, on clips that training did not see. None if there were too few.
         held_out: Which clips those were, in words.
 
-    Example:
+    Examples:
         >>> model = action.load_model("model")
         >>> model.labels
         ['squat', 'wave']
@@ -173,7 +173,7 @@ def load_model(folder: str | os.PathLike[str], *, device: str | torch.device | N
     Raises:
         AnyviewError: The folder holds no model, or one that is damaged or from a later release.
 
-    Example:
+    Examples:
         >>> model = action.load_model("model")
         >>> labels = [action.predict(model, video).label for video in ("a.mp4", "b.mp4")]
     """

@@ -35,7 +35,7 @@ class Track:
         confidences: (N, 33) That each joint is in view, from 0 to 1.
         landmarks: (T, 33, 6) What an exported model takes, or None if the pose is never sure.
 
-    Example:
+    Examples:
         >>> person = action.track("clip.mp4").people[0]
         >>> person.boxes.shape, person.joints.shape
         ((20, 4), (20, 33, 3))
@@ -59,7 +59,7 @@ class Tracks(ShownInNotebooks):
         people: Each person's `Track`, in the order in which they appear.
         seconds: The video's length.
 
-    Example:
+    Examples:
         >>> tracks = action.track("clip.mp4")
         >>> action.predict("model", tracks).label
         'wave'
@@ -108,7 +108,7 @@ def load_tracks(path: str | os.PathLike[str]) -> Tracks:
     Raises:
         AnyviewError: The files are missing or damaged, or a later release wrote them.
 
-    Example:
+    Examples:
         >>> tracks = action.load_tracks("tracks")
     """
     if not isinstance(path, str | os.PathLike) or not (table := tracks_table(Path(path))):

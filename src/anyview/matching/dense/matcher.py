@@ -43,7 +43,7 @@ def dense(
     Raises:
         AnyviewError: An image cannot be read, or an argument is not valid.
 
-    Example:
+    Examples:
         >>> result = anyview.dense("a.jpg", "b.jpg")
         >>> confident_flow = result.flow[result.confidence > 0.5]
     """

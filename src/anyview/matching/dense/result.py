@@ -29,7 +29,7 @@ class DenseResult(ShownInNotebooks):
         image_size: The full width and height of image 0.
         verified: Whether the images overlap. If not, the flow and the confidence are zero.
 
-    Example:
+    Examples:
         >>> result = anyview.dense("a.jpg", "b.jpg")
         >>> if result.verified:
         ...     u, v = result.flow[80, 120]  # pixel (120, 80) lies at (120 + u, 80 + v) in b.jpg
@@ -65,7 +65,7 @@ class DenseResult(ShownInNotebooks):
         Raises:
             AnyviewError: The points are not (N, 2) numbers, or one lies outside image 0.
 
-        Example:
+        Examples:
             >>> points1, confidence = result.at([[120.0, 80.5]])
         """
         xy = checked_points(points, self.image_size)
@@ -86,7 +86,7 @@ class DenseResult(ShownInNotebooks):
         Returns:
             An iterator of (rows, width, 3) float32 arrays, which hold flow x, flow y and the confidence.
 
-        Example:
+        Examples:
             >>> num_confident = sum((strip[..., 2] > 0.5).sum() for strip in result.strips())
         """
         width, height = size or self.image_size

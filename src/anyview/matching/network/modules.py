@@ -69,7 +69,7 @@ def load_model(model: str | os.PathLike[str] | None = SHIPPED) -> "Descriptor":
     Raises:
         AnyviewError: There is no such model, or its file is damaged.
 
-    Example:
+    Examples:
         >>> gift = anyview.load_model()
         >>> descriptors = gift(torch.rand(1, 1, 96, 128), 95 * torch.rand(1, 10, 2))
     """

@@ -66,7 +66,7 @@ class Image(ShownInNotebooks):
         files: Every file that it is read from, such as a world file beside its own.
         warnings: What of the file could not be read, in whole sentences that name it.
 
-    Example:
+    Examples:
         >>> image = open_image("cells.ome.tif")
         >>> image.sizes
         {'time': 40, 'channel': 2, 'y': 512, 'x': 512}
@@ -103,7 +103,7 @@ class Image(ShownInNotebooks):
         Raises:
             AnyviewError: If the axes do not fit the array, or it is empty or past the limit on size.
 
-        Example:
+        Examples:
             >>> movie = Image.from_array(np.zeros((9, 64, 64)), ("time", "y", "x"))
         """
         values, order = as_array(array), ("y", "x", *BAND_AXES)

@@ -46,7 +46,7 @@ def positive_number(value: Any) -> float | None:
 class Quantity(NamedTuple):
     """A length or a duration, in the unit that its file gave.
 
-    Example:
+    Examples:
         >>> anyview.Quantity(50, "nm")
     """
 
@@ -57,7 +57,7 @@ class Quantity(NamedTuple):
 class PixelSize(NamedTuple):
     """A pixel's width and height, in the unit that its file gave.
 
-    Example:
+    Examples:
         >>> anyview.Metadata(pixel_size=anyview.PixelSize(0.5, 0.5, "µm"))
     """
 
@@ -215,7 +215,7 @@ class Metadata:
         exif_block: The EXIF tags themselves, without the orientation, which has been applied.
         tiff: How the TIFF that the image came from was laid out.
 
-    Example:
+    Examples:
         >>> Metadata(pixel_size=PixelSize(65, 65, "nm"), channel_names=("GFP", "mCherry"))
     """
 

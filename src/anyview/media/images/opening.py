@@ -60,7 +60,7 @@ def open_image(source: ImageSource) -> Image:
     Raises:
         AnyviewError: If the source is no image, is damaged, or is past a limit.
 
-    Example:
+    Examples:
         >>> image = open_image("scene.tif")
         >>> corner = image.read(Window(left=0, top=0, right=512, bottom=512))
         >>> overview = image.read(step=16)

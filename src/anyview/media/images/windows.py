@@ -13,7 +13,7 @@ _MIN_VALID_SHARE = 0.5  # of the pixels behind a coarser one
 class Window(NamedTuple):
     """A rectangle of whole pixels. Its `right` and `bottom` lie just outside it, as a slice's end does.
 
-    Example:
+    Examples:
         >>> Window(left=10, top=0, right=110, bottom=50).size
         (100, 50)
     """

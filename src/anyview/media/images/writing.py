@@ -88,7 +88,7 @@ def write_image(
         AnyviewError: If the format cannot hold the image, or it is past a limit.
         OSError: If the file cannot be written. Inside `output` this becomes a `WriteError`.
 
-    Example:
+    Examples:
         >>> about = Metadata(pixel_size=PixelSize(65, 65, "nm"), time_interval=Quantity(2, "min"))
         >>> write_image(Path("movie.tif"), Image.from_array(frames, ("time", "y", "x"), about))
     """
@@ -134,7 +134,7 @@ def save_image(path: str | os.PathLike[str], image: Image) -> None:
         AnyviewError: If the format cannot hold the image, `path` is a file that the image is read from, or
             the file cannot be written.
 
-    Example:
+    Examples:
         >>> save_image("first.ome.tif", open_image("cells.ome.tif").select(time=0))
     """
     if not isinstance(image, Image):

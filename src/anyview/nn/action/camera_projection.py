@@ -31,7 +31,7 @@ class CameraProjection(ViewLayer):
         keep_channels: Mix the result back to C channels, and add it to the input. The layer then starts as
             the identity, and can go into a trained network.
 
-    Example:
+    Examples:
         >>> views = anyview.nn.CameraProjection(64)(torch.rand(2, 64, 4, 14, 14))
     """
 

@@ -53,7 +53,7 @@ class CameraRing(ViewLayer):
         keep_channels: Mix the result back to C channels, and add it to the input. The layer then starts as
             the identity, and can go into a trained network.
 
-    Example:
+    Examples:
         >>> pooled = anyview.nn.CameraRing(64)(torch.rand(2, 64, 4, 14, 14))
     """
 

@@ -34,7 +34,7 @@ def build_descriptor(
     Raises:
         ValueError: The name is unknown, or the grid is empty or too large.
 
-    Example:
+    Examples:
         >>> network = anyview.nn.build_descriptor("gift-1")
         >>> descriptors = network(torch.rand(1, 3, 96, 128), 95 * torch.rand(1, 10, 2))
     """

@@ -48,7 +48,7 @@ class GIFT(Descriptor):
     Its descriptors do not change when the image rotates. It takes no arguments, and starts with random
     weights; `anyview.load_model()` gives the trained ones.
 
-    Example:
+    Examples:
         >>> gift = anyview.nn.GIFT()
         >>> descriptors = gift(torch.rand(2, 1, 96, 128), 95 * torch.rand(2, 10, 2))
     """

@@ -16,7 +16,7 @@ class KorniaDescriptor(nn.Module):
     Args:
         network: Any of anyview's descriptor modules.
 
-    Example:
+    Examples:
         >>> describe = anyview.nn.KorniaDescriptor(anyview.load_model())
         >>> descriptors = describe(torch.rand(1, 1, 32, 32), 9 * torch.rand(1, 2, 2, 3))
     """

@@ -42,7 +42,7 @@ class Joined(ShownInNotebooks):
             away from the image's centre by the factor 1 + k r², where r is 1 at a corner.
         illustration: The file by which to check the result, if one was written.
 
-    Example:
+    Examples:
         >>> joined = anyview.mosaic("tiles")
         >>> print(joined.transform, joined.image.shape, joined.matrices["a.tif"])
     """
@@ -86,7 +86,7 @@ class Joined(ShownInNotebooks):
         Raises:
             AnyviewError: No two images fit together, or these differ from the job's in number or size.
 
-        Example:
+        Examples:
             >>> labels = anyview.mosaic("dapi").apply("nuclei")
         """
         if self.placement is None:

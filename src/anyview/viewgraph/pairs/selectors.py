@@ -45,7 +45,7 @@ def _all_pairs(graph: ViewGraph) -> set[Pair]:
 class AllPairs:
     """Exhaustive matching: every pair.
 
-    Example:
+    Examples:
         >>> graph = build_view_graph("photos", pairs=AllPairs())
     """
 
@@ -60,7 +60,7 @@ class Sequential:
     Attributes:
         neighbours: How many of them.
 
-    Example:
+    Examples:
         >>> graph = build_view_graph("frames", pairs=Sequential(3))
     """
 
@@ -78,7 +78,7 @@ class Retrieval:
         neighbours: Partners for each image, in each of the two rounds.
         uses_gps: Whether images with a GPS fix are also paired with those taken nearest to them.
 
-    Example:
+    Examples:
         >>> graph = build_view_graph("photos", pairs=Retrieval(20))
     """
 
@@ -102,7 +102,7 @@ class Listed:
     Attributes:
         names: Two images' names for each pair.
 
-    Example:
+    Examples:
         >>> graph = build_view_graph("photos", pairs=Listed([("a.jpg", "b.jpg")]))
     """
 
@@ -157,7 +157,7 @@ class Screening:
         min_score: The quick match's count that they must reach.
         rescue_partners: How many more are tried for an image that is still outside the largest group.
 
-    Example:
+    Examples:
         >>> graph = build_view_graph("tiles", pairs=Screening())
     """
 

@@ -51,7 +51,7 @@ class FolderStore:
     Raises:
         AnyviewError: The folder cannot be written.
 
-    Example:
+    Examples:
         >>> with FolderStore("cache") as store:
         ...     groups = build_view_graph("photos", store=store).groups()
     """

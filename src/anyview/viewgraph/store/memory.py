@@ -56,7 +56,7 @@ class MemoryStore:
 
     It holds each image's grey pixels, up to 8 MB, so a large set wants a `FolderStore`.
 
-    Example:
+    Examples:
         >>> store = MemoryStore()
         >>> graph = build_view_graph(["a.jpg", "b.jpg"], store=store)
         >>> graph = build_view_graph(["a.jpg", "b.jpg", "c.jpg"], store=store)

@@ -41,7 +41,7 @@ def evaluate(
     Raises:
         AnyviewError: The model or some clips cannot be read, or a label was not taught.
 
-    Example:
+    Examples:
         >>> action.evaluate("model", "test.csv").accuracy
         0.94
     """

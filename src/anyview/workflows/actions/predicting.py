@@ -104,7 +104,7 @@ def predict(
     Raises:
         AnyviewError: The model or the video cannot be read, or an argument is not valid.
 
-    Example:
+    Examples:
         >>> prediction = action.predict("model", "clip.mp4")
         >>> prediction.label
         'wave'

@@ -94,7 +94,7 @@ def track(
     Raises:
         AnyviewError: The video cannot be read, or the files cannot be written.
 
-    Example:
+    Examples:
         >>> for person in action.track("clip.mp4").people:
         ...     print(person.id, person.start, person.end, person.boxes[0])
     """

@@ -42,7 +42,7 @@ def train(
     Raises:
         AnyviewError: Some clips cannot be read, an option is not valid, or `out` holds another run.
 
-    Example:
+    Examples:
         >>> model = action.train([("wave.mp4", "wave"), ("squat.mp4", "squat")], "model")
     """
     require("action", "torch", "lightning", "av")
