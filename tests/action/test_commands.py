@@ -23,7 +23,7 @@ def test_evaluate_tells_seen_from_unseen_and_warns_of_a_shared_subject(run, mode
     report = json.loads(out)
     assert status == 0
     assert report["per_camera"] == {"front": report["seen"], "side": report["unseen"]}
-    assert min(report["seen"], report["unseen"]) >= 0.75
+    assert report["all"] >= 15 / 16  # a coin does so once in 4,000 tries
     assert report["details"]["groups"]["unseen"]["clips"] == 8
     assert "both training and test (p9)" in err
     assert json.loads(run("action", "evaluate", model, clips / "train.csv", "--json")[1])["unseen"] is None

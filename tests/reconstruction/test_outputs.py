@@ -18,7 +18,7 @@ def test_the_model_has_the_true_rotations_and_the_photos_colours(built):
     found = {image.name: image.cam_from_world().rotation.matrix() for image in model.images.values()}
     for index in range(1, 5):
         error = found[f"{index}.png"] @ found["0.png"].T @ rotation(0) @ rotation(index).T
-        assert np.degrees(Rotation.from_matrix(error).magnitude()) < 1.5
+        assert np.degrees(Rotation.from_matrix(error).magnitude()) < 0.15
     cloud = pycolmap.Reconstruction()
     cloud.import_PLY(built.folder / "points.ply")
     assert cloud.num_points3D() == model.num_points3D() > 200
