@@ -66,7 +66,9 @@ def test_a_match_shows_its_lines_in_colour_and_a_failure_shows_none(photo):
 def test_an_alignment_shows_an_overlay_that_is_grey_where_it_fits(photo, tmp_path):
     fit = anyview.align(np.rot90(photo[50:350, 100:500]), photo)
     inside = shown(fit)[60:280, 100:400]
-    assert np.median(np.ptp(inside, axis=2)) < 6 < inside.std()
+    assert np.median(np.ptp(inside, axis=2)) < 6
+    small = np.asarray(Image.fromarray(photo).convert("L").resize(shown(fit).shape[1::-1]))
+    assert np.corrcoef(inside[..., 1].ravel(), small[60:280, 100:400].ravel())[0, 1] > 0.95
     fit.save(tmp_path / "fit.json")
     assert anyview.load_alignment(tmp_path / "fit.json")._repr_png_() is None
 

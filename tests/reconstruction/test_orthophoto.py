@@ -76,6 +76,14 @@ def test_both_are_masked_cloud_optimised_geotiffs_on_one_grid(made):
     assert made._repr_png_().startswith(b"\x89PNG")
 
 
+def test_a_cloud_shows_itself_in_a_notebook_until_its_file_is_gone(made, built, tmp_path):
+    cloud = anyview.densify(shutil.copytree(made.dsm.parents[1], tmp_path / "flown") / "run")
+    for result in (cloud, built, replace(built, models=[])):
+        assert cv2.imdecode(np.frombuffer(result._repr_png_(), np.uint8), cv2.IMREAD_COLOR).std() > 10
+    cloud.ply.unlink()
+    assert cloud._repr_png_() is None
+
+
 def test_small_tiles_give_the_same_rasters(made, tmp_path, monkeypatch):
     out = shutil.copytree(made.dsm.parents[1], tmp_path / "flown") / "run"
     monkeypatch.setattr(stages, "_OPTIONS", replace(stages._OPTIONS, max_tile_cells=208))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from anyview.media.images.grey import Preview
+from anyview.media.images.grey import Preview, read_preview
 
 _MAX_SIDE = 512  # pixels
 _JPEG_QUALITY = 80
@@ -23,6 +23,11 @@ class Thumbnail(NamedTuple):
             width, height = (max(1, round(factor * side)) for side in pixels.shape[::-1])
             pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
         return cls(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes(), size)
+
+    @classmethod
+    def of_values(cls, values: np.ndarray, size: tuple[int, int]) -> "Thumbnail":
+        """The same for values of any range, whose contrast is stretched."""
+        return cls.of(read_preview(values, _MAX_SIDE).pixels[..., 0] / np.float32(255), size)
 
     def preview(self) -> Preview:
         pixels = cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR)

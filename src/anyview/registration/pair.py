@@ -246,6 +246,6 @@ def align(
     settings = RegistrationSettings.checked(band, effort, model, device, seed, given=(moving, fixed))
     pair = open_pair(moving, fixed, settings)
     alignment = align_working_images(*pair, transform, settings, progress)
-    small_moving, small_fixed = (Thumbnail.of(one.overview.pixels, one.size) for one in pair)
+    small_moving, small_fixed = (Thumbnail.of_values(one.overview.pixels, one.size) for one in pair)
     alignment = replace(alignment, thumbnails=(small_moving, small_fixed))
     return cast("VerifiedAlignment | UnverifiedAlignment", alignment)

@@ -23,7 +23,8 @@ def mark_repetition(anchors: Matches, view0: View, view1: View, options: Repetit
         return anchors
     own = probes[owners]
     rivals = refine(replace(own, points1=own.predict(own.points0 + np.concatenate(offsets))), view0, view1)
-    is_as_good = (1 - rivals.scores < options.max_error_ratio * (1 - own.scores)) & (own.scores > 0)
+    is_as_good = 1 - rivals.scores < options.max_error_ratio * (1 - own.scores)
+    is_as_good &= np.minimum(own.scores, rivals.scores) > 0  # which means that both were aligned
     is_elsewhere = np.linalg.norm(rivals.points1 - own.points1, axis=1) > options.min_period_px * own.zooms
     has_rival = np.isin(np.arange(len(probes)), owners[is_as_good & is_elsewhere])
     nearest = KDTree(probes.points0).query(anchors.points0, min(options.num_voters, len(probes)))[1]

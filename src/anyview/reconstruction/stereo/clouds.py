@@ -25,6 +25,11 @@ def write_cloud(path: Path, chunks: Iterable[np.ndarray], count: int) -> None:
             file.write(chunk.tobytes())
 
 
+def holds_cloud(path: Path, count: int) -> bool:
+    """Whether the file is as long as one of `count` points."""
+    return path.stat().st_size == len(_header(count)) + count * POINT.itemsize
+
+
 def read_cloud(path: Path, count: int) -> Iterator[np.ndarray]:
     """Yield the `count` points of a file that `write_cloud` wrote, as arrays of `POINT`."""
     with path.open("rb") as file:

@@ -11,6 +11,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+from anyview.errors import AnyviewError
+
 _DOTS_PER_INCH = 85
 _DRAWINGS = {
     "Image": ("photos", "draw_image"),
@@ -30,7 +32,10 @@ _DRAWINGS = {
 def draw_png(result: object) -> bytes | None:
     """Return None if the result has nothing to show. The notebook then prints it as text."""
     module, name = next(_DRAWINGS[one.__name__] for one in type(result).mro() if one.__name__ in _DRAWINGS)
-    drawing: Figure | np.ndarray | None = getattr(import_module(f"{__name__}.{module}"), name)(result)
+    try:
+        drawing: Figure | np.ndarray | None = getattr(import_module(f"{__name__}.{module}"), name)(result)
+    except (AnyviewError, OSError):  # its files have gone since
+        return None
     if drawing is None:
         return None
     png = io.BytesIO()

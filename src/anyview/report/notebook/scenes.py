@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from anyview.reconstruction.record import read_run, read_sparse_model
 from anyview.reconstruction.result import Collection, DenseCloud
 from anyview.reconstruction.sparse import SparseModel
-from anyview.reconstruction.stereo.clouds import read_cloud
+from anyview.reconstruction.stereo.clouds import holds_cloud, read_cloud
 from anyview.report.collection import drawn_model, upright_axes
 
 _MAX_POINTS = 300_000
@@ -70,7 +70,7 @@ def draw_collection(collection: Collection) -> Figure | None:
 
 
 def draw_cloud(cloud: DenseCloud) -> Figure | None:
-    if cloud.ply is None:
+    if cloud.ply is None or not holds_cloud(cloud.ply, cloud.points):
         return None
     step, run = 1 + cloud.points // _MAX_POINTS, cloud.ply.parent
     points = np.concatenate([chunk[::step].copy() for chunk in read_cloud(cloud.ply, cloud.points)])

@@ -24,7 +24,7 @@ def _draw_timeline(stretches: Iterable[tuple[str, float, float]], seconds: float
     figure = Figure(figsize=(9, 0.6 + 0.3 * min(len(rows), _MAX_NAMED_ROWS)))
     axes = figure.add_subplot(xlabel="Seconds", xlim=(0, seconds), ylim=(len(rows) - 0.4, -0.6))
     for row, (name, bars) in enumerate(rows.items()):
-        is_empty = name.startswith((NOBODY, UNKNOWN))
+        is_empty = name.split(" #")[0] in (NOBODY, UNKNOWN)
         axes.broken_barh(bars, (row - 0.35, 0.7), color="silver" if is_empty else f"C{row % 10}")
     named = list(rows) if len(rows) <= _MAX_NAMED_ROWS else []
     axes.set_yticks(range(len(named)), named, parse_math=False)
