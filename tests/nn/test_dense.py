@@ -27,6 +27,9 @@ def test_every_architecture_gives_unit_descriptors_and_learns(name, full_circle)
     assert descriptors.shape == (2, 5, SIZES[name])
     torch.testing.assert_close(descriptors.norm(dim=2), torch.ones(2, 5))
     descriptors[..., 0].sum().backward()
+    if name == "gift-6":  # its residual branches end in zeros, and pass on a gradient from the second step
+        torch.optim.SGD(network.parameters(), 0.01).step()
+        network(torch.rand(2, 3, 24, 31), torch.rand(2, 5, 2) * 23)[..., 0].sum().backward()
     assert all(p.grad.isfinite().all() and p.grad.any() for p in network.parameters())
 
 

@@ -79,7 +79,7 @@ def test_the_users_transform_is_used(transform):
     joined = anyview.mosaic(cut(SCENE, corners), transform=transform)
     assert joined.transform == transform
     assert worst_offset(joined, corners) < 2
-    assert all((matrix[:2, :2] == np.eye(2)).all() for matrix in joined.matrices.values()) == (
+    assert all(np.abs(matrix[:2, :2] - np.eye(2)).max() < 1e-12 for matrix in joined.matrices.values()) == (
         transform == "translation"
     )
 

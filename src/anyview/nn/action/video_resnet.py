@@ -34,9 +34,10 @@ class _ResidualUnit(nn.Module):
             self.conv2 = nn.Conv2d(width, width, 3, 1, 1, bias=False)
         self.bn1, self.bn2 = nn.BatchNorm2d(width), nn.BatchNorm2d(width)
         self.temporal = nn.Conv2d(width, width, (3, 1), padding=(1, 0), bias=False)
+        self.stride = stride
         self.downsample: nn.Module = nn.Identity()
         if stride > 1 or inputs != self.outputs:
-            shortcut = nn.Conv2d(inputs, self.outputs, 1, stride, bias=False)
+            shortcut = nn.Conv2d(inputs, self.outputs, 1, bias=False)
             self.downsample = nn.Sequential(shortcut, nn.BatchNorm2d(self.outputs))
 
     def forward(self, clips: Tensor) -> Tensor:
@@ -50,7 +51,10 @@ class _ResidualUnit(nn.Module):
         x = self.temporal(x.movedim(1, -1).reshape(batch, -1, height * width, channels).movedim(-1, 1))
         x = F.relu(x).movedim(1, -1).reshape(-1, height, width, channels).movedim(-1, 1)
         x = self.bn3(self.conv3(x)) if self.bottleneck else self.bn2(self.conv2(x))
-        return F.relu(x + self.downsample(frames), inplace=True)
+        # The shortcut's stride is taken here. On AVX2, the backward pass of torch's strided 1x1 convolution
+        # corrupts memory when its input is channels-last and has few channels.
+        strided = frames[..., :: self.stride, :: self.stride].contiguous(memory_format=torch.channels_last)
+        return F.relu(x + self.downsample(strided), inplace=True)
 
 
 class VideoResNet(nn.Module):
