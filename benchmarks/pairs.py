@@ -10,18 +10,10 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-import numpy as np
 from scorers.baselines import asift, rootsift
-from scorers.matches import SUITES, score
-
-import anyview
+from scorers.matches import SUITES, anyview_matches, score
 
 PEERS = {"RootSIFT": rootsift, "ASIFT": asift}
-
-
-def anyview_matches(path0: Path, path1: Path, effort: str) -> np.ndarray:
-    result = anyview.match(path0, path1, effort=effort)
-    return np.hstack([result.points0, result.points1])
 
 
 def cell(rows: list[dict]) -> str:

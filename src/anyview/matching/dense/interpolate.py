@@ -22,6 +22,7 @@ class _Votes(NamedTuple):
 
     points1: np.ndarray  # (..., K, 2) in image 1
     distances: np.ndarray  # (..., K) from the point to those anchors, in image 0
+    anchors: np.ndarray  # (..., K) their indices
 
 
 def remove_outliers(anchors: Matches, options: InterpolationOptions) -> Matches:
@@ -47,7 +48,7 @@ def interpolate(
         The (h, w, 2) positions in image 1, and each node's (h, w) distance to its nearest anchor, which
         is far if that anchor is ambiguous.
     """
-    votes, distances = _vote(anchors, nodes, options.num_voters, options)
+    votes, distances, voters = _vote(anchors, nodes, options.num_voters, options)
     weights = 1 / (distances**2 + options.vote_softening_px**2)
     thresholds = options.max_residual_px + options.vote_residual_ratio * distances[..., :1]
     thresholds = thresholds * max(1, np.median(anchors.zooms))
@@ -55,10 +56,7 @@ def interpolate(
     agrees = np.abs(places[..., None] - places[..., None, :]) < thresholds[..., None]  # (h, w, K, K)
     winners = np.einsum("hwjk,hwk->hwj", agrees, weights).argmax(2)
     weights = weights * np.take_along_axis(agrees, winners[..., None, None], 2)[:, :, 0]
-    nearest = distances[..., 0]
-    if (anchors.scores == AMBIGUOUS).any():
-        is_ambiguous = anchors.scores[KDTree(anchors.points0).query(nodes)[1]] == AMBIGUOUS
-        nearest = np.where(is_ambiguous, np.ptp(nodes), nearest)
+    nearest = np.where(anchors.scores[voters[..., 0]] == AMBIGUOUS, np.ptp(nodes), distances[..., 0])
     return (votes * weights[..., None]).sum(2) / weights.sum(2, keepdims=True), nearest
 
 
@@ -68,7 +66,7 @@ def _vote(anchors: Matches, points0: np.ndarray, num_voters: int, options: Inter
     warps = _fit_local_warps(anchors, options)
     terms = _quadratic_terms(points0[..., None, :] - anchors.points0[nearest], warps.radii[nearest])
     offsets1 = (terms[..., None, :] @ warps.coefficients[nearest])[..., 0, :]
-    return _Votes(anchors.points1[nearest] + offsets1, distances)
+    return _Votes(anchors.points1[nearest] + offsets1, distances, nearest)
 
 
 def _quadratic_terms(offsets: np.ndarray, radii: np.ndarray) -> np.ndarray:
