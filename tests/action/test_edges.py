@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from anyview.action.people.edges import EdgeCheck
 from anyview.action.people.networks import Pose
 from anyview.action.people.options import EdgeOptions
 from anyview.action.people.regions import Region
 from anyview.action.people.search import Figure
+from anyview.action.people.tracking.edges import EdgeCheck
 
 FRAME = np.array([0, 0, 640, 480])
 EDGE, MIDDLE = np.array([0, 100, 80, 400]), np.array([200, 100, 300, 400])

@@ -134,6 +134,8 @@ class FollowingOptions:
     return_colour_scale: float = 0.3
     colour_gain: float = 0.1  # a frame's weight in the moving average of a person's colours
     max_clear_overlap: float = 0.3  # the share of their box in another's, for what it shows to be theirs
+    # In the Bhattacharyya coefficient. After a meeting, a track moves to a body that fits so much better.
+    min_exchange_gain: float = 0.12
 
 
 @dataclass(frozen=True, kw_only=True)

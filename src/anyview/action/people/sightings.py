@@ -7,11 +7,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from anyview.action.people.following import Follower, Person
 from anyview.action.people.networks import JOINTS, people_networks
 from anyview.action.people.options import DEFAULT_OPTIONS, STRICT_PERSON_THRESHOLD, CropOptions, PeopleOptions
 from anyview.action.people.regions import FramePyramid, Region, box_centre
 from anyview.action.people.search import Figure
+from anyview.action.people.tracking.following import Follower
+from anyview.action.people.tracking.identity import Person
 from anyview.media.video import Frame
 
 # One person in one frame. Where the pose is unsure, `pixels` and `joints` are NaN, and `confidences` 0.

@@ -3,13 +3,9 @@
 import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from anyview.action.people.edges import EdgeCheck
 from anyview.action.people.exposure import Exposure
 from anyview.action.people.motion import CameraMotion, FrameMotion, carried_box, motion_blobs
 from anyview.action.people.networks import Detection, PeopleNetworks, Pose
@@ -17,6 +13,15 @@ from anyview.action.people.options import PeopleOptions
 from anyview.action.people.poses import PoseEstimator
 from anyview.action.people.regions import FramePyramid, Region, box_iou, box_size, share_inside
 from anyview.action.people.search import Figure, PersonSearch
+from anyview.action.people.tracking.edges import EdgeCheck
+from anyview.action.people.tracking.identity import (
+    FollowedFrame,
+    Person,
+    box_colours,
+    colour_similarity,
+    mend_swaps,
+    strayed_since,
+)
 from anyview.media.video import Frame
 
 # Against the rounding of a container's timestamps.
@@ -24,43 +29,6 @@ _TIME_TOLERANCE = 1e-3  # seconds
 _FRAME_TOLERANCE = 1e-2  # frames
 # A lost pose is sought lying either way in two frames of three, and upright in the third.
 _RECOVERY_QUARTER_TURNS = ((1, -1), (1, -1), (0,))
-_COLOUR_PATCH = 24  # pixels a side, of which the middle half counts
-_COLOUR_BINS = 4  # in each channel
-
-
-@dataclass(eq=False)
-class Person:
-    """Someone who is followed. The times are numbers of frames."""
-
-    figure: Figure  # the latest
-    region: Region  # in which to look for their pose next
-    colours: np.ndarray
-    confirmed_at: int  # when the detector, or a test of the pose, last showed them to be there
-    posed_at: int | None  # when their pose was last sure, if ever
-    has_moved: bool = False
-    hidden_at: int | None = None
-    number: int | None = None  # given when they first appear in a result
-    edge_check: EdgeCheck | None = None  # likewise
-
-    @property
-    def seen_at(self) -> int:
-        return max(self.confirmed_at, self.posed_at or 0)
-
-
-class FollowedFrame(NamedTuple):
-    number: int
-    end: float  # seconds
-    pixels: np.ndarray  # as they came
-    image: FramePyramid  # with its exposure corrected
-    camera: np.ndarray  # how far the background has shifted since the first frame, in pixels
-    figures: dict[Person, Figure]
-    has_motion: bool  # against the background
-
-    def poses(self) -> list[Pose]:
-        return [figure.pose for figure in self.figures.values() if figure.pose]
-
-    def other_boxes(self, person: Person) -> list[np.ndarray]:
-        return [figure.box for other, figure in self.figures.items() if other is not person]
 
 
 def _resampled(frames: Iterable[Frame], rate: int) -> Iterator[Frame]:
@@ -72,18 +40,6 @@ def _resampled(frames: Iterable[Frame], rate: int) -> Iterator[Frame]:
             due, last = (np.floor(last.end * rate - _FRAME_TOLERANCE) + 1) / rate, None
     if last is not None:
         yield last
-
-
-def _colours(image: FramePyramid, box: np.ndarray) -> np.ndarray:
-    """A coarse RGB histogram of the middle of the box."""
-    middle = slice(_COLOUR_PATCH // 4, 3 * _COLOUR_PATCH // 4)
-    patch = image.stretched(box, _COLOUR_PATCH)[middle, middle]
-    counts = cv2.calcHist([patch], [0, 1, 2], None, [_COLOUR_BINS] * 3, [0, 256] * 3).ravel()
-    return counts / counts.sum()
-
-
-def _similarity(colours0: np.ndarray, colours1: np.ndarray) -> float:
-    return float(np.sqrt(colours0 * colours1).sum())
 
 
 class Follower:
@@ -139,7 +95,7 @@ class Follower:
         boxes = [person.figure.box for person in self._in_view()]
         motion = self.camera_motion.update(image.pixels, boxes)
         camera = motion.shift + (previous.camera if previous else 0)
-        has_motion = bool(motion_blobs(motion, [], self.blob_options))
+        has_motion = image.is_thumbnail and bool(motion_blobs(motion, [], self.blob_options))
         self.recent.append(frame := FollowedFrame(number, source.end, pixels, image, camera, {}, has_motion))
         detections = self.search.scan(image, motion, boxes)
         for person in self.people:
@@ -162,6 +118,7 @@ class Follower:
                 box = carried_box(person.figure.box, previous.image, frame.image, motion.shift)
                 self._place(frame, person, Figure(box, None))
                 self._seek_pose(frame, person, motion)
+        mend_swaps(self.recent, self.people, self.options)
         for person in self._in_view():
             self._confirm(frame, person, detections)
             self._note_appearance(frame, person, motion)
@@ -183,7 +140,11 @@ class Follower:
             if pose := self.poses.tracked(frame.image, person.region):
                 box = frame.image.clipped(pose.box)
                 found.append(
-                    (_similarity(_colours(frame.image, box), person.colours), person, Figure(box, pose))
+                    (
+                        colour_similarity(box_colours(frame.image, box), person.colours),
+                        person,
+                        Figure(box, pose),
+                    )
                 )
         for _, person, figure in sorted(found, key=lambda one: -one[0]):
             if figure.pose and not self.poses.is_duplicate(figure.pose, frame.poses()):
@@ -261,7 +222,7 @@ class Follower:
             return
         person.has_moved |= self.search.is_moving(motion, box)
         if person.confirmed_at == frame.number:
-            person.colours += self.options.colour_gain * (_colours(frame.image, box) - person.colours)
+            person.colours += self.options.colour_gain * (box_colours(frame.image, box) - person.colours)
 
     def _hide_if_gone(self, frame: FollowedFrame, person: Person) -> None:
         options, (box, pose) = self.options, person.figure
@@ -289,11 +250,15 @@ class Follower:
 
     def _admit(self, frame: FollowedFrame, figure: Figure) -> None:
         """Start to follow a newcomer. Someone who was lost near there, in such colours, has come back."""
-        options, colours = self.options, _colours(frame.image, figure.box)
+        options, colours = self.options, box_colours(frame.image, figure.box)
         region = figure.pose.region if figure.pose else Region.around_box(figure.box)
 
+        strayed = {person: strayed_since(self.recent, person, colours, options) for person in self.people}
+
         def cost(person: Person) -> float:
-            difference = (1 - _similarity(colours, person.colours)) / options.return_colour_scale
+            difference = (1 - colour_similarity(colours, person.colours)) / options.return_colour_scale
+            if strayed[person] is not None:
+                return person.region.distance(region) + difference
             if (
                 person in frame.figures
                 and share_inside(person.figure.box, figure.box) > options.max_clear_overlap
@@ -307,6 +272,8 @@ class Follower:
         person = min(self.people, key=cost, default=None)
         if person is None or cost(person) > options.max_return_cost:
             self.people.append(person := Person(figure, region, colours, frame.number, None))
+        elif (since := strayed[person]) is not None:
+            self._hide(person, since - 1)
         elif person.hidden_at is None:
             self._hide(person, person.seen_at)
         person.hidden_at, person.confirmed_at, person.region = None, frame.number, region

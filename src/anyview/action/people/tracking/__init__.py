@@ -1,0 +1,1 @@
+"""Keeping hold of each person, and of their number, from frame to frame."""
