@@ -22,6 +22,7 @@ COMMANDS = {
     "invariance": "invariance.py {data}/pairs --plot {work}/invariance.png",
     "dense": "dense.py {data}/pairs",
     "false-links": "false_links.py {data}/photos",
+    "verification": "verification.py {data}/photos {work}/verification",
     "registration": "registration.py {data}",
     "joining": "scorers/jobs.py tiles circles stacks --data {data}/real",
     "surveys": f"surveys.py {SCENES} {{data}}/survey",

@@ -3,14 +3,16 @@
 Real scenes are untidier than simulated ones, and must not meet a weight whose sign only suits the simulation.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from simulation.searches import Searched
 
-from anyview.matching.decision import MIN_INLIERS
+from anyview.matching.decision import MIN_INLIERS, judge
 from anyview.matching.verdict.candidates import Candidate
+from anyview.matching.verdict.model import overall
 from anyview.matching.verdict.rivalry import Case, cases_of
 
 
@@ -62,6 +64,13 @@ PARTS = {
     ),
     "contest": Part(1, ("share disputed", "extent disputed", "share lost")),
 }
+# These are fitted afterwards, with the others held, on pairs among which close lookalikes are far commoner.
+LATER_PARTS = {
+    "deformation": Part(
+        1, ("confirmed", "places", "blocks", "cells alike", "share alike"), ("affine misfit",)
+    ),
+    "twin": PARTS["lookalike"]._replace(units=1),
+}
 _GATES = (
     "not one shift",
     "rest agrees",
@@ -75,10 +84,12 @@ _WEIGHT_OF_KIND = {
     "shared_overlay": 5,
     "shared_logo": 6,
     "other_page": 2,
+    "other_face": 1,
     "other_sensor": 1,
     "other_tiles": 0.2,
 }
 _WEIGHT_OF_OTHER_FALSE = 0.04
+_LATER_WEIGHT_OF_OTHER_FALSE = 0.3
 _WEIGHT_OF_FALSE_MIRROR = 20  # symmetric things are common, and mirror images are rare
 _WEIGHT_OF_RIVALLED = 0.8  # a false fit that looks true, but has a rival: these teach the model ambiguity
 _RIVALLED_SHARE = 0.5  # of its probes are disputed
@@ -93,6 +104,7 @@ _TRUE_SHARE = 0.45  # or more; a fit in between is partly both
 _MIN_GATE_WEIGHT = 2.5  # standardised; a weaker gate would let its doubt do the work of the others
 _RIDGE = 1e-4
 _STEPS = 600
+_LATER_STEPS = 2000
 _LEARNING_RATE = 0.08
 
 
@@ -106,7 +118,9 @@ class Samples(NamedTuple):
     contestants: torch.Tensor  # (contests, 2) the rows of a candidate and of its rival
 
 
-def _weight(pair: Searched, candidate: Candidate, share_right: float, case: Case) -> float:
+def _weight(
+    pair: Searched, candidate: Candidate, share_right: float, case: Case, other_false: float
+) -> float:
     if pair.kind in _WEIGHT_OF_KIND:
         return _WEIGHT_OF_KIND[pair.kind]
     if share_right > _FALSE_SHARE:
@@ -114,14 +128,10 @@ def _weight(pair: Searched, candidate: Candidate, share_right: float, case: Case
     if candidate.mirrored:
         return _WEIGHT_OF_FALSE_MIRROR
     is_rivalled = any(terms["share disputed"] > _RIVALLED_SHARE for terms in case.rivals.values())
-    return (
-        _WEIGHT_OF_RIVALLED
-        if is_rivalled and case.terms["share won"] > _LOOKS_TRUE_SHARE
-        else _WEIGHT_OF_OTHER_FALSE
-    )
+    return _WEIGHT_OF_RIVALLED if is_rivalled and case.terms["share won"] > _LOOKS_TRUE_SHARE else other_false
 
 
-def samples_of(pairs: list[Searched]) -> Samples:
+def samples_of(pairs: list[Searched], other_false: float = _WEIGHT_OF_OTHER_FALSE) -> Samples:
     terms, truths, weights, contests, contestants = [], [], [], [], []
     for pair in pairs:
         for stop in pair.stops:
@@ -131,7 +141,7 @@ def samples_of(pairs: list[Searched]) -> Samples:
             ):
                 has_enough = len(candidate.found.fit.inliers) >= MIN_INLIERS
                 # A pair's many samples are far from independent, and share their weight.
-                weight = _weight(pair, candidate, share, case) * has_enough
+                weight = _weight(pair, candidate, share, case, other_false) * has_enough
                 weights.append(weight / len(pair.stops) ** 0.7 / stop**0.5)
                 truths.append(np.interp(share, (_FALSE_SHARE, _TRUE_SHARE), (0, 1)))
                 contests += case.rivals.values()
@@ -168,6 +178,23 @@ class _Units:
         return [{name: round(weight, 3) for name, weight in unit if round(weight, 3)} for unit in named]
 
 
+def _optimiser(parts: Collection[_Units]) -> torch.optim.Adam:
+    return torch.optim.Adam([one for part in parts for one in (part.weights, part.biases)], _LEARNING_RATE)
+
+
+def _descend(
+    optimiser: torch.optim.Adam, parts: Collection[_Units], log_odds: torch.Tensor, samples: Samples
+) -> None:
+    """Take one step down the cross-entropy, and put the weights back within their bounds."""
+    losses = torch.nn.functional.binary_cross_entropy_with_logits(log_odds, samples.truths, reduction="none")
+    ridge = sum((part.weights**2 * ~part.is_gate).sum() for part in parts)
+    optimiser.zero_grad()
+    ((samples.weights * losses).sum() / samples.weights.sum() + _RIDGE * ridge).backward()
+    optimiser.step()
+    for part in parts:
+        part.weights.data.clamp_(min=_MIN_GATE_WEIGHT * part.is_gate.double())
+
+
 def fit_model(samples: Samples) -> dict[str, list[dict[str, float]]]:
     """Minimise the cross-entropy by projected Adam, on one thread, so that a second run gives the same."""
     torch.set_num_threads(1)
@@ -177,9 +204,7 @@ def fit_model(samples: Samples) -> dict[str, list[dict[str, float]]]:
         for name, part in PARTS.items()
     }
     parts["contest"].biases.data -= 7  # at first, no rival is a threat
-    optimiser = torch.optim.Adam(
-        [one for part in parts.values() for one in (part.weights, part.biases)], _LEARNING_RATE
-    )
+    optimiser = _optimiser(parts.values())
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _STEPS)
     own, rival = samples.contestants.T
     for _ in range(_STEPS):
@@ -189,14 +214,25 @@ def fit_model(samples: Samples) -> dict[str, list[dict[str, float]]]:
             0, own, merits[rival] - merits[own] + contests, "amax"
         )
         log_odds = -torch.logsumexp(torch.stack([threats, *(-values for values in odds.values())]), 0)
-        losses = torch.nn.functional.binary_cross_entropy_with_logits(
-            log_odds, samples.truths, reduction="none"
-        )
-        ridge = sum((part.weights**2 * ~part.is_gate).sum() for part in parts.values())
-        optimiser.zero_grad()
-        ((samples.weights * losses).sum() / samples.weights.sum() + _RIDGE * ridge).backward()
-        optimiser.step()
+        _descend(optimiser, parts.values(), log_odds, samples)
         schedule.step()
-        for part in parts.values():
-            part.weights.data.clamp_(min=_MIN_GATE_WEIGHT * part.is_gate.double())
+    return {name: part.coefficients() for name, part in parts.items()}
+
+
+def fit_later_doubts(pairs: list[Searched]) -> dict[str, list[dict[str, float]]]:
+    """Fit `LATER_PARTS`, given the odds that the loaded model gives against the other doubts."""
+    samples, generator = samples_of(pairs, _LATER_WEIGHT_OF_OTHER_FALSE), torch.Generator().manual_seed(0)
+    others = torch.tensor(
+        [
+            overall({doubt: odds for doubt, odds in one.odds.items() if doubt not in LATER_PARTS})
+            for pair in pairs
+            for stop in pair.stops
+            for one in judge(pair.candidates[:stop])
+        ]
+    )
+    parts = {name: _Units(part, samples.terms, generator) for name, part in LATER_PARTS.items()}
+    optimiser = _optimiser(parts.values())
+    for _ in range(_LATER_STEPS):
+        against = [-others, *(-part.log_odds() for part in parts.values())]
+        _descend(optimiser, parts.values(), -torch.logsumexp(torch.stack(against), 0), samples)
     return {name: part.coefficients() for name, part in parts.items()}

@@ -13,13 +13,14 @@ from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
-from simulation.searches import Searched, search_rounds
+from simulation.searches import Searched, search_lookalikes, search_rounds
 
 from anyview.matching.decision import best_of, is_settled, judge
-from anyview.matching.verdict.model import MODEL_FILE
+from anyview.matching.verdict.model import MODEL_FILE, coefficients
 from anyview.weights import SHIPPED
 
 FIT_SEED, FIT_ROUNDS = 4, 40
+LATER_ROUNDS = 10  # of those, for the doubts that are fitted afterwards
 CHECK_SEED, CHECK_ROUNDS = 9, 4
 BINS = 0, 0.02, 0.1, 0.5, 0.9, 0.99, 1.001
 WRONG_SHARE = 0.25  # of a fit's inliers are right, or fewer
@@ -59,15 +60,19 @@ def main() -> None:
     parser.add_argument("--fit", action="store_true")
     args = parser.parse_args()
     seed, rounds = (FIT_SEED, FIT_ROUNDS) if args.fit else (CHECK_SEED, CHECK_ROUNDS)
-    pairs = search_rounds(sorted(args.photos.glob("*.jpg")), args.work, seed, rounds, args.model)
+    photos = sorted(args.photos.glob("*.jpg"))
+    pairs = search_rounds(photos, args.work, seed, rounds, args.model)
+    lookalikes = search_lookalikes(photos, args.work, seed, args.model)
     if args.fit:
-        from verdict_fit import fit_model, samples_of
+        from verdict_fit import fit_later_doubts, fit_model, samples_of
 
-        MODEL_FILE.write_text(
-            json.dumps({"version": 2, "coefficients": fit_model(samples_of(pairs))}, indent=1) + "\n"
-        )
+        coefficients().update(fit_model(samples_of(pairs)))
+        first = search_rounds(photos, args.work, seed, LATER_ROUNDS, args.model)
+        simulated = [pair for pair in first if pair.kind != "unrelated"]
+        coefficients().update(fit_later_doubts(simulated + lookalikes))
+        MODEL_FILE.write_text(json.dumps({"version": 2, "coefficients": coefficients()}, indent=1) + "\n")
     else:
-        report(pairs)
+        report(pairs + lookalikes)
 
 
 if __name__ == "__main__":

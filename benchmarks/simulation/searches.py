@@ -17,7 +17,8 @@ from anyview.matching.network.describer import get_describer
 from anyview.matching.options import DEFAULT_KEYPOINTS, EFFORTS
 from anyview.matching.search import search
 from anyview.matching.verdict.candidates import Candidate
-from simulation.pairs import KINDS, Simulator
+from simulation.lookalikes import lookalike_pairs
+from simulation.pairs import KINDS, Pair, Simulator
 from simulation.unrelated import unrelated_group
 
 _ROUNDS_A_GROUP = 2  # of simulated pairs, for each group of unrelated photos
@@ -56,15 +57,27 @@ def _searched(
     return Searched(kind, candidates, [*map(worth, candidates)], sorted(stops))
 
 
+def _search_pair(kind: str, pair: Pair, model: str) -> Searched:
+    return _searched(
+        kind, [open_features(one, get_describer(model, None)) for one in pair[:2]], pair.share_right
+    )
+
+
+def search_lookalikes(photos: list[Path], folder: Path, seed: int, model: str) -> list[Searched]:
+    path = folder / f"{model}-{seed}-lookalikes.pickle"
+    if not path.exists():
+        searched = [_search_pair(kind, pair, model) for kind, pair in lookalike_pairs(photos, seed)]
+        path.write_bytes(pickle.dumps(searched))
+    return pickle.loads(path.read_bytes())
+
+
 def _search_round(photos: list[Path], folder: Path, seed: int, model: str, number: int) -> Path:
     """One pair of each of `KINDS`, and now and then a group of unrelated photos. A finished round is kept."""
     path, searched = folder / f"{model}-{seed}-{number:03}.pickle", []
     if path.exists():
         return path
     for index in range(number * len(KINDS), (number + 1) * len(KINDS)):
-        kind, pair = Simulator(photos).pair(seed, index)
-        features = [open_features(image, get_describer(model, None)) for image in pair[:2]]
-        searched.append(_searched(kind, features, pair.share_right))
+        searched.append(_search_pair(*Simulator(photos).pair(seed, index), model))
     if number % _ROUNDS_A_GROUP == 0:
         for pair in unrelated_group(photos, seed, number // _ROUNDS_A_GROUP, model):
             kind = "unrelated" if pair.overlay is None else "shared_overlay"

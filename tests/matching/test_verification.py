@@ -57,6 +57,29 @@ def test_nor_does_one_that_is_stamped_elsewhere():
     assert_follows(anyview.match(*taken(one[20:140, 30:150], other)), shift(150, 110))
 
 
+def with_badges(one, other, margin):
+    one, other, (height, width) = one.copy(), other.copy(), one.shape
+    badge = sample("astronaut", (130, 100))
+    one[height - margin - 100 : height - margin, width - margin - 130 : width - margin] = badge
+    other[margin : margin + 100, margin : margin + 130] = badge
+    return taken(one, other)
+
+
+@pytest.mark.parametrize("margin", [0, 14])
+def test_a_badge_in_opposite_corners_is_no_overlap(margin):
+    result = anyview.match(*with_badges(sample("coffee"), sample("chelsea"), margin))
+    assert (result.verified, "laid over them" in result.reason) == (False, True)
+    assert_follows(
+        anyview.match(*with_badges(SCENE[:360, :480], SCENE[40:400, 90:570], margin)), shift(-90, -40)
+    )
+
+
+def test_diagonal_tiles_are_no_badge():
+    shading = np.linspace(1, 0.7, 420)
+    tiles = SCENE[:300, :420] * shading, SCENE[200:500, 300:720] * shading
+    assert_follows(anyview.match(*taken(*tiles)), shift(-300, -200))
+
+
 def test_tiles_that_barely_overlap_are_no_overlay():
     assert_follows(anyview.match(*taken(SCENE[:360, :400], SCENE[100:460, 330:730])), shift(-330, -100))
 
@@ -234,6 +257,24 @@ def test_a_close_up_of_like_windows_is_not_placed_on_any_of_them():
     result = anyview.match(*taken(wall, cv2.resize(np.rot90(wall[100:280, 300:520]), None, fx=2, fy=2)))
     assert not result.verified
     assert "look alike" in result.reason
+
+
+def face(seed, reach):
+    """One portrait, whose features are each pushed about by so many pixels."""
+    rng, size = np.random.default_rng(seed), (375, 400)
+    portrait = cv2.resize(
+        sample("astronaut", (512, 512))[50:210, 150:300], size, interpolation=cv2.INTER_CUBIC
+    )
+    pushes = [cv2.resize(rng.normal(0, reach, (14, 14)), size, interpolation=cv2.INTER_CUBIC) for _ in "xy"]
+    places = np.float32(np.indices(size).T + np.dstack(pushes))
+    return cv2.remap(portrait, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_faces_of_different_shapes_are_lookalikes_but_one_that_bends_a_little_matches(seed):
+    result = anyview.match(*taken(face(seed, 22), face(seed + 50, 22)))
+    assert (result.verified, "look alike" in result.reason) == (False, True)
+    assert anyview.match(*taken(face(seed, 4), face(seed + 50, 4))).verified
 
 
 def test_a_small_mirrored_copy_is_not_taken_for_a_direct_one():

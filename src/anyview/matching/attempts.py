@@ -69,7 +69,7 @@ class Attempts:
 
     def match(self, counts: tuple[int, int]) -> Matches:
         """Tentative matches between so many of each image's strongest keypoints."""
-        return match_nearest(*self.strongest(counts))
+        return match_nearest(*for_both(lambda side: self._of_the_scene(side, counts[side])))
 
     def consistent(self, tentative: Matches) -> Matches:
         """Those that lie on the scene, and that their neighbours bear out."""
@@ -101,6 +101,15 @@ class Attempts:
             has_overlay=self.overlay is not None,
         )
         self.candidates.append(examine(found, circumstances))
+
+    def _of_the_scene(self, side: int, count: int) -> Described:
+        """An overlay's keypoints are strong. They would use up the count, and lure the scene's matches."""
+        strongest = self.features[side].strongest(count)
+        if self.overlay is None:
+            return strongest
+        strongest = self.features[side].strongest(count + self.overlay.covers(strongest.points, side).sum())
+        is_clear = ~self.overlay.covers(strongest.points, side)
+        return Described(*(column[is_clear] for column in strongest))
 
     def _on_the_scene(self, matches: Matches) -> Matches:
         """The matches without those on an overlay, which is looked for among them until one is found."""

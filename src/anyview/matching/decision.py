@@ -19,8 +19,11 @@ _AMPLE_SUPPORT = 20  # inliers that the descriptor found
 _AMPLE_CONFIRMED = 140  # matches that make a fit precise enough
 _AMPLE_BLOCKS = 50  # likewise, between sensors
 _ON_AN_OVERLAY = "the pictures share only something laid over them, such as a caption, logo or border"
+_ONLY_ALIKE = "parts of the pictures look alike, but too much differs that would have to be the same"
 _REASONS: dict[Doubt, str] = {
-    "lookalike": "parts of the pictures look alike, but too much differs that would have to be the same",
+    "lookalike": _ONLY_ALIKE,
+    "twin": _ONLY_ALIKE,
+    "deformation": "parts of the pictures look alike, as two faces do, but their shapes differ",
     "rival": "parts of the pictures look alike, as rows of windows do, and the pair is ambiguous: "
     "two different geometries fit about as well",
     "badge": _ON_AN_OVERLAY,

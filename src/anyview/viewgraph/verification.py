@@ -24,7 +24,7 @@ from anyview.viewgraph.settings import MIN_MATCHES, Settings
 from anyview.viewgraph.store.features import ImageRecord, StoredFeatures
 from anyview.viewgraph.store.links import MATCH_ROW, PairGeometry
 
-_REVISION = 5  # raise it when the code, and not its options, changes what verification gives
+_REVISION = 6  # raise it when the code, and not its options, changes what verification gives
 _RECENT_IMAGES = 8  # those of one task
 
 

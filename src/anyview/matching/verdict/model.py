@@ -1,7 +1,7 @@
 """From evidence to the probability that a fit is true. `benchmarks/verification.py` fits the one model.
 
-A fit can be false in five ways, and the odds of those add. Against each of the first four stand a few
-logistic units, whose odds add too, since any one kind of evidence will do. The fifth is that a rival is true.
+A fit can be false in seven ways, and the odds of those add. Against each of the first six stand a few
+logistic units, whose odds add too, since any one kind of evidence will do. The last is that a rival is true.
 """
 
 import json
@@ -16,10 +16,10 @@ from anyview.matching.verdict.rivalry import cases_of
 from anyview.matching.verdict.terms import Terms
 from anyview.weights import FOLDER
 
-Doubt = Literal["chance", "lookalike", "badge", "watermark", "rival"]
+Doubt = Literal["chance", "lookalike", "twin", "deformation", "badge", "watermark", "rival"]
 LogOdds = dict[Doubt, float]  # that a fit is not false in each way
 MODEL_FILE = FOLDER / "verification.json"
-_OWN_DOUBTS: tuple[Doubt, ...] = "chance", "lookalike", "badge", "watermark"
+_OWN_DOUBTS: tuple[Doubt, ...] = "chance", "lookalike", "twin", "deformation", "badge", "watermark"
 
 
 @cache

@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 from anyview.matching.matches import Matches
 from anyview.matching.refine.rectify import Rectified, rectify
 from anyview.matching.verdict.agreement import CELL_SAMPLES, compare_cells, is_clipped
+from anyview.matching.verdict.badges import badge_box, corner_shift
 from anyview.media.images import GreyImage
 
 _SAMPLES = 200_000  # over the image: the scene must show between letters and specks
@@ -56,15 +57,19 @@ class Overlay(NamedTuple):
     centres: np.ndarray  # (N, 2) of those cells, in image 0
     reach: float  # pixels from a centre
 
+    def covers(self, points: np.ndarray, side: int) -> np.ndarray:
+        """Which (N, 2) points of image 0 or image 1 lie on the overlay."""
+        zoom, shift = self.framing
+        in_first = (points - shift) / zoom if side else points
+        return np.isfinite(KDTree(self.centres).query(in_first, p=np.inf, distance_upper_bound=self.reach)[0])
+
     def mirrored(self, image1: GreyImage) -> "Overlay":
         zoom, shift = self.framing
         return self._replace(framing=Framing(zoom * (-1, 1), image1.flipped(shift[None])[0]))
 
     def without(self, matches: Matches) -> Matches:
-        zoom, shift = self.framing
-        ends = np.stack([matches.points0, (matches.points1 - shift) / zoom])
-        gaps, _ = KDTree(self.centres).query(ends, p=np.inf, distance_upper_bound=self.reach)
-        return matches[np.isinf(gaps).all(0) & ~self.framing.keeps(matches)]
+        is_covered = self.covers(matches.points0, 0) | self.covers(matches.points1, 1)
+        return matches[~is_covered & ~self.framing.keeps(matches)]
 
     def hidden(self, images: tuple[GreyImage, GreyImage]) -> tuple[GreyImage, GreyImage]:
         """The images with the overlay's cells no longer opaque."""
@@ -90,6 +95,18 @@ class OverlayFinder:
 
     def find(self, matches: Matches) -> Overlay | None:
         upright = matches[np.cos(matches.rotations) > np.cos(np.radians(_MAX_ROTATION_DEGREES))]
+        return self._in_place(upright) or self._in_opposite_corners(upright)
+
+    def _in_opposite_corners(self, upright: Matches) -> Overlay | None:
+        if (motion := corner_shift(upright, self._images)) is None:
+            return None
+        if (box := badge_box(*motion, self._images)) is None:
+            return None
+        x, y = (np.arange(low, high, CELL_SAMPLES) + CELL_SAMPLES / 2 for low, high in box.T)
+        centres = np.dstack(np.meshgrid(x, y)).reshape(-1, 2)
+        return Overlay(Framing(np.full(2, motion[0]), motion[1]), centres, _REACH_CELLS * CELL_SAMPLES)
+
+    def _in_place(self, upright: Matches) -> Overlay | None:
         framings = _framings(*self._images)
         counts = [framing.keeps(upright).sum() for framing in framings]
         index = int(np.argmax(counts))
