@@ -47,6 +47,23 @@ def test_a_gimbal_levels_one_line_along_a_hillside():
     assert tilt(placed(line, sparse_model(line, slope=0.25), tags={"pitch": -90.0}), line) < 0.5
 
 
+@pytest.mark.parametrize("yaw", [90, 0], ids=["top first", "sideways"])
+@pytest.mark.parametrize("slope", [0.1, -0.25, 0.4])
+def test_a_hillside_keeps_its_slope_under_one_line_with_no_tags(yaw, slope):
+    line = flight((0,), STOPS, yaw)
+    result = placed(line, sparse_model(line, slope=slope), gps_errors=noise(line, 0.3))
+    assert tilt(result, line) < 2
+    assert result.warnings[0].startswith("the ground slopes across the only flight line")
+
+
+@pytest.mark.parametrize(("axis", "degrees"), [("x", 35), ("y", 20)], ids=["to the side", "ahead"])
+def test_flat_ground_stays_level_under_an_oblique_camera_on_one_line(axis, degrees):
+    aim = Rotation.from_euler(axis, degrees, degrees=True).as_matrix()
+    line = [Camera(one.rotation @ aim, one.centre) for one in flight((0,), STOPS, 0 if axis == "x" else 90)]
+    result = placed(line, gps_errors=noise(line, 0.3), tags={"relative_altitude": 40.0})
+    assert (tilt(result, line) < 2, result.warnings) == (True, [])
+
+
 @pytest.mark.parametrize("pitch", [np.nan, 0, -87, -60])
 def test_good_gps_outweighs_a_slope_and_a_wrong_gimbal(pitch):
     result = placed(BLOCK, sparse_model(BLOCK, slope=0.2), tags={"pitch": pitch})

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import flights
+import h5py
 import numpy as np
 import pycolmap
 from flights import flight, save_photos
@@ -70,3 +71,9 @@ def test_a_link_through_a_repeated_mark_is_named_and_dropped(tmp_path):
     assert (len(result.models[0]), result.false_links) == (12, (("000.jpg", "005.jpg"),))
     with pycolmap.Database.open(tmp_path / "run/database.db") as database:
         assert (database.exists_matches(1, 2), database.exists_matches(1, 6)) == (True, False)
+    for _ in range(2):  # `collect` writes hloc's files again, beside the model that it keeps
+        listed = (tmp_path / "run/pairs.txt").read_text().splitlines()
+        assert ("000.jpg 001.jpg" in listed, "000.jpg 005.jpg" in listed) == (True, False)
+        with h5py.File(tmp_path / "run/matches.h5") as matches:
+            assert ("000.jpg/001.jpg" in matches, "000.jpg/005.jpg" in matches) == (True, False)
+        anyview.collect(photos, tmp_path / "run", pairs="all", workers=2, max_keypoints=600)

@@ -265,6 +265,14 @@ class UpOptions:
     ground_max_height_factor: float = 1.5
     # or, without that tag, if a wall would reach further than this below a person's camera.
     wall_max_depth_m: float = 6.0
+    # Cameras lie along one line if they spread across it by less than this share of their spread along it.
+    line_max_width_ratio: float = 0.1
+    # Ground that leans across that line by so much, as the cameras see it, is a hillside. Past that, it is
+    # the camera that is aimed to the side.
+    slope_min_deg: float = 3.0
+    slope_max_deg: float = 25.0
+    # That holds for cameras that look down: within this angle of the ground's normal.
+    slope_max_obliquity_deg: float = 45.0
     # A plane is taken for a wall if it leans by no more than this from the vertical of level cameras.
     wall_max_lean_deg: float = 35.0
     # Positions contradict a hint when heeding it raises their chi-square by more than this.

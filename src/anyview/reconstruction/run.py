@@ -98,7 +98,6 @@ def run_collection(source: Path, folder: Path, with_models: bool, request: Reque
             seed=request.seed,
             progress=request.progress,
         )
-        warnings = hloc.stage_hloc_files(graph, out) + warnings
 
         record, models_folder = Record(), folder
         if with_models:
@@ -111,6 +110,7 @@ def run_collection(source: Path, folder: Path, with_models: bool, request: Reque
                     models_folder = out.stage(RECORD).parent
         elif earlier.has_same_features():
             record = earlier.record
+        warnings = hloc.stage_hloc_files(graph, out, record.false_links) + warnings
         if with_models or earlier.has_same_features():
             # The cache may have been made again under other keys, or the weights moved.
             keys = {image.name: image.stored.key for image in graph.images}

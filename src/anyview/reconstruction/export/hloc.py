@@ -1,6 +1,6 @@
 """features.h5, matches.h5, pairs.txt and the list of images, as hloc reads them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,8 +16,11 @@ _COLMAP_READS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm
 _VERSION = 1
 
 
-def stage_hloc_files(graph: ViewGraph, out: Output) -> list[str]:
-    """Stage the four files, and return a warning for each name that their formats cannot hold."""
+def stage_hloc_files(graph: ViewGraph, out: Output, false_links: Iterable[tuple[str, str]]) -> list[str]:
+    """Stage the four files, and return a warning for each name that their formats cannot hold.
+
+    The pairs named in `false_links` are left out, so that no other mapper is misled by them.
+    """
     names, warnings = [image.name for image in graph.images], []
     owners: dict[str, int] = {}
     unlisted = set()
@@ -35,7 +38,12 @@ def stage_hloc_files(graph: ViewGraph, out: Output) -> list[str]:
             unlisted.add(index)
             warnings.append(f"{name}: hloc cannot read this format, so pairs.txt and images.txt lack it")
     group_names = {index: name for name, index in owners.items()}
-    pairs = [(a, b) for a, b in sorted(graph.counts) if a in group_names and b in group_names]
+    contradicted = {frozenset(link) for link in false_links}
+    pairs = [
+        (a, b)
+        for a, b in sorted(graph.counts)
+        if a in group_names and b in group_names and frozenset((names[a], names[b])) not in contradicted
+    ]
 
     _write_features(out.stage("features.h5"), graph)
     _write_matches(out.stage("matches.h5"), graph, pairs, group_names)

@@ -19,6 +19,7 @@ from anyview.reconstruction.georeference.gps import (
 )
 from anyview.reconstruction.georeference.marks import MarkedPoints, triangulate_marks
 from anyview.reconstruction.georeference.similarity import MIN_NUM_POSITIONS, Levelled, UnusableError
+from anyview.reconstruction.georeference.up import OVER_A_SLOPE
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.result import Accuracy, ControlPoint
 from anyview.reconstruction.sfm.bundle import retriangulate, subsample_points
@@ -110,6 +111,11 @@ def georeference_model(
     if accuracy.gps_vertical is None and accuracy.control_vertical is None:
         warnings.append(
             "neither GPS nor a control point gives a height, so only differences of height are true"
+        )
+    if accuracy.levelled_by == OVER_A_SLOPE:
+        warnings.append(
+            "the ground slopes across the only flight line, if the camera looked down and not to the side; "
+            "a second line, or a control point beside this one, would settle it"
         )
     return Georeferenced(model, frame, gps_rms, accuracy, points, warnings)
 

@@ -11,6 +11,7 @@ from anyview.reconstruction.sparse import SparseModel
 from anyview.viewgraph.store.features import ImageRecord
 
 GIMBAL = "the gimbal's pitch"
+OVER_A_SLOPE = "a camera that looks down beneath its flight line"
 _WALL_FOOT_QUANTILE = 0.1  # of a plane's points, by their height
 
 
@@ -62,7 +63,7 @@ def up_hints(
         ground = UpHint(plane.normal, options.plane_std_deg, "the plane of the ground")
         level = _along_wall(level, plane, options)
         is_ground = _is_ground(model, records, axes, plane, metres, options)
-        hints += [ground, level] if is_ground else [level, ground]
+        hints += [_over_a_slope(model, axes, plane, options), ground, level] if is_ground else [level, ground]
     hints.append(UpHint(-_unit(axes.forward.mean(0)), options.level_std_deg, "cameras that look down"))
     return [hint for hint in hints if hint is not None]
 
@@ -174,6 +175,22 @@ def _is_ground(
         return bool(abs(np.log(distance / flying_height)) < np.log(options.ground_max_height_factor))
     depths_below_cameras = metres * to_plane @ _unit(axes.down.mean(0))
     return bool(np.quantile(depths_below_cameras, 1 - _WALL_FOOT_QUANTILE) > options.wall_max_depth_m)
+
+
+def _over_a_slope(model: SparseModel, axes: _CameraAxes, ground: _Plane, options: UpOptions) -> UpHint | None:
+    """If the ground leans a little across one flight line, it is likelier to slope than the camera is to."""
+    centres = model.centres()
+    _, extents, directions = np.linalg.svd(centres - centres.mean(0), full_matrices=False)
+    if len(extents) < 3 or extents[1] > options.line_max_width_ratio * extents[0]:
+        return None
+    line, backward = directions[0], -axes.forward.mean(0)
+    if angle_deg(_unit(backward), ground.normal) > options.slope_max_obliquity_deg:
+        return None
+    of_camera, of_ground = (_unit(up - (up @ line) * line) for up in (backward, ground.normal))
+    if not options.slope_min_deg < angle_deg(of_camera, of_ground) < options.slope_max_deg:
+        return None
+    up = (ground.normal @ of_ground) * of_camera + (ground.normal @ line) * line
+    return UpHint(up, options.plane_std_deg, OVER_A_SLOPE)
 
 
 def _along_wall(level: UpHint, plane: _Plane, options: UpOptions) -> UpHint:
