@@ -215,6 +215,16 @@ def test_shading_that_all_tiles_share_is_no_gain():
     np.testing.assert_allclose([*anyview.mosaic(tiles, exposure="even").gains.values()], 1, atol=0.02)
 
 
+def test_an_exposure_that_drifts_along_a_row_is_evened():
+    exposures = 0.88 ** np.arange(5)
+    tiles = [
+        np.uint8(exposure * tile)[..., None].repeat(3, 2)
+        for exposure, tile in zip(exposures, cut(SCENE, scan(5, 1)), strict=True)
+    ]
+    evened = exposures * [*anyview.mosaic(tiles).gains.values()]
+    np.testing.assert_allclose(evened / evened.mean(), 1, atol=0.05)
+
+
 def test_what_is_masked_is_not_drawn():
     tiles, mask = np.array(TILES), np.ones((160, 200), bool)
     tiles[:, 155:], mask[153:] = 5000, False

@@ -23,6 +23,8 @@ _DARK = 0.04  # of the brightest; a darker block's ratio is mostly noise and off
 _CLIPPED = 0.97  # of the type's range
 _GAIN_RIDGE = 0.02  # in overlaps: where a slope of gains and a slope of shading are alike, it is shading
 _SHADING_RIDGE = 1e-4
+_MIN_DRIFT_SHARE = 0.6  # of a slope of shading must be absent from the tiles, for it to be one of gains
+_MIN_SLOPE = 0.005  # of a log ratio, over half a tile
 _IRLS_ITERATIONS = 4
 _IRLS_SCALE = 0.03  # of a log ratio
 _MIN_LOG_SPREAD = 0.05  # between the gains, for exposures to really differ
@@ -83,7 +85,19 @@ def find_gains(
     if not sum(map(len, ratios)):
         return {}
 
-    log_gains = -_solve(np.vstack(ends), np.vstack(shading), ratios, len(sources))[indices]
+    design = np.vstack(ends), np.vstack(shading)
+    exposures, lamp = _solve(*design, ratios, len(sources))
+    if is_stage:
+        # In the overlaps, an exposure that drifts along the rows looks like a lamp that is off centre. But
+        # only a lamp shows inside each tile too, so its slope is no steeper than theirs usually is.
+        slopes = np.array([_slope(patch.pixels, darkest) for patch in small.values()])
+        usual, doubt = np.median(slopes, axis=0), 2 * slopes.std(0, ddof=1) / len(slopes) ** 0.5
+        drift = lamp[:2] - np.clip(usual, np.minimum(lamp[:2], 0), np.maximum(lamp[:2], 0))
+        if np.any(np.abs(drift) > np.maximum(_MIN_DRIFT_SHARE * np.abs(lamp[:2]), doubt + _MIN_SLOPE)):
+            known = np.split(design[1][:, :2] @ (lamp[:2] - drift), np.cumsum([*map(len, ratios)])[:-1])
+            rest = [ratio - part for ratio, part in zip(ratios, known, strict=True)]
+            exposures, _ = _solve(design[0], design[1][:, 2:], rest, len(sources))
+    log_gains = -exposures[indices]
     if exposure == "auto" and np.ptp(log_gains) < _MIN_LOG_SPREAD:
         return {}
     gains = np.exp(log_gains - np.median(log_gains))
@@ -93,8 +107,18 @@ def find_gains(
     return dict(zip(indices, gains.tolist(), strict=True))
 
 
-def _solve(ends: np.ndarray, shading: np.ndarray, ratios: list[np.ndarray], count: int) -> np.ndarray:
-    """Give each image's log exposure. Every overlap weighs the same, whatever its size."""
+def _slope(pixels: np.ndarray, darkest: float) -> np.ndarray:
+    """Give the rise of the log brightness from the middle of a tile to its right edge, and to its bottom."""
+    rows, columns = np.nonzero(pixels > darkest)
+    places = np.column_stack([columns, rows]) / pixels.shape[::-1] * 2 - 1
+    plane = np.column_stack([places, np.ones(len(places))])
+    return np.linalg.lstsq(plane, np.log(pixels[rows, columns]), rcond=None)[0][:2]
+
+
+def _solve(
+    ends: np.ndarray, shading: np.ndarray, ratios: list[np.ndarray], count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give each image's log exposure, and the shading. Every overlap weighs the same, whatever its size."""
     rows = np.arange(len(ends)).repeat(2)
     by_exposure = sparse.csr_array(
         (np.tile([1.0, -1.0], len(ends)), (rows, ends.ravel())), (len(ends), count)
@@ -108,4 +132,4 @@ def _solve(ends: np.ndarray, shading: np.ndarray, ratios: list[np.ndarray], coun
         weighted = design.T * weights
         solution = spsolve((weighted @ design + ridge).tocsc(), weighted @ observed)
         weights = shares / np.hypot(1, (design @ solution - observed) / _IRLS_SCALE)
-    return solution[:count]
+    return solution[:count], solution[count:]
