@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from anyview.workflows.registration import mosaic, stack
     from anyview.workflows.surfaces import densify, orthophoto
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Accuracy",
     "Alignment",
