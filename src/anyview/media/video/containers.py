@@ -204,15 +204,14 @@ def _live_decoded(decoder: Decoder, name: str, warn: Warn) -> Iterator[av.VideoF
         yield frame
 
 
-def live_frames(address: str, size: int | None, warn: Warn) -> Iterator[Frame]:
-    """The frames from a camera's number, a URL, or "-" for standard input."""
+def live_frames(address: str, name: str, size: int | None, warn: Warn) -> Iterator[Frame]:
+    """The frames from a camera's number, a URL, or "-" for standard input. Messages call it `name`."""
     kind, source = None, "pipe:0" if address == "-" else address
     if address.isdecimal():
         if sys.platform not in _CAMERA_FORMATS:
             raise AnyviewError(f"camera {address}: cameras have no numbers on this system; pipe one in as -")
         kind, device = _CAMERA_FORMATS[sys.platform]
         source = device.format(address)
-    name = address.rpartition("@")[2]  # never the password
     with (
         _naming(name),
         av.open(source, "r", kind, timeout=_STREAM_TIMEOUT_SECONDS, **_LENIENT_METADATA) as container,

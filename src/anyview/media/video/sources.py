@@ -98,7 +98,7 @@ def _live_frames(live: Live, size: int | None, fps: float, warn: Callable[[str],
         require("video", "av")
         from anyview.media.video.containers import live_frames
 
-        frames = live_frames(live.source, size, warn)
+        frames = live_frames(live.source, without_password(live.source), size, warn)
     else:
         frames = stream_frames(live.source, size, fps, warn=warn)
     on_drop = partial(warn, "frames come faster than they can be analysed, so some are dropped")
