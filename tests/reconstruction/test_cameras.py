@@ -40,6 +40,20 @@ def test_exif_that_lies_and_a_crop_do_not_bend_the_model(tmp_path):
     assert error(tmp_path / "out", lambda name: rotation(int(name[0]))) < 1
 
 
+def test_close_ups_without_exif_do_not_share_the_wide_photos_lens(tmp_path):
+    zooms = (1, 2.5, 1, 3, 1, 1)
+    for index, zoom in enumerate(zooms):
+        middle, half = np.divide(SIZE, 2), np.divide(SIZE, 2 * zoom)
+        close_up = view(index).resize(SIZE, Image.Resampling.LANCZOS, (*(middle - half), *(middle + half)))
+        close_up.save(tmp_path / f"{index}.png")
+    anyview.reconstruct(tmp_path, tmp_path / "out", workers=2)
+    model = pycolmap.Reconstruction(tmp_path / "out/sparse/0")
+    found = [model.find_image_with_name(f"{index}.png").camera.focal_length / FOCAL for index in range(6)]
+    assert found == pytest.approx(zooms, rel=0.15)
+    assert model.num_cameras() == 3
+    assert error(tmp_path / "out", lambda name: rotation(int(name[0]))) < 1
+
+
 def test_a_camera_that_only_turned_gives_no_model(tmp_path, run):
     for step in range(4):
         Image.fromarray(hall(level_camera(0.2 * step), (0, 0, 0), rays(SIZE))).save(tmp_path / f"{step}.png")

@@ -43,6 +43,15 @@ def test_a_zoom_over_rough_ground_gets_its_own_lens():
     assert len(set(found)) == 2
 
 
+def test_a_close_up_without_exif_keeps_its_long_lens_over_flat_ground():
+    model, long = warped(sparse_model(CAMERAS, relief=0.05), 3 * np.eye(2)), with_camera_id(lens(), ODD + 1)
+    long.focal_length *= 3
+    model = replace(model, cameras=model.cameras | {ODD: long})
+    found = calibrated(model, has_gps=False, tags={"camera": ""}).cameras
+    assert found[ODD].focal_length > 2 * found[0].focal_length
+    assert (found[ODD].principal_point_x, found[ODD].principal_point_y) == (240, 180)
+
+
 def test_a_lens_of_its_own_may_not_move_a_camera_from_its_gps():
     """The fix lies where the shared lens puts the camera."""
     errors = np.outer(np.arange(len(CAMERAS)) == ODD, (0, 0, 40 / 1.3 - 40))

@@ -138,6 +138,9 @@ class CameraOptions:
     default_focal_length_factor: float = 1.2
     # A fisheye's starts at this multiple, which is a field of view of 150 degrees.
     fisheye_focal_length_factor: float = 0.38
+    # Images without EXIF are not assumed to share a lens, if one shows the scene this many times as large as
+    # another. A focal length that is this many times the usual one is a close-up's.
+    close_up_min_magnification: float = 2.0
     # An image's aspect ratio may differ by this share from the one that its camera requires.
     max_aspect_ratio_error: float = 0.005
     # A group of at most this many images is mapped again when its median error exceeds this angle. The limit

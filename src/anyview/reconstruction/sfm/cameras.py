@@ -91,8 +91,12 @@ def _read_focal_length(job: Job, image: int) -> float:
     return focal_length_35mm * pixels_per_mm
 
 
-def initial_cameras(job: Job, images: Sequence[int], hypothesis: CameraHypothesis) -> Cameras:
+def initial_cameras(
+    job: Job, images: Sequence[int], hypothesis: CameraHypothesis, *, has_close_ups: bool = False
+) -> Cameras:
     """Give each image its initial camera. A camera's id is that of the first image that uses it.
+
+    Among close-ups, the same size does not suggest the same lens, so only EXIF or the user's options do.
 
     Raises:
         AnyviewError: An image's shape does not fit the calibration, or an equirectangular camera.
@@ -106,7 +110,7 @@ def initial_cameras(job: Job, images: Sequence[int], hypothesis: CameraHypothesi
         key: Hashable
         if is_shared_by_size:
             key = stored_size(record)
-        elif hypothesis.trusts_exif:
+        elif hypothesis.trusts_exif and (record.exif.camera or not has_close_ups):
             key = record.exif.camera, stored_size(record)
         else:
             key = image

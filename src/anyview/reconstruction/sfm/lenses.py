@@ -3,6 +3,10 @@
 A lower reprojection error is no evidence by itself. Over flat ground a free focal length and principal point
 can imitate any homography, such as a rolling shutter's, and do so by moving the camera. So a camera of its
 own must explain parallax that no homography does, and must not take the image away from its GPS fix.
+
+A close-up without EXIF is the exception. Its long lens sees too little parallax to beat a homography, or to
+tell a shift of the principal point from a rotation. So it keeps its focal length if that lowers its error,
+and its principal point stays in the middle.
 """
 
 from collections import Counter
@@ -21,6 +25,7 @@ from anyview.reconstruction.sfm.links import gps_residuals
 from anyview.reconstruction.sparse import SparseModel, group_rows
 
 _MIN_NUM_HOMOGRAPHY_POINTS = 8
+_WIDE_LENS_QUANTILE = 0.2
 
 
 def choose_own_cameras(job: Job, model: SparseModel) -> SparseModel:
@@ -90,8 +95,10 @@ def _images_with_evidence(
     # An image that has a size of its own cannot share a camera, so it has only its error to lower.
     num_images, shared_errors = count_images_per_camera(shared), _median_error_of_each_image(job, shared)
 
+    close_ups = _close_ups(job, own)
+
     def error_to_beat(image: int) -> float:
-        if num_images[shared.cameras[image].camera_id] == 1:
+        if num_images[shared.cameras[image].camera_id] == 1 or image in close_ups:
             return shared_errors[image]
         return min(shared_errors[image], _error_after_homography(job, shared, image))
 
@@ -103,6 +110,19 @@ def _images_with_evidence(
         and own_errors[image] < options.split_max_error_ratio * error_to_beat(image)
         and gps_after.get(image, 0) <= gps_before.get(image, np.inf) + options.split_max_gps_increase_m
     ]
+
+
+def _close_ups(job: Job, model: SparseModel) -> set[int]:
+    """Select the images without an EXIF camera whose lens is much longer than the model's wide ones."""
+    factors = {
+        image: camera.mean_focal_length() / max(camera.width, camera.height)
+        for image, camera in model.cameras.items()
+    }
+    options = job.options.cameras
+    limit = options.close_up_min_magnification * np.quantile(list(factors.values()), _WIDE_LENS_QUANTILE)
+    return {
+        image for image, factor in factors.items() if factor > limit and not job.images[image].exif.camera
+    }
 
 
 def _error_after_homography(job: Job, model: SparseModel, image: int) -> float:
@@ -137,7 +157,9 @@ def _split_candidates(job: Job, model: SparseModel, errors: dict[int, float]) ->
         return has_own_camera and num_of_size[sizes[image]] < len(errors) / 2
 
     threshold = options.split_min_error_ratio * typical_error
-    return [image for image, error in errors.items() if error > threshold or may_be_cropped(image)]
+    suspects = [image for image, error in errors.items() if error > threshold or may_be_cropped(image)]
+    settled = {image for image in _close_ups(job, model) if num_images[model.cameras[image].camera_id] == 1}
+    return [image for image in suspects if image not in settled]
 
 
 def _adjust_with_own_cameras(job: Job, model: SparseModel, images: Sequence[int]) -> SparseModel:

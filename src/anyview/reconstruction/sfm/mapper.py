@@ -91,6 +91,8 @@ def _triangulate(
     """Triangulate the database's matches from the model's poses, with hardly any adjustment."""
     options = _pipeline_options(job, model.cameras)
     options.triangulation.ignore_two_view_tracks = ignore_two_view_tracks
+    # COLMAP skips a camera whose distortion coefficient exceeds 1. On a long lens that is only a percent.
+    options.max_extra_param = np.inf
     options.ba_global_max_refinements = 1
     options.ba_global_max_num_iterations = 2
     without_points = replace(model, xyz=model.xyz[:0], observations=model.observations[:0])

@@ -1,4 +1,4 @@
-"""Selecting the pairs and matches that the mapper sees, and detecting a camera that only rotated."""
+"""Selecting the pairs and matches that the mapper sees, and detecting close-ups and pure rotation."""
 
 import math
 from collections import Counter
@@ -78,6 +78,22 @@ def strongest_pairs(job: Job, pairs: Iterable[Pair], num_per_image: int) -> list
 def registered_pairs(model: SparseModel, pairs: Iterable[Pair]) -> list[Pair]:
     """Select the pairs of which the model has registered both images."""
     return [pair for pair in pairs if all(image in model.poses for image in pair)]
+
+
+def has_close_ups(job: Job, pairs: Sequence[Pair]) -> bool:
+    """Test whether an image without an EXIF camera shows the scene much larger than one of its neighbours.
+
+    Only the strongest pairs count, so a steady walk towards the scene has no close-ups.
+    """
+    for pair in strongest_pairs(job, pairs, job.options.pairs.num_pairs_per_image):
+        if any(job.images[image].exif.camera for image in pair):
+            continue
+        image0, image1, points0, points1 = matched_points(job, pair, moving_matches(job, pair))
+        spread0 = np.linalg.norm(points0.std(0)) / max(job.images[image0].size)
+        spread1 = np.linalg.norm(points1.std(0)) / max(job.images[image1].size)
+        if max(spread0, spread1) > job.options.cameras.close_up_min_magnification * min(spread0, spread1):
+            return True
+    return False
 
 
 def is_pure_rotation(job: Job, pairs: Sequence[Pair], cameras: Cameras) -> bool:

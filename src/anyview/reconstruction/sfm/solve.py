@@ -37,6 +37,7 @@ from anyview.reconstruction.sfm.links import (
 )
 from anyview.reconstruction.sfm.mapper import map_incrementally, triangulate_all_matches
 from anyview.reconstruction.sfm.pairs import (
+    has_close_ups,
     is_pure_rotation,
     moving_matches,
     registered_pairs,
@@ -251,7 +252,7 @@ def _attempt(
     earlier: SparseModel | None,
 ) -> _Attempt:
     """Map and refine the group under one camera hypothesis."""
-    cameras = initial_cameras(job, group, hypothesis)
+    cameras = initial_cameras(job, group, hypothesis, has_close_ups=has_close_ups(job, pairs))
     if earlier is None:
         models = map_incrementally(job, cameras, pairs, None)
     else:
