@@ -53,7 +53,7 @@ def test_a_hillside_keeps_its_slope_under_one_line_with_no_tags(yaw, slope):
     line = flight((0,), STOPS, yaw)
     result = placed(line, sparse_model(line, slope=slope), gps_errors=noise(line, 0.3))
     assert tilt(result, line) < 2
-    assert result.warnings[0].startswith("the ground slopes across the only flight line")
+    assert "the ground was assumed to slope" in result.warnings[0]
 
 
 @pytest.mark.parametrize(("axis", "degrees"), [("x", 35), ("y", 20)], ids=["to the side", "ahead"])
@@ -61,7 +61,8 @@ def test_flat_ground_stays_level_under_an_oblique_camera_on_one_line(axis, degre
     aim = Rotation.from_euler(axis, degrees, degrees=True).as_matrix()
     line = [Camera(one.rotation @ aim, one.centre) for one in flight((0,), STOPS, 0 if axis == "x" else 90)]
     result = placed(line, gps_errors=noise(line, 0.3), tags={"relative_altitude": 40.0})
-    assert (tilt(result, line) < 2, result.warnings) == (True, [])
+    assert tilt(result, line) < 2
+    assert ["assumed to look to the side" in warning for warning in result.warnings] == [True] * (axis == "x")
 
 
 @pytest.mark.parametrize("pitch", [np.nan, 0, -87, -60])

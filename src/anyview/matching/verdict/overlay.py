@@ -87,7 +87,7 @@ class Overlay(NamedTuple):
 
 
 class OverlayFinder:
-    """Watches one pair's matches. The images are compared once at most, when some have not moved."""
+    """Watches one pair's matches. When some have not moved, the images are compared once for each framing."""
 
     def __init__(self, images: tuple[GreyImage, GreyImage]) -> None:
         self._images = images

@@ -19,13 +19,18 @@ from anyview.reconstruction.georeference.gps import (
 )
 from anyview.reconstruction.georeference.marks import MarkedPoints, triangulate_marks
 from anyview.reconstruction.georeference.similarity import MIN_NUM_POSITIONS, Levelled, UnusableError
-from anyview.reconstruction.georeference.up import OVER_A_SLOPE
+from anyview.reconstruction.georeference.up import AIMED_ASIDE, OVER_A_SLOPE
 from anyview.reconstruction.job import Job
 from anyview.reconstruction.result import Accuracy, ControlPoint
 from anyview.reconstruction.sfm.bundle import retriangulate, subsample_points
 from anyview.reconstruction.sparse import SparseModel
 
 _ORIGIN_DECIMALS = 6  # of a degree, which is about 10 cm
+
+_ASSUMED_OF_ONE_LINE = {
+    OVER_A_SLOPE: "the ground was assumed to slope; if the camera looked to the side, the model is tilted",
+    AIMED_ASIDE: "the camera was assumed to look to the side; if the ground is steep, the model is tilted",
+}
 
 
 class Georeferenced(NamedTuple):
@@ -112,10 +117,10 @@ def georeference_model(
         warnings.append(
             "neither GPS nor a control point gives a height, so only differences of height are true"
         )
-    if accuracy.levelled_by == OVER_A_SLOPE:
+    if assumption := _ASSUMED_OF_ONE_LINE.get(accuracy.levelled_by):
         warnings.append(
-            "the ground slopes across the only flight line, if the camera looked down and not to the side; "
-            "a second line, or a control point beside this one, would settle it"
+            f"there is only one flight line, so {assumption}. Add a second line, or a control point away "
+            "from the line"
         )
     return Georeferenced(model, frame, gps_rms, accuracy, points, warnings)
 

@@ -12,6 +12,7 @@ from anyview.viewgraph.store.features import ImageRecord
 
 GIMBAL = "the gimbal's pitch"
 OVER_A_SLOPE = "a camera that looks down beneath its flight line"
+AIMED_ASIDE = "flat ground, seen by a camera that is aimed to the side of its flight line"
 _WALL_FOOT_QUANTILE = 0.1  # of a plane's points, by their height
 
 
@@ -178,7 +179,7 @@ def _is_ground(
 
 
 def _over_a_slope(model: SparseModel, axes: _CameraAxes, ground: _Plane, options: UpOptions) -> UpHint | None:
-    """If the ground leans a little across one flight line, it is likelier to slope than the camera is to."""
+    """Take ground that leans a little across one flight line for a hillside, and else for flat ground."""
     centres = model.centres()
     _, extents, directions = np.linalg.svd(centres - centres.mean(0), full_matrices=False)
     if len(extents) < 3 or extents[1] > options.line_max_width_ratio * extents[0]:
@@ -187,8 +188,11 @@ def _over_a_slope(model: SparseModel, axes: _CameraAxes, ground: _Plane, options
     if angle_deg(_unit(backward), ground.normal) > options.slope_max_obliquity_deg:
         return None
     of_camera, of_ground = (_unit(up - (up @ line) * line) for up in (backward, ground.normal))
-    if not options.slope_min_deg < angle_deg(of_camera, of_ground) < options.slope_max_deg:
+    lean = angle_deg(of_camera, of_ground)
+    if lean < options.slope_min_deg:
         return None
+    if lean > options.slope_max_deg:
+        return UpHint(ground.normal, options.plane_std_deg, AIMED_ASIDE)
     up = (ground.normal @ of_ground) * of_camera + (ground.normal @ line) * line
     return UpHint(up, options.plane_std_deg, OVER_A_SLOPE)
 

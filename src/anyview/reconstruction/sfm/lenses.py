@@ -6,7 +6,7 @@ own must explain parallax that no homography does, and must not take the image a
 
 A close-up without EXIF is the exception. Its long lens sees too little parallax to beat a homography, or to
 tell a shift of the principal point from a rotation. So it keeps its focal length if that lowers its error,
-and its principal point stays in the middle.
+and its principal point stays in the middle, unless an unusual size shows that it was cropped.
 """
 
 from collections import Counter
@@ -50,7 +50,7 @@ def _rejoin_cameras(job: Job, model: SparseModel) -> SparseModel:
     if not shared:
         return model
     trial = _adjust_with_cameras(job, model, shared)
-    proven = _images_with_evidence(job, trial, model, shared)
+    proven = _images_with_evidence(job, trial, model, shared, _close_ups(job, model))
     if not proven:
         return trial
     unproven = {image: camera for image, camera in shared.items() if image not in proven}
@@ -87,15 +87,13 @@ def _split_cameras(job: Job, model: SparseModel) -> SparseModel:
 
 
 def _images_with_evidence(
-    job: Job, shared: SparseModel, own: SparseModel, images: Collection[int]
+    job: Job, shared: SparseModel, own: SparseModel, images: Collection[int], close_ups: Collection[int] = ()
 ) -> list[int]:
     """Select the images that the model `own`, in which they have their own cameras, explains better."""
     options = job.options.self_calibration
     own_errors = _median_error_of_each_image(job, own)
     # An image that has a size of its own cannot share a camera, so it has only its error to lower.
     num_images, shared_errors = count_images_per_camera(shared), _median_error_of_each_image(job, shared)
-
-    close_ups = _close_ups(job, own)
 
     def error_to_beat(image: int) -> float:
         if num_images[shared.cameras[image].camera_id] == 1 or image in close_ups:
@@ -157,9 +155,12 @@ def _split_candidates(job: Job, model: SparseModel, errors: dict[int, float]) ->
         return has_own_camera and num_of_size[sizes[image]] < len(errors) / 2
 
     threshold = options.split_min_error_ratio * typical_error
-    suspects = [image for image, error in errors.items() if error > threshold or may_be_cropped(image)]
     settled = {image for image in _close_ups(job, model) if num_images[model.cameras[image].camera_id] == 1}
-    return [image for image in suspects if image not in settled]
+    return [
+        image
+        for image, error in errors.items()
+        if may_be_cropped(image) or (error > threshold and image not in settled)
+    ]
 
 
 def _adjust_with_own_cameras(job: Job, model: SparseModel, images: Sequence[int]) -> SparseModel:

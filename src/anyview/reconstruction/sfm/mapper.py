@@ -91,7 +91,8 @@ def _triangulate(
     """Triangulate the database's matches from the model's poses, with hardly any adjustment."""
     options = _pipeline_options(job, model.cameras)
     options.triangulation.ignore_two_view_tracks = ignore_two_view_tracks
-    # COLMAP skips a camera whose distortion coefficient exceeds 1. On a long lens that is only a percent.
+    # COLMAP skips a camera whose distortion coefficient exceeds 1. On a long lens, that moves a corner by
+    # only about 1%, and these cameras are already part of a model.
     options.max_extra_param = np.inf
     options.ba_global_max_refinements = 1
     options.ba_global_max_num_iterations = 2

@@ -86,12 +86,15 @@ def has_close_ups(job: Job, pairs: Sequence[Pair]) -> bool:
     Only the strongest pairs count, so a steady walk towards the scene has no close-ups.
     """
     for pair in strongest_pairs(job, pairs, job.options.pairs.num_pairs_per_image):
-        if any(job.images[image].exif.camera for image in pair):
+        if all(job.images[image].exif.camera for image in pair):
             continue
         image0, image1, points0, points1 = matched_points(job, pair, moving_matches(job, pair))
-        spread0 = np.linalg.norm(points0.std(0)) / max(job.images[image0].size)
-        spread1 = np.linalg.norm(points1.std(0)) / max(job.images[image1].size)
-        if max(spread0, spread1) > job.options.cameras.close_up_min_magnification * min(spread0, spread1):
+        (smaller, _), (larger, magnified) = sorted(
+            (np.linalg.norm(points.std(0)) / max(job.images[image].size), image)
+            for image, points in ((image0, points0), (image1, points1))
+        )
+        is_close_up = larger > job.options.cameras.close_up_min_magnification * smaller
+        if is_close_up and not job.images[magnified].exif.camera:
             return True
     return False
 

@@ -70,12 +70,14 @@ def strayed_since(
     recent: Sequence[FollowedFrame], person: Person, colours: np.ndarray, options: FollowingOptions
 ) -> int | None:
     """The frame since which a track has clung to someone it met, if a newcomer's `colours` fit it better."""
-    needed, since = colour_similarity(colours, person.colours) - options.min_exchange_gain, None
+    if not person.met_at:
+        return None
+    max_stray_similarity = colour_similarity(colours, person.colours) - options.min_exchange_gain
+    since = None
     for frame in reversed(recent):
-        figure = frame.figures.get(person)
-        if not person.met_at or figure is None:
+        if (figure := frame.figures.get(person)) is None:
             break
-        if colour_similarity(box_colours(frame.image, figure.box), person.colours) > needed:
+        if colour_similarity(box_colours(frame.image, figure.box), person.colours) > max_stray_similarity:
             break
         since = frame.number
     return since
@@ -120,8 +122,8 @@ def _exchange(recent: Sequence[FollowedFrame], first: Person, second: Person) ->
     for frame in reversed(recent):
         if _exchange_gain(frame, first, second) < 0:
             break
-        figures = {second: frame.figures.pop(first, None), first: frame.figures.pop(second, None)}
-        frame.figures.update({person: figure for person, figure in figures.items() if figure})
+        swapped = {second: frame.figures.pop(first, None), first: frame.figures.pop(second, None)}
+        frame.figures.update({person: figure for person, figure in swapped.items() if figure})
     for name in _WHEREABOUTS:
         value = getattr(first, name)
         setattr(first, name, getattr(second, name))

@@ -23,7 +23,8 @@ _DARK = 0.04  # of the brightest; a darker block's ratio is mostly noise and off
 _CLIPPED = 0.97  # of the type's range
 _GAIN_RIDGE = 0.02  # in overlaps: where a slope of gains and a slope of shading are alike, it is shading
 _SHADING_RIDGE = 1e-4
-_MIN_DRIFT_SHARE = 0.6  # of a slope of shading must be absent from the tiles, for it to be one of gains
+_MIN_DRIFT_SHARE = 0.6  # of the fitted slope
+_MIN_USABLE_SHARE = 0.25  # of a tile's pixels, for its own slope to be measured
 _MIN_SLOPE = 0.005  # of a log ratio, over half a tile
 _IRLS_ITERATIONS = 4
 _IRLS_SCALE = 0.03  # of a log ratio
@@ -88,12 +89,8 @@ def find_gains(
     design = np.vstack(ends), np.vstack(shading)
     exposures, lamp = _solve(*design, ratios, len(sources))
     if is_stage:
-        # In the overlaps, an exposure that drifts along the rows looks like a lamp that is off centre. But
-        # only a lamp shows inside each tile too, so its slope is no steeper than theirs usually is.
-        slopes = np.array([_slope(patch.pixels, darkest) for patch in small.values()])
-        usual, doubt = np.median(slopes, axis=0), 2 * slopes.std(0, ddof=1) / len(slopes) ** 0.5
-        drift = lamp[:2] - np.clip(usual, np.minimum(lamp[:2], 0), np.maximum(lamp[:2], 0))
-        if np.any(np.abs(drift) > np.maximum(_MIN_DRIFT_SHARE * np.abs(lamp[:2]), doubt + _MIN_SLOPE)):
+        drift = _drift(lamp[:2], [patch.pixels for patch in small.values()], darkest, _CLIPPED * white)
+        if drift.any():
             known = np.split(design[1][:, :2] @ (lamp[:2] - drift), np.cumsum([*map(len, ratios)])[:-1])
             rest = [ratio - part for ratio, part in zip(ratios, known, strict=True)]
             exposures, _ = _solve(design[0], design[1][:, 2:], rest, len(sources))
@@ -107,9 +104,26 @@ def find_gains(
     return dict(zip(indices, gains.tolist(), strict=True))
 
 
-def _slope(pixels: np.ndarray, darkest: float) -> np.ndarray:
+def _drift(lamp_slope: np.ndarray, tiles: list[np.ndarray], darkest: float, brightest: float) -> np.ndarray:
+    """Give the part of the fitted slope that does not show inside the tiles, in x and y, or 0 if in doubt.
+
+    In the overlaps, an exposure that drifts along the rows looks like a lamp that is off centre. But only a
+    lamp shows inside each tile too, so its slope is no steeper than theirs usually is.
+    """
+    masked = ((tile, (tile > darkest) & (tile < brightest)) for tile in tiles)
+    slopes = np.array([_slope(tile, usable) for tile, usable in masked if usable.mean() > _MIN_USABLE_SHARE])
+    if len(slopes) < 2:
+        return np.zeros(2)
+    two_standard_errors = 2 * slopes.std(0, ddof=1) / len(slopes) ** 0.5
+    shown = np.clip(np.median(slopes, axis=0), np.minimum(lamp_slope, 0), np.maximum(lamp_slope, 0))
+    drift = lamp_slope - shown
+    threshold = np.maximum(_MIN_DRIFT_SHARE * np.abs(lamp_slope), two_standard_errors + _MIN_SLOPE)
+    return np.where(np.abs(drift) > threshold, drift, 0)
+
+
+def _slope(pixels: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """Give the rise of the log brightness from the middle of a tile to its right edge, and to its bottom."""
-    rows, columns = np.nonzero(pixels > darkest)
+    rows, columns = np.nonzero(usable)
     places = np.column_stack([columns, rows]) / pixels.shape[::-1] * 2 - 1
     plane = np.column_stack([places, np.ones(len(places))])
     return np.linalg.lstsq(plane, np.log(pixels[rows, columns]), rcond=None)[0][:2]
