@@ -36,6 +36,8 @@ _MAX_SHIFT = 0.3  # of a frame; the matcher finds larger ones
 _SEARCH_SIGMAS = 4  # round each block
 _SURE_CORRELATION = 0.65  # with the reference itself, past which a frame needs no second pass
 _MIN_SHARE_OF_EXPECTED = 0.5  # of the correlation that the two images' noise would allow
+_BORNE_OUT_SHARE = 0.7  # of that, with the reference, for a fit to the mean to need no second opinion
+_CLEAR_GAIN_SHARE = 0.1  # of that, by which a second opinion must do better
 _MIN_BLOCK_SHARE = 0.7  # of the textured blocks; fewer are left by depth, or by a rotation
 _MIN_RIGIDITY = 0.96  # of frames that show one plane
 _SIGNIFICANT_SCORE = 6.0  # standard deviations; chance reaches about 5
@@ -192,18 +194,42 @@ class Tracker:
         detail, joined_by = self._detail_of(frame), self._unsure[member.name]
         mean = self._template.mean(None if joined_by is None else detail.warped(joined_by, self._detail))
         found = _correlate(detail, mean, strongest_peak(detail, mean, _MAX_SHIFT))
-        by_mean = None
-        if found and found.score > _SIGNIFICANT_SCORE:
-            to_itself = correlation(
-                detail.warped(to_reference @ found.blocks.matrix, self._detail), self._detail
-            )
-            by_mean = _onwards(
-                _from_blocks(found.blocks, is_noisy=to_itself < _SURE_CORRELATION), to_reference
-            )
-            if found.is_convincing:
-                return by_mean
+        if found is None or found.score <= _SIGNIFICANT_SCORE:
+            return self._without_the_mean(frame, detail, previous)
+
+        likeness = self._likeness(detail, to_reference @ found.blocks.matrix)
+        by_mean = _onwards(_from_blocks(found.blocks, is_noisy=likeness < _SURE_CORRELATION), to_reference)
+        # Frames may have joined the mean by a shift alone. If they slowly rotate or zoom, the mean follows
+        # them away from the reference, and so a fit to it counts only as far as the reference bears it out.
+        expected = math.sqrt(detail.signal_share * self._detail.signal_share)
+        if found.is_convincing and likeness > _BORNE_OUT_SHARE * expected:
+            return by_mean
         try:
-            tracked = self._by_keypoints(frame, detail, self._reference.image, self._detail)
+            tracked = self._without_the_mean(frame, detail, previous)
+        except NotAlignedError:
+            is_last_resort = found.score > _SURE_SCORE / 2 and found.blocks.share > _LAST_RESORT_BLOCK_SHARE
+            if found.is_convincing or is_last_resort:
+                return by_mean
+            raise
+        if self._likeness(detail, tracked.matrix) > likeness + _CLEAR_GAIN_SHARE * expected:
+            return tracked
+        if found.is_convincing:
+            return by_mean
+        if tracked.is_chained or tracked.matches.on_plane is not None:
+            return tracked
+        fits_the_mean_worse = (
+            correlation(detail.warped(tracked.matrix, mean), mean) < found.blocks.correlation
+        )
+        return by_mean if fits_the_mean_worse else tracked
+
+    def _likeness(self, detail: Detail, matrix: np.ndarray) -> float:
+        """The correlation of a frame, so placed, with the reference itself."""
+        return correlation(detail.warped(matrix, self._detail), self._detail)
+
+    def _without_the_mean(self, frame: WorkingImage, detail: Detail, previous: Member | None) -> Tracked:
+        """Match the reference's keypoints, or else an earlier frame."""
+        try:
+            return self._by_keypoints(frame, detail, self._reference.image, self._detail)
         except NotAlignedError:
             # The same keyframe is kept for as long as it serves, since each change of it adds an error.
             for keyframe in dict.fromkeys(filter(None, (self._keyframe, previous))):
@@ -211,23 +237,7 @@ class Tracker:
                     chained = self._chained(frame, detail, keyframe)
                     self._keyframe = keyframe
                     return chained
-            if (
-                found
-                and by_mean
-                and found.score > _SURE_SCORE / 2
-                and found.blocks.share > _LAST_RESORT_BLOCK_SHARE
-            ):
-                return by_mean
             raise
-        has_depth = tracked.matches.on_plane is not None
-        if (
-            found
-            and by_mean
-            and not has_depth
-            and found.blocks.correlation > correlation(detail.warped(tracked.matrix, mean), mean)
-        ):
-            return by_mean
-        return tracked
 
     def _by_keypoints(
         self, frame: WorkingImage, detail: Detail, fixed: WorkingImage, fixed_detail: Detail
