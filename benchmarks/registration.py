@@ -8,16 +8,17 @@ DATA holds slides/, photos/ and real/. The peers are itk-elastix, scikit-image, 
 import argparse
 import itertools
 import json
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
 import registration_peers as peers
 import tifffile
 
@@ -155,10 +156,14 @@ def command(*arguments) -> tuple[dict, str]:
     """Its JSON, and its time and peak memory."""
     start = time.perf_counter()
     with tempfile.TemporaryFile() as out:
-        run = subprocess.Popen(
+        run = psutil.Popen(
             [sys.executable, "-m", "anyview", *arguments, "--json"], stdout=out, stderr=subprocess.DEVNULL
         )
-        peak = os.wait4(run.pid, 0)[2].ru_maxrss * 1024
+        peak = 0  # The system's own figure for a child would include this process's peak.
+        while run.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, run.memory_info().rss)
+            time.sleep(0.05)
         out.seek(0)
         return json.load(out), f"{time.perf_counter() - start:.0f} s, {peak / 1e9:.2f} GB"
 

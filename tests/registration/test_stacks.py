@@ -67,6 +67,21 @@ def test_frames_of_few_photons_only_shift():
     np.testing.assert_allclose(shifts(joined), drift, atol=1)
 
 
+@pytest.mark.parametrize(("degrees", "zoom", "noise"), [(5, 1, 5), (1.5, 1, 50), (0, 1.02, 50)])
+def test_frames_that_slowly_rotate_or_zoom_do_not_follow_their_own_mean(degrees, zoom, noise):
+    rng, scene, size = np.random.default_rng(0), data.camera().astype(np.float32), (320, 240)
+    corners, shares = np.array([(0, 0, 1), (319, 239, 1), (0, 239, 1)]).T, np.minimum(np.arange(20) / 6, 1)
+    truths = [cv2.getRotationMatrix2D((160, 120), degrees * share, zoom**share) for share in shares]
+    offset = np.array([(0, 0, 100), (0, 0, 120)])
+    frames = [
+        cv2.warpAffine(scene, true + offset, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        + rng.normal(0, noise, size[::-1]).astype(np.float32)
+        for true in truths
+    ]
+    found = np.array([*anyview.stack(frames).matrices.values()])
+    assert np.abs((found[:, :2] - truths) @ corners).max() < 1
+
+
 def test_one_turned_frame_makes_the_whole_stack_rigid():
     truth = similarity(FRAMES[0], 25, 1)
     joined = anyview.stack([*FRAMES[:4], warped(FRAMES[0].astype(np.uint8), truth).astype(np.uint16)])

@@ -34,6 +34,9 @@ from anyview.registration.stacking.template import MeanTemplate
 _SAMPLES = 270_000  # at which frames are correlated
 _MAX_SHIFT = 0.3  # of a frame; the matcher finds larger ones
 _SEARCH_SIGMAS = 4  # round each block
+_DRIFT_SEARCH_SIGMAS = 8  # round each block of the mean
+_MIN_DRIFT_BLOCKS = 5
+_MIN_DRIFT_GAIN = 1.01  # of the mean's correlation with the reference; fitting noise gains about 0.1%
 _SURE_CORRELATION = 0.65  # with the reference itself, past which a frame needs no second pass
 _MIN_SHARE_OF_EXPECTED = 0.5  # of the correlation that the two images' noise would allow
 _BORNE_OUT_SHARE = 0.7  # of that, with the reference, for a fit to the mean to need no second opinion
@@ -127,7 +130,7 @@ class Tracker:
             if member.name not in self._unsure:
                 meter.advance(1)
         if self._unsure:
-            to_reference, previous = self._mean_to_reference(), None
+            to_reference, previous = [self._mean_to_reference(), *self._drift_of_the_mean()], None
             for member in frames:
                 if member.name in self._unsure:
                     self._guarded(
@@ -189,7 +192,22 @@ class Tracker:
                 return peak.matrix
         return np.eye(3)
 
-    def _second_pass(self, member: Member, previous: Member | None, to_reference: np.ndarray) -> Tracked:
+    def _drift_of_the_mean(self) -> list[np.ndarray]:
+        """The rotation and zoom, if any, by which the frames have taken the mean away from the reference."""
+        if self._template.frame_count < 2:
+            return []
+        mean = self._template.mean(without=self._detail)
+        blocks = match_blocks(mean, self._detail, np.eye(3), round(_DRIFT_SEARCH_SIGMAS * mean.sigma))
+        if len(blocks.source) < _MIN_DRIFT_BLOCKS:
+            return []
+        matrix = fit_transform("similarity", blocks.source, blocks.target)
+        is_better = self._likeness(mean, matrix) > _MIN_DRIFT_GAIN * self._likeness(mean, np.eye(3))
+        return [matrix] if is_better else []
+
+    def _second_pass(
+        self, member: Member, previous: Member | None, to_reference: list[np.ndarray]
+    ) -> Tracked:
+        """`to_reference` lists the ways in which the mean may lie on the reference."""
         frame = self._open(member)
         detail, joined_by = self._detail_of(frame), self._unsure[member.name]
         mean = self._template.mean(None if joined_by is None else detail.warped(joined_by, self._detail))
@@ -197,8 +215,9 @@ class Tracker:
         if found is None or found.score <= _SIGNIFICANT_SCORE:
             return self._without_the_mean(frame, detail, previous)
 
-        likeness = self._likeness(detail, to_reference @ found.blocks.matrix)
-        by_mean = _onwards(_from_blocks(found.blocks, is_noisy=likeness < _SURE_CORRELATION), to_reference)
+        likenesses = [self._likeness(detail, matrix @ found.blocks.matrix) for matrix in to_reference]
+        likeness, onwards = max(likenesses), to_reference[np.argmax(likenesses)]
+        by_mean = _onwards(_from_blocks(found.blocks, is_noisy=likeness < _SURE_CORRELATION), onwards)
         # Frames may have joined the mean by a shift alone. If they slowly rotate or zoom, the mean follows
         # them away from the reference, and so a fit to it counts only as far as the reference bears it out.
         expected = math.sqrt(detail.signal_share * self._detail.signal_share)
