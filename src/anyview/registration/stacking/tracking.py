@@ -70,6 +70,11 @@ class _Correlated(NamedTuple):
     is_convincing: bool  # the shift explains as much as the noise leaves to explain
 
 
+class _PlacedMean(NamedTuple):
+    matrices: list[np.ndarray]  # the ways in which the mean may lie on the reference
+    likeness: float | None  # its correlation with the reference, if the blocks all over it agree
+
+
 def _is_noisy(detail: Detail) -> bool:
     return detail.sigma > 1 or detail.signal_share < _NOISY_SIGNAL_SHARE
 
@@ -130,12 +135,10 @@ class Tracker:
             if member.name not in self._unsure:
                 meter.advance(1)
         if self._unsure:
-            to_reference, previous = [self._mean_to_reference(), *self._drift_of_the_mean()], None
+            placed, previous = self._place_the_mean(), None
             for member in frames:
                 if member.name in self._unsure:
-                    self._guarded(
-                        partial(self._second_pass, previous=previous, to_reference=to_reference), member
-                    )
+                    self._guarded(partial(self._second_pass, previous=previous, placed=placed), member)
                     meter.advance(1)
                 if member.name in self._tracks.frames:
                     previous = member
@@ -192,22 +195,21 @@ class Tracker:
                 return peak.matrix
         return np.eye(3)
 
-    def _drift_of_the_mean(self) -> list[np.ndarray]:
-        """The rotation and zoom, if any, by which the frames have taken the mean away from the reference."""
+    def _place_the_mean(self) -> _PlacedMean:
+        """Look for a rotation or zoom by which the frames have taken the mean away from the reference."""
+        matrices = [self._mean_to_reference()]
         if self._template.frame_count < 2:
-            return []
+            return _PlacedMean(matrices, None)
         mean = self._template.mean(without=self._detail)
-        blocks = match_blocks(mean, self._detail, np.eye(3), round(_DRIFT_SEARCH_SIGMAS * mean.sigma))
-        if len(blocks.source) < _MIN_DRIFT_BLOCKS:
-            return []
-        matrix = fit_transform("similarity", blocks.source, blocks.target)
-        is_better = self._likeness(mean, matrix) > _MIN_DRIFT_GAIN * self._likeness(mean, np.eye(3))
-        return [matrix] if is_better else []
+        blocks = match_blocks(mean, self._detail, matrices[0], round(_DRIFT_SEARCH_SIGMAS * mean.sigma))
+        likeness = self._likeness(mean, matrices[0])
+        if len(blocks.source) >= _MIN_DRIFT_BLOCKS:
+            drift = fit_transform("similarity", blocks.source, blocks.target)
+            if (better := self._likeness(mean, drift)) > _MIN_DRIFT_GAIN * likeness:
+                matrices, likeness = [*matrices, drift], better
+        return _PlacedMean(matrices, likeness if blocks.share > _MIN_BLOCK_SHARE else None)
 
-    def _second_pass(
-        self, member: Member, previous: Member | None, to_reference: list[np.ndarray]
-    ) -> Tracked:
-        """`to_reference` lists the ways in which the mean may lie on the reference."""
+    def _second_pass(self, member: Member, previous: Member | None, placed: _PlacedMean) -> Tracked:
         frame = self._open(member)
         detail, joined_by = self._detail_of(frame), self._unsure[member.name]
         mean = self._template.mean(None if joined_by is None else detail.warped(joined_by, self._detail))
@@ -215,12 +217,14 @@ class Tracker:
         if found is None or found.score <= _SIGNIFICANT_SCORE:
             return self._without_the_mean(frame, detail, previous)
 
-        likenesses = [self._likeness(detail, matrix @ found.blocks.matrix) for matrix in to_reference]
-        likeness, onwards = max(likenesses), to_reference[np.argmax(likenesses)]
+        likenesses = [self._likeness(detail, matrix @ found.blocks.matrix) for matrix in placed.matrices]
+        likeness, onwards = max(likenesses), placed.matrices[np.argmax(likenesses)]
         by_mean = _onwards(_from_blocks(found.blocks, is_noisy=likeness < _SURE_CORRELATION), onwards)
         # Frames may have joined the mean by a shift alone. If they slowly rotate or zoom, the mean follows
         # them away from the reference, and so a fit to it counts only as far as the reference bears it out.
         expected = math.sqrt(detail.signal_share * self._detail.signal_share)
+        if placed.likeness is not None:  # this allows for a scene that changes, such as cells that flash
+            expected = min(expected, found.blocks.correlation * placed.likeness)
         if found.is_convincing and likeness > _BORNE_OUT_SHARE * expected:
             return by_mean
         try:
