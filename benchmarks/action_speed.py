@@ -7,15 +7,12 @@ A third of the frame stands three times side by side, so that there are three pe
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import av
 import cv2
+from costs import ANYVIEW, run_measured
 
 from anyview.action.data.clips import Clip
 from anyview.action.data.sampling import WholeClip
@@ -60,17 +57,9 @@ def main() -> None:
         write_piece(args.video, args.start, args.centre, piece)
         for minutes in args.minutes:
             repeat(piece, video, 60 * minutes // SECONDS)
-            start = time.perf_counter()
-            child = subprocess.Popen(
-                [sys.executable, "-m", "anyview", "action", "predict", args.model, video],
-                stdout=subprocess.DEVNULL,
-            )
-            _, status, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - start
-            if status:
-                sys.exit("prediction failed")
-            speed, memory = 60 * minutes / seconds, usage.ru_maxrss / 1024
-            print(f"| {minutes} minutes | {seconds:.0f} s | {speed:.1f}x | {memory:.0f} MiB |", flush=True)
+            _, (seconds, _, gigabytes) = run_measured([*ANYVIEW, "action", "predict", args.model, video])
+            speed = 60 * minutes / seconds
+            print(f"| {minutes} minutes | {seconds:.0f} s | {speed:.1f}x | {gigabytes:.2f} GB |", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
     python benchmarks/family.py PHOTOS PAIRS --out FOLDER
 
 All are on the published 5x5 grid. The eight that have a group share one extractor and its group features, on
-which each head is trained with three seeds. vcnn trains its own trunk, also with three.
+which each head is trained with three seeds. vcnn trains its own trunk, with one.
 The numbers of steps are those at which validation levels off. Run it again to resume; after a change to the
 code, use a new folder.
 """
@@ -82,12 +82,8 @@ def train_all(folder: Path, out: Path) -> None:
     for seed in SEEDS:
         for name in TRAINED_HEADS:
             train_head(name, seed, photos, out, hardware)
-        train(
-            photos,
-            out / "vcnn" / str(seed),
-            Recipe(VCNN_STEPS, POINTS, VALIDATE_EVERY, seed, "vcnn"),
-            hardware,
-        )
+    recipe = Recipe(VCNN_STEPS, POINTS, VALIDATE_EVERY, SEEDS[0], "vcnn")
+    train(photos, out / "vcnn" / str(SEEDS[0]), recipe, hardware)
 
 
 def score_all(pairs: Path, out: Path) -> None:

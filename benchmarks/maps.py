@@ -8,20 +8,17 @@ environment of its own. The rendered flights are those of the tests. Needs psuti
 
 import argparse
 import json
-import resource
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 import zlib  # noqa: F401  (must come before pycolmap)
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pycolmap
 import rasterio
+from costs import ANYVIEW, run_measured
 from placing import copied, true_from_model
 from scipy.ndimage import minimum_filter
 from scipy.spatial import KDTree
@@ -33,26 +30,7 @@ from anyview.reconstruction.stereo.clouds import read_cloud
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import flights
 
-ANYVIEW = [sys.executable, "-m", "anyview"]
 TREE_METRES = 4  # above the lowest surface within 10 m
-
-
-def measured(*commands: list) -> tuple[float, float, float]:
-    """The seconds and CPU seconds of some commands, and the peak resident GB of any one process."""
-
-    def cpu_seconds() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    start, cpu, peak = time.perf_counter(), cpu_seconds(), 0
-    for command in commands:
-        process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, *(one.memory_info().rss for one in (process, *process.children(True))))
-            time.sleep(0.2)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, cpu_seconds() - cpu, peak / 1e9
 
 
 def survey(args: argparse.Namespace, folder: Path) -> None:
@@ -62,7 +40,7 @@ def survey(args: argparse.Namespace, folder: Path) -> None:
         runs[theirs] = ([args.peer, args.survey, "-o", theirs],)
     print("| | Time | CPU time | Peak memory | Pixel | Area | Standing over 4 m |\n" + "|---" * 7 + "|")
     for out, commands in runs.items():
-        seconds, cpu, gigabytes = measured(*commands)
+        _, (seconds, cpu, gigabytes) = run_measured(*commands)
         with rasterio.open(out / "orthophoto.tif") as file:
             pixel, area = file.res[0], (file.dataset_mask() > 0).sum() * file.res[0] ** 2
         with rasterio.open(out / "dsm.tif") as file:
@@ -169,10 +147,10 @@ def growth(_: argparse.Namespace, folder: Path) -> None:
             folder / f"run-{stops}",
         )
         photos = flights.save_photos(folder / f"photos-{stops}", cameras, flights.lens(size=(640, 480)))
-        measured([*ANYVIEW, "reconstruct", photos, "--out", run, "--max-keypoints", 1000])
+        run_measured([*ANYVIEW, "reconstruct", photos, "--out", run, "--max-keypoints", 1000])
         assert pycolmap.Reconstruction(run / "sparse/0").num_reg_images() == len(cameras)
         (seconds, _, peak), (more, _, later_peak) = (
-            measured([*ANYVIEW, job, run]) for job in ("densify", "orthophoto")
+            run_measured([*ANYVIEW, job, run])[1] for job in ("densify", "orthophoto")
         )
         points = json.loads((run / "dense.json").read_text())["points"]
         print(

@@ -8,19 +8,16 @@ DATA holds slides/, photos/ and real/. The peers are itk-elastix, scikit-image, 
 import argparse
 import itertools
 import json
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
-import psutil
 import registration_peers as peers
 import tifffile
+from costs import ANYVIEW, Cost, run_measured
 
 import anyview
 from anyview.registration.geometry.transforms import fit_transform, image_corners, transform_points
@@ -152,20 +149,9 @@ def stars(args, _: Path) -> None:
         compare(f"{count} stars", methods, cases, lambda found, *case: worst(found, case[2], size), args)
 
 
-def command(*arguments) -> tuple[dict, str]:
-    """Its JSON, and its time and peak memory."""
-    start = time.perf_counter()
-    with tempfile.TemporaryFile() as out:
-        run = psutil.Popen(
-            [sys.executable, "-m", "anyview", *arguments, "--json"], stdout=out, stderr=subprocess.DEVNULL
-        )
-        peak = 0  # The system's own figure for a child would include this process's peak.
-        while run.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, run.memory_info().rss)
-            time.sleep(0.05)
-        out.seek(0)
-        return json.load(out), f"{time.perf_counter() - start:.0f} s, {peak / 1e9:.2f} GB"
+def command(*arguments) -> tuple[dict, Cost]:
+    printed, cost = run_measured([*ANYVIEW, *arguments, "--json"])
+    return json.loads(printed), cost
 
 
 def stack(args, folder: Path) -> None:

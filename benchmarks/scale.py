@@ -9,16 +9,12 @@ psutil, and Linux.
 
 import argparse
 import math
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
-import psutil
+from costs import ANYVIEW, all_processes, run_measured
 
 VIEW, STRIDE, TILE, MARGIN = (640, 480), 280, 512, 500
 
@@ -36,19 +32,6 @@ def write_survey(photos: Path, count: int, out: Path) -> None:
         cv2.imwrite(str(out / f"{index}.jpg"), cv2.warpAffine(ground, warp, VIEW, flags=cv2.INTER_CUBIC))
 
 
-def collect(photos: Path, out: Path) -> tuple[float, int]:
-    """Seconds, and peak bytes."""
-    start, peak = time.perf_counter(), 0
-    run = psutil.Popen([sys.executable, "-m", "anyview", "collect", photos, "--out", out], stdout=sys.stderr)
-    while run.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, sum(one.memory_full_info().pss for one in (run, *run.children(True))))
-        time.sleep(0.5)
-    if run.returncode:
-        raise subprocess.CalledProcessError(run.returncode, run.args)
-    return time.perf_counter() - start, peak
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("photos", type=Path)
@@ -59,11 +42,12 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             survey, out = Path(folder, "survey"), Path(folder, "out")
             write_survey(args.photos, count, survey)
-            seconds, peak = collect(survey, out)
+            _, cost = run_measured([*ANYVIEW, "collect", survey, "--out", out], memory=all_processes)
             pairs = len((out / "pairs.txt").read_text().splitlines())
             disk = sum(path.stat().st_size for path in out.rglob("*"))
         print(
-            f"| {count} | {pairs} | {seconds:.0f} s | {peak / 1e9:.2f} GB | {disk / 1e9:.2f} GB |", flush=True
+            f"| {count} | {pairs} | {cost.seconds:.0f} s | {cost.gigabytes:.2f} GB | {disk / 1e9:.2f} GB |",
+            flush=True,
         )
 
 

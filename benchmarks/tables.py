@@ -19,7 +19,7 @@ COMMANDS = {
     "pairs": "pairs.py {data}/pairs",
     "speed": "speed.py {data}/pairs",
     "memory": f"memory.py {SCENES}/fountain-P11-0002.jpg {SCENES}/fountain-P11-0005.jpg",
-    "invariance": "invariance.py {data}/pairs --plot {work}/invariance.png",
+    "invariance": "invariance.py {data}/pairs",
     "dense": "dense.py {data}/pairs",
     "false-links": "false_links.py {data}/photos",
     "verification": "verification.py {data}/photos {work}/verification",
