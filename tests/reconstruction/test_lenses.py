@@ -1,14 +1,24 @@
 """Which images get a lens of their own, and what holds a focal length. The models are simulated."""
 
 from dataclasses import replace
+from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from flights import FOCAL, flight, job_for, lens, sparse_model
 
 from anyview.reconstruction.sfm.bundle import bundle_adjust
-from anyview.reconstruction.sfm.cameras import new_camera, prior_focal_length, with_camera_id
+from anyview.reconstruction.sfm.cameras import (
+    CameraHypothesis,
+    initial_cameras,
+    new_camera,
+    prior_focal_length,
+    with_camera_id,
+)
 from anyview.reconstruction.sfm.intrinsics import refine_intrinsics
+from anyview.reconstruction.sfm.mapper import triangulate_all_matches
+from anyview.reconstruction.sfm.pairs import has_close_ups
 
 CAMERAS = flight((-14, 0, 14), (-15, -5, 5, 15))
 ODD = 5  # the image that differs from the rest
@@ -25,6 +35,21 @@ def warped(model, matrix, images=(ODD,)):
 def calibrated(model, **job):
     job = job_for(CAMERAS, **job)
     return refine_intrinsics(job, bundle_adjust(job, model))
+
+
+def linked(model, **job):
+    """A job whose keypoints are the model's observations, and its pairs that share many of them."""
+    job = job_for(CAMERAS, has_gps=False, **job)
+    seen = {image: model.observations[model.observations["image"] == image] for image in model.poses}
+    links = {}
+    for pair in combinations(seen, 2):
+        _, *indices = np.intersect1d(*(seen[image]["point"] for image in pair), return_indices=True)
+        if len(indices[0]) > 30:
+            rows = np.rec.fromarrays(indices, names="index0,index1")
+            links[pair] = SimpleNamespace(rows=rows, model="fundamental", matrix=np.eye(3))
+    job.keypoints, job.graph.link = lambda image: seen[image]["xy"].astype(float), links.get
+    job.graph.counts = {pair: len(link.rows) for pair, link in links.items()}
+    return job, list(links)
 
 
 def focal_lengths(model):
@@ -50,6 +75,24 @@ def test_a_close_up_without_exif_keeps_its_long_lens_over_flat_ground():
     found = calibrated(model, has_gps=False, tags={"camera": ""}).cameras
     assert found[ODD].focal_length > 2 * found[0].focal_length
     assert (found[ODD].principal_point_x, found[ODD].principal_point_y) == (240, 180)
+
+
+@pytest.mark.parametrize(("zoom", "camera", "expected"), [(3, "", 12), (1.2, "", 1), (3, "drone", 1)])
+def test_photos_of_one_size_share_a_lens_unless_some_are_close_ups_without_exif(zoom, camera, expected):
+    job, pairs = linked(warped(sparse_model(CAMERAS), zoom * np.eye(2)), tags={"camera": camera})
+    hypothesis = CameraHypothesis("SIMPLE_RADIAL", trusts_exif=True)
+    cameras = initial_cameras(job, range(len(CAMERAS)), hypothesis, has_close_ups=has_close_ups(job, pairs))
+    assert len({camera.camera_id for camera in cameras.values()}) == expected
+
+
+def test_a_long_lens_keeps_its_points_although_its_distortion_coefficient_is_large(tmp_path):
+    model = warped(sparse_model(CAMERAS), 6 * np.eye(2))
+    long = with_camera_id(new_camera("SIMPLE_RADIAL", 6 * FOCAL, (480, 360)), ODD + 1)
+    long.params = [*long.params[:3], 1.2]
+    model = replace(model, cameras=model.cameras | {ODD: long})
+    job, pairs = linked(model)
+    job.scratch = job.image_folder = tmp_path
+    assert (triangulate_all_matches(job, model, pairs).observations["image"] == ODD).sum() > 5
 
 
 def test_a_lens_of_its_own_may_not_move_a_camera_from_its_gps():

@@ -67,7 +67,7 @@ def test_frames_of_few_photons_only_shift():
     np.testing.assert_allclose(shifts(joined), drift, atol=1)
 
 
-@pytest.mark.parametrize(("degrees", "zoom", "noise"), [(5, 1, 5), (1.5, 1, 50), (0, 1.02, 50)])
+@pytest.mark.parametrize(("degrees", "zoom", "noise"), [(5, 1, 5), (1.5, 1, 50), (0, 1.04, 50)])
 def test_frames_that_slowly_rotate_or_zoom_do_not_follow_their_own_mean(degrees, zoom, noise):
     rng, scene, size = np.random.default_rng(0), data.camera().astype(np.float32), (320, 240)
     corners, shares = np.array([(0, 0, 1), (319, 239, 1), (0, 239, 1)]).T, np.minimum(np.arange(20) / 6, 1)

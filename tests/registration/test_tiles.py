@@ -11,6 +11,7 @@ from specimens import cut, scan, tissue, worst_offset
 
 import anyview
 from anyview.registration.mosaicking import run as mosaic_run
+from anyview.registration.mosaicking.drawing.exposure import _drift
 from anyview.registration.mosaicking.linking.by_correlation import Correlator
 
 SCENE = tissue((900, 700))
@@ -223,6 +224,16 @@ def test_an_exposure_that_drifts_along_a_row_is_evened():
     ]
     evened = exposures * [*anyview.mosaic(tiles).gains.values()]
     np.testing.assert_allclose(evened / evened.mean(), 1, atol=0.05)
+
+
+def test_drift_is_judged_along_each_axis_and_only_by_tiles_that_show_something():
+    y = np.linspace(-1, 1, 40)[:, None].repeat(50, 1)
+    lit, clipped, black = 100 * np.exp(0.2 * y), np.full_like(y, 255), np.zeros_like(y)
+    tiles = [lit, lit, clipped, clipped, clipped, black]
+    # The tiles show most of the slope in y, so that one is the lamp's. They show none of that in x.
+    assert _drift(np.array([0.1, 0.25]), tiles, darkest=10, brightest=247) == pytest.approx(
+        [0.1, 0], abs=1e-6
+    )
 
 
 def test_what_is_masked_is_not_drawn():

@@ -149,17 +149,14 @@ def _split_candidates(job: Job, model: SparseModel, errors: dict[int, float]) ->
     typical_error = np.quantile(list(errors.values()), options.split_error_quantile)
     sizes = {image: tuple(sorted(job.images[image].size)) for image in model.poses}
     num_of_size, num_images = Counter(sizes.values()), count_images_per_camera(model)
-
-    def may_be_cropped(image: int) -> bool:
-        has_own_camera = num_images[model.cameras[image].camera_id] == 1
-        return has_own_camera and num_of_size[sizes[image]] < len(errors) / 2
-
+    with_own_camera = {image for image in errors if num_images[model.cameras[image].camera_id] == 1}
+    may_be_cropped = {image for image in with_own_camera if num_of_size[sizes[image]] < len(errors) / 2}
+    settled = with_own_camera & _close_ups(job, model)
     threshold = options.split_min_error_ratio * typical_error
-    settled = {image for image in _close_ups(job, model) if num_images[model.cameras[image].camera_id] == 1}
     return [
         image
         for image, error in errors.items()
-        if may_be_cropped(image) or (error > threshold and image not in settled)
+        if image in may_be_cropped or (error > threshold and image not in settled)
     ]
 
 

@@ -115,6 +115,15 @@ def _onwards(tracked: Tracked, matrix: np.ndarray) -> Tracked:
     return tracked._replace(matches=matches, matrix=matrix @ tracked.matrix)
 
 
+def _wins_a_close_call(tracked: Tracked, on_mean: _Correlated, frame: Detail, mean: Detail) -> bool:
+    """Whether a fit made without the mean is to be taken, where the reference does not clearly prefer it."""
+    if on_mean.is_convincing:
+        return False
+    if tracked.is_chained or tracked.matches.on_plane is not None:
+        return True
+    return correlation(frame.warped(tracked.matrix, mean), mean) >= on_mean.blocks.correlation
+
+
 class Tracker:
     """Tracks the frames of one stack."""
 
@@ -187,20 +196,16 @@ class Tracker:
         self._unsure[member.name] = matrix
         return None
 
-    def _mean_to_reference(self) -> np.ndarray:
-        """The reference's own noise moved the first frames, and with them the mean, a little off it."""
-        if not self._tracks.frames and self._template.frame_count > 1:
-            peak = strongest_peak(self._template.mean(without=self._detail), self._detail, _MAX_SHIFT)
-            if peak is not None and peak.score > _TENTATIVE_SCORE:
-                return peak.matrix
-        return np.eye(3)
-
     def _place_the_mean(self) -> _PlacedMean:
-        """Look for a rotation or zoom by which the frames have taken the mean away from the reference."""
-        matrices = [self._mean_to_reference()]
+        """Look for the shift, and the rotation or zoom, that the frames' mean has against the reference."""
+        matrices = [np.eye(3)]
         if self._template.frame_count < 2:
             return _PlacedMean(matrices, None)
         mean = self._template.mean(without=self._detail)
+        if not self._tracks.frames:  # the reference's own noise moved the first frames, and so the mean
+            peak = strongest_peak(mean, self._detail, _MAX_SHIFT)
+            if peak is not None and peak.score > _TENTATIVE_SCORE:
+                matrices = [peak.matrix]
         blocks = match_blocks(mean, self._detail, matrices[0], round(_DRIFT_SEARCH_SIGMAS * mean.sigma))
         likeness = self._likeness(mean, matrices[0])
         if len(blocks.source) >= _MIN_DRIFT_BLOCKS:
@@ -234,16 +239,8 @@ class Tracker:
             if found.is_convincing or is_last_resort:
                 return by_mean
             raise
-        if self._likeness(detail, tracked.matrix) > likeness + _CLEAR_GAIN_SHARE * expected:
-            return tracked
-        if found.is_convincing:
-            return by_mean
-        if tracked.is_chained or tracked.matches.on_plane is not None:
-            return tracked
-        fits_the_mean_worse = (
-            correlation(detail.warped(tracked.matrix, mean), mean) < found.blocks.correlation
-        )
-        return by_mean if fits_the_mean_worse else tracked
+        is_clearly_better = self._likeness(detail, tracked.matrix) > likeness + _CLEAR_GAIN_SHARE * expected
+        return tracked if is_clearly_better or _wins_a_close_call(tracked, found, detail, mean) else by_mean
 
     def _likeness(self, detail: Detail, matrix: np.ndarray) -> float:
         """The correlation of a frame, so placed, with the reference itself."""
