@@ -51,7 +51,9 @@ def jobs(data: Path, work: Path) -> dict[str, list[Job]]:
         groups[f"HDM05, whole frames, {layer}"] = [
             Job(*hdm05, replace(whole, seed=seed)) for seed in range(3)
         ]
-        groups[f"N-UCLA, {layer}"] = [Job(training, tests, Options(view_layer=layer))]
+        groups[f"N-UCLA, {layer}"] = [
+            Job(training, tests, Options(view_layer=layer, seed=seed)) for seed in range(3)
+        ]
     return groups
 
 

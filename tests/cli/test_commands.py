@@ -31,6 +31,11 @@ def test_help_does_not_import_torch():
     assert "torch" not in done.stderr
 
 
+def test_version(run):
+    status, out, _ = run("--version")
+    assert (status, out.split()) == (0, ["anyview", anyview.__version__])
+
+
 def test_demo(run, tmp_path):
     status, out, _ = run("demo", "--out", tmp_path / "new")
     assert status == 0

@@ -12,10 +12,11 @@ import sys
 import traceback
 import warnings
 from contextlib import suppress
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
+from anyview import __version__
 from anyview.cli import action
 from anyview.cli.demo import demo
 from anyview.cli.descriptor.evaluate import evaluate
@@ -25,7 +26,7 @@ from anyview.cli.matching.dense import dense
 from anyview.cli.matching.match import match
 from anyview.cli.reconstruction import collect, densify, locate, orthophoto, reconstruct
 from anyview.cli.registration import align, mosaic, stack, warp
-from anyview.cli.terminal import FAILED, note, showing_log
+from anyview.cli.terminal import FAILED, note, say, showing_log
 from anyview.errors import AnyviewError, is_out_of_memory
 
 _CLOSED_PIPE = 141  # as a shell reports SIGPIPE
@@ -56,6 +57,21 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(action.app, name="action")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        say(f"anyview {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version, and exit.")
+    ] = False,
+) -> None:
+    """Declare the options that stand before a command."""
 
 
 def _fail(cause: object) -> NoReturn:
