@@ -21,6 +21,7 @@ COMMANDS = {
     "memory": f"memory.py {SCENES}/fountain-P11-0002.jpg {SCENES}/fountain-P11-0005.jpg",
     "invariance": "invariance.py {data}/pairs",
     "dense": "dense.py {data}/pairs",
+    "dense-memory": f"dense_memory.py {SCENES}/fountain-P11-0002.jpg {SCENES}/fountain-P11-0003.jpg",
     "false-links": "false_links.py {data}/photos",
     "verification": "verification.py {data}/photos {work}/verification",
     "registration": "registration.py {data}",
