@@ -140,8 +140,10 @@ BAD_CALIBRATIONS = {
     "NaN skew": (OPENCV.replace("400, 0", "400, .nan"), "no camera has"),
     "half of a size": (OPENCV + "image_width: 400", "width and the height"),
     "two distortions": (OPENCV + "dist: [0.2, 0, 0, 0]", "dist more than once"),
-    "deep JSON": ('{"camera_matrix":' + "[" * 200_000, "neither"),
-    "deep XML": ('<?xml version="1.0"?>\n<opencv_storage>' + "<a>" * 200_000, "neither"),
+    "deep JSON": ('{"camera_matrix":' + "[" * 200_000, "too many entries"),
+    "deep YAML": ("a: " * 200_000, "too many entries"),
+    "deep, within the limit": ('{"camera_matrix":' + "[" * 19_000, "neither"),
+    "deep XML": ('<?xml version="1.0"?>\n<opencv_storage>' + "<a>" * 200_000, "too many entries"),
     "deep list": (MATRIX + "dist: " + "[" * 20 + "0, 0, 0, 0" + "]" * 20, "a few numbers"),
     "long list": (MATRIX + "dist: [" + "0, " * 400_000 + "0]", "a few numbers"),
 }

@@ -24,6 +24,9 @@ _MAX_SKEW_RATIO = 1e-3
 # An entry is a matrix, which holds a list, which may hold rows.
 _MAX_NESTING = 4
 _MAX_LIST_LENGTH = 14
+# OpenCV 4 recurses at each of these marks, and crashes when its stack overflows.
+_NESTING_MARKS = ("[", "{", "<", ":", "- ")
+_MAX_NESTING_MARKS = 20_000
 
 # The keys that OpenCV's samples, ROS and common scripts use, in lower case.
 _MATRIX_KEYS = ("camera_matrix", "cameramatrix", "k", "mtx", "m1")
@@ -126,6 +129,8 @@ class _OpenCVFile:
     """The top-level entries of a `cv2.FileStorage`, whatever the letter case of their keys."""
 
     def __init__(self, text: str) -> None:
+        if sum(map(text.count, _NESTING_MARKS)) > _MAX_NESTING_MARKS:
+            raise _CalibrationError("has too many entries; keep only the matrix, the distortion and the size")
         if not text.startswith(("%", "<", "{")):  # ROS and PyYAML write no header, which OpenCV asks for.
             text = f"%YAML:1.0\n{_with_bracketed_lists(text)}"
         self._storage = cv2.FileStorage(f"{text}\n", cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
