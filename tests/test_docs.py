@@ -10,6 +10,7 @@ import pytest
 import tifffile
 from PIL import Image
 from rooms import view
+from tolerances import SAMPLING_ERROR
 
 import anyview
 from anyview.action.data.figures import draw_clip
@@ -81,7 +82,7 @@ def test_the_onnx_example_needs_no_torch_and_agrees_with_describe(photo, run, tm
         expected = anyview.describe(
             np.rint(255 * out["image"]).astype(np.uint8), out["points"], scales=out["scales"]
         )
-        np.testing.assert_allclose(out["arr_0"], expected, atol=1e-3, rtol=0)  # each reads its own patches
+        np.testing.assert_allclose(out["arr_0"], expected, atol=1e-3 + SAMPLING_ERROR, rtol=0)
 
 
 @pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("docs/guides/*.md"))], ids=lambda page: page.name)

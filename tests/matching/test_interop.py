@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scenes import similarity, transfer, warped
+from tolerances import SAMPLING_ERROR
 
 import anyview
 from anyview.nn import KorniaDescriptor
@@ -32,8 +33,9 @@ def test_a_kornia_frame_of_six_scales_is_our_keypoint(photo):
     grey, points, scales = photo[..., 1], torch.tensor([[200.0, 150], [330, 260]]), torch.tensor([2.0, 4])
     lafs = kornia.feature.laf_from_center_scale_ori(points[None], 6 * scales[None, :, None, None])
     descriptors = KorniaDescriptor(anyview.load_model())(torch.tensor(grey)[None, None] / 255, lafs)
-    tolerance = 1e-2 if cv2.__version__.startswith("4") else 1e-4  # OpenCV 4 samples at 32nds of a pixel
-    np.testing.assert_allclose(descriptors[0], anyview.describe(grey, points, scales=scales), atol=tolerance)
+    np.testing.assert_allclose(
+        descriptors[0], anyview.describe(grey, points, scales=scales), atol=1e-4 + SAMPLING_ERROR
+    )
 
 
 def test_keypoints_go_to_opencv_and_back(photo):

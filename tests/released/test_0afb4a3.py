@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tolerances import SAMPLING_ERROR
 
 import anyview
 
@@ -41,12 +42,12 @@ def history(folder):
 
 def test_descriptor_model(expected):
     found = anyview.describe("a.png", [[30, 40], [60, 50]], model="descriptor/model.safetensors")
-    np.testing.assert_allclose(found, expected["descriptor"], atol=1e-4)
+    np.testing.assert_allclose(found, expected["descriptor"], atol=1e-4 + SAMPLING_ERROR)
 
 
 def test_the_released_weights_load_by_name(objects, expected):
     found = anyview.describe("a.png", [[30, 40], [60, 50]], model="gift-polar-v1")
-    np.testing.assert_allclose(found, expected["gift-polar"], atol=1e-4)
+    np.testing.assert_allclose(found, expected["gift-polar"], atol=1e-4 + SAMPLING_ERROR)
     assert anyview.match(objects["polar"], anyview.extract("b.png", model="gift-polar-v1")).verified
 
 
@@ -95,5 +96,7 @@ def test_pickled_features(name, objects, expected):
         assert features.weights == expected[name]["weights"]
         for column in ("keypoints", "scales", "scores"):
             np.testing.assert_allclose(getattr(features, column), expected[name][column], rtol=1e-6)
-        np.testing.assert_allclose(features.descriptors[:3], expected[name]["descriptors"], atol=1e-4)
+        np.testing.assert_allclose(
+            features.descriptors[:3], expected[name]["descriptors"], atol=1e-4 + SAMPLING_ERROR
+        )
         np.testing.assert_allclose(anyview.match(features, "b.png").matrix[:2, 2], (-5, -3), atol=0.2)

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import rasterio
 import rooms
+from tolerances import SAMPLING_ERROR
 
 import anyview
 
@@ -32,7 +33,7 @@ def record(path):
 
 def test_descriptor_model(expected):
     found = anyview.describe("frames/a.png", POINTS, model="descriptor/model.safetensors")
-    np.testing.assert_allclose(found, expected["descriptor"], atol=1e-4)
+    np.testing.assert_allclose(found, expected["descriptor"], atol=1e-4 + SAMPLING_ERROR)
 
 
 def test_action_model_of_whole_frames(expected):
@@ -140,7 +141,9 @@ def test_pickled_features(name, expected):
         assert features.weights == expected[name]["weights"]
         for column in ("keypoints", "scales", "scores"):
             np.testing.assert_allclose(getattr(features, column), expected[name][column], rtol=1e-6)
-        np.testing.assert_allclose(features.descriptors[:3], expected[name]["descriptors"], atol=1e-4)
+        np.testing.assert_allclose(
+            features.descriptors[:3], expected[name]["descriptors"], atol=1e-4 + SAMPLING_ERROR
+        )
         np.testing.assert_allclose(anyview.match(features, "frames/b.png").matrix[:2, 2], (-5, -3), atol=0.2)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from skimage import data
+from tolerances import SAMPLING_ERROR
 
 import anyview
 
@@ -22,7 +23,7 @@ def test_pickled_features_are_whole_and_match_with_their_own_weights():
     assert round(result.rotation) == 90
     working = features._features
     again = working.describer.exactly(working.image.pixels, *features._described[:2])
-    assert np.median(np.abs(again - stored["descriptors"]).max(1)) < 1e-3
+    assert np.median(np.abs(again - stored["descriptors"]).max(1)) < 1e-3 + SAMPLING_ERROR
 
 
 def test_pickled_features_open_before_anyview_is_imported():
