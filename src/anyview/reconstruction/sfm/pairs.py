@@ -88,6 +88,8 @@ def has_close_ups(job: Job, pairs: Sequence[Pair]) -> bool:
     if all(job.images[image].exif.camera for pair in pairs for image in pair):
         return False
     for pair in strongest_pairs(job, pairs, job.options.pairs.num_pairs_per_image):
+        if all(job.images[image].exif.camera for image in pair):
+            continue
         image0, image1, points0, points1 = matched_points(job, pair, moving_matches(job, pair))
         (smaller, _), (larger, magnified) = sorted(
             (np.linalg.norm(points.std(0)) / max(job.images[image].size), image)
