@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from pck import Scorer
 from planar import planar_pairs
+from repeats import print_table
 
 import anyview
 
@@ -33,11 +34,11 @@ def main() -> None:
     changes = {f"Rotated by {rotation}°": (rotation, 1) for rotation in ROTATIONS}
     changes |= {f"Zoom of {zoom:.1f}": (0, zoom) for zoom in ZOOMS}
     names = [*networks, "RootSIFT"]
-    print(f"| PCK at 5 px | {' | '.join(names)} |\n" + "|---" * (len(names) + 1) + "|")
+    rows = {}
     for label, change in changes.items():
         scores = [score(pair, *change) for pair in pairs]
-        means = (100 * np.mean([one[name] for one in scores]) for name in names)
-        print(f"| {label} | {' | '.join(f'{mean:.1f}' for mean in means)} |", flush=True)
+        rows[label] = [{name: 100 * np.mean([one[name] for one in scores]) for name in names}]
+    print_table("PCK at 5 px", names, rows)
 
 
 if __name__ == "__main__":
